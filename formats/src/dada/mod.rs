@@ -1,0 +1,8 @@
+//! DADA files: an ASCII header, padded with NULs, then samples.
+
+mod header;
+mod layout;
+mod observation;
+
+pub use header::{Header, MAX_HEADER_BYTES};
+pub use observation::{Observation, StartTime};

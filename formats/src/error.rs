@@ -1,0 +1,27 @@
+use std::path::{Path, PathBuf};
+
+/// A file that cannot be read or written, with the cause and the remedy.
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {message}", path.display())]
+pub struct FormatError {
+    path: PathBuf,
+    message: String,
+}
+
+impl FormatError {
+    /// An error in the file at `path`.
+    pub fn new(path: &Path, message: impl ToString) -> Self {
+        Self { path: path.to_owned(), message: message.to_string() }
+    }
+}
+
+/// Names the file that an error concerns.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T, FormatError>;
+}
+
+impl<T, E: ToString> At<T> for Result<T, E> {
+    fn at(self, path: &Path) -> Result<T, FormatError> {
+        self.map_err(|error| FormatError::new(path, error))
+    }
+}

@@ -1,0 +1,79 @@
+//! NumPy's `.npy` files. `npyz` handles the header; samples move in bulk.
+
+use std::io::Read;
+
+use ipfb_signal::SampleFormat;
+use npyz::{DType, NpyFile, NpyHeader, Order, WriteOptions, WriterBuilder};
+
+pub const MAGIC: &[u8] = b"\x93NUMPY";
+
+/// NumPy itself refuses headers of more than 10,000 bytes.
+const MAX_HEADER_BYTES: u64 = 1 << 16;
+
+/// What the header of an array of samples says.
+pub struct Array {
+    pub dimensions: Vec<u64>,
+    pub format: SampleFormat,
+    pub big_endian: bool,
+    pub fortran_order: bool,
+}
+
+fn read_header(file: impl Read) -> Result<NpyHeader, String> {
+    NpyHeader::from_reader(file.take(MAX_HEADER_BYTES)).map_err(|error| {
+        format!("the .npy header is damaged ({error}): save the array again with numpy.save")
+    })
+}
+
+fn type_name(header: &NpyHeader) -> String {
+    match header.dtype() {
+        DType::Plain(name) => name.to_string(),
+        _ => "a record".to_owned(),
+    }
+}
+
+/// Reads the header of a complex array, leaving `file` at the first sample.
+pub fn read_array(file: impl Read) -> Result<Array, String> {
+    let header = read_header(file)?;
+    let name = type_name(&header);
+    let format = match &name[1..] {
+        "c8" => SampleFormat::F32,
+        "c16" => SampleFormat::F64,
+        _ => return Err(format!("the array's type is {name}: save it as complex64 or complex128")),
+    };
+    Ok(Array {
+        dimensions: header.shape().to_vec(),
+        format,
+        big_endian: name.starts_with('>'),
+        fortran_order: header.order() == Order::Fortran,
+    })
+}
+
+/// Reads a real array that has one long dimension.
+pub fn read_real_vector(mut bytes: &[u8]) -> Result<Vec<f64>, String> {
+    let header = read_header(&mut bytes)?;
+    if header.shape().iter().filter(|&&size| size != 1).count() > 1 {
+        return Err(format!("the array's shape is {:?}: save the taps as one vector", header.shape()));
+    }
+    let name = type_name(&header);
+    let file = NpyFile::with_header(header, bytes);
+    macro_rules! real_values {
+        ($($name:literal => $type:ty),*) => {
+            match &name[1..] {
+                $($name => file.data::<$type>().map_err(|error| error.to_string())?
+                    .map(|tap| tap.map(|tap| tap as f64).map_err(|_| "the file is cut short".to_owned()))
+                    .collect(),)*
+                _ => Err(format!("the array's type is {name}: save the taps as real floats or integers")),
+            }
+        };
+    }
+    real_values!("f8" => f64, "f4" => f32, "i8" => i64, "i4" => i32, "i2" => i16, "i1" => i8)
+}
+
+/// The header of a C-ordered array whose type NumPy calls `type_name`.
+pub fn header(type_name: &str, dimensions: &[u64]) -> Vec<u8> {
+    let dtype = DType::Plain(type_name.parse().expect("the type names are fixed"));
+    let mut bytes = Vec::new();
+    let options = WriteOptions::new_header_only().dtype(dtype).shape(dimensions).writer(&mut bytes);
+    options.write_header_only().expect("writing to memory succeeds");
+    bytes
+}

@@ -1,0 +1,151 @@
+//! Filter taps as text, `.npy` and MAT v5.
+
+use std::{fmt::Write, path::Path};
+
+use ipfb_filters::Filter;
+use matfile::{MatFile, NumericData};
+
+use crate::{FormatError, OutputFile, error::At, has_extension, npy};
+
+/// Room for the longest filter as text with every digit.
+const MAX_FILE_BYTES: u64 = 128 << 20;
+
+/// Reads a filter. `variable` picks the array of a MAT file; by default it is `h`, or the only vector.
+pub fn read(path: &Path, variable: Option<&str>) -> Result<Filter, FormatError> {
+    let bytes = crate::read_bytes(path, MAX_FILE_BYTES)?;
+    let taps = if bytes.starts_with(npy::MAGIC) {
+        npy::read_real_vector(&bytes)
+    } else if bytes.starts_with(b"MATLAB") {
+        from_mat(&bytes, variable)
+    } else {
+        from_text(&crate::decode(&bytes))
+    };
+    Filter::new(taps.at(path)?).at(path)
+}
+
+/// Writes a filter without loss: as `.npy` if the name ends so, and otherwise as text, one tap to a line.
+pub fn write(file: OutputFile, filter: &Filter) -> Result<(), FormatError> {
+    let taps = filter.taps();
+    if has_extension(file.path(), "mat") {
+        return Err("ipfb does not write MAT files: use a name that ends in .txt or .npy").at(file.path());
+    }
+    let bytes = if has_extension(file.path(), "npy") {
+        [&npy::header("<f8", &[taps.len() as u64]), bytemuck::cast_slice(taps)].concat()
+    } else {
+        let line = |mut text: String, tap: &f64| {
+            let _ = writeln!(text, "{tap:e}");
+            text
+        };
+        taps.iter().fold(String::new(), line).into_bytes()
+    };
+    file.finish_with(&bytes)
+}
+
+/// Reads taps that stand one to a line, or all on one.
+pub(crate) fn from_text(text: &str) -> Result<Vec<f64>, String> {
+    let mut taps = Vec::new();
+    let (mut rows, mut first_wide_row, mut titled) = (0, None, false);
+    for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
+        let data = line.split(['#', '%']).next().unwrap_or_default();
+        let words =
+            data.split(|c: char| c.is_whitespace() || ",;\"".contains(c)).filter(|word| !word.is_empty());
+        let before = taps.len();
+        for word in words {
+            match word.parse() {
+                Ok(tap) => taps.push(tap),
+                Err(_) if taps.is_empty() && !titled && word.starts_with(char::is_alphabetic) => {
+                    titled = true;
+                    break;
+                }
+                Err(_) => {
+                    let word: String = word.chars().take(24).collect();
+                    return Err(format!(
+                        "line {number}: {word:?} is not a number. Give real taps, one to a line or all on one"
+                    ));
+                }
+            }
+        }
+        rows += usize::from(taps.len() > before);
+        if taps.len() > before + 1 {
+            first_wide_row.get_or_insert((number, taps.len() - before));
+        }
+    }
+    match first_wide_row {
+        Some((number, count)) if rows > 1 => Err(format!(
+            "line {number} holds {count} numbers, and other lines hold more, so their order is ambiguous. \
+             Give one tap to a line or all on one, with a point as the decimal sign and no index column"
+        )),
+        _ => Ok(taps),
+    }
+}
+
+fn from_mat(bytes: &[u8], variable: Option<&str>) -> Result<Vec<f64>, String> {
+    const REMEDY: &str = "save the taps with MATLAB's -v7 option, or as text";
+    if bytes.starts_with(b"MATLAB 7.3") {
+        return Err(format!("this is a MAT 7.3 (HDF5) file: {REMEDY}"));
+    }
+    let file =
+        MatFile::parse(bytes).map_err(|_| format!("this MAT file is damaged or cut short: {REMEDY}"))?;
+    let is_vector = |array: &&matfile::Array| array.size().iter().filter(|&&size| size != 1).count() == 1;
+    let vectors: Vec<_> = file.arrays().iter().filter(is_vector).collect();
+    let named = vectors.iter().find(|array| array.name() == variable.unwrap_or("h"));
+    let array = match (named, variable, vectors.as_slice()) {
+        (Some(array), ..) | (None, None, [array]) => array,
+        (.., []) => return Err(format!("this MAT file holds no numeric vector: {REMEDY}")),
+        _ => {
+            let names: Vec<_> = vectors.iter().map(|array| array.name()).collect();
+            return Err(format!(
+                "there is no vector named {}: pick one of {} with --filter-variable",
+                variable.unwrap_or("h"),
+                names.join(", ")
+            ));
+        }
+    };
+    macro_rules! real_values {
+        ($($kind:ident),*) => {
+            match array.data() {
+                $(NumericData::$kind { real, imag: None } => Ok(real.iter().map(|&tap| tap as f64).collect()),)*
+                _ => Err(format!("{} is complex: give the prototype's real taps", array.name())),
+            }
+        };
+    }
+    real_values!(Double, Single, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_as_people_save_it_gives_the_same_taps() {
+        for text in [
+            "1\n-2.5\n3e0\n",
+            "1\r\n-2.5\r\n\r\n3",
+            "1\r-2.5\r3\r",
+            "1, -2.5, +3,",
+            "\t1\t-25E-1\t3 ",
+            "1,\n-2.5,\n3,\n",
+            "Taps of 3 January\n1\n-2.5 % centre\n3\n# end",
+            "\"h\"\n\"1\"\n\"-2.5\"\n\"3\"",
+        ] {
+            assert_eq!(from_text(text).unwrap(), [1.0, -2.5, 3.0], "{text:?}");
+        }
+    }
+
+    #[test]
+    fn ambiguous_text_is_refused_by_line() {
+        assert!(from_text("0,5\n1,0\n0,5").unwrap_err().starts_with("line 1 holds 2 numbers"));
+        assert!(from_text("1\n2\nthree").unwrap_err().starts_with("line 3: \"three\""));
+    }
+
+    #[test]
+    fn written_taps_come_back_exactly() {
+        let folder = tempfile::tempdir().unwrap();
+        let filter = Filter::new(vec![0.1, 1.0 / 3.0, 1e-300]).unwrap();
+        for name in ["taps.txt", "taps.npy"] {
+            let path = folder.path().join(name);
+            write(OutputFile::create(&path, false).unwrap(), &filter).unwrap();
+            assert_eq!(read(&path, None).unwrap(), filter);
+        }
+    }
+}

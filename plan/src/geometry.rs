@@ -1,0 +1,184 @@
+use ipfb_signal::Oversampling;
+use serde::Serialize;
+
+use crate::{SettingsError, nearest_multiples};
+
+/// The most channels in a spectrum, twelve times SKA-Low's whole band.
+pub const MAX_CHANNELS: usize = 1 << 20;
+
+/// The longest forward FFT.
+pub const MAX_FFT_LENGTH: usize = 1 << 22;
+
+/// Every size of an inversion.
+///
+/// Input is laid out `[time][group][channel][polarisation]` and output `[time][group][polarisation]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Geometry {
+    /// C: the channels joined into each output channel.
+    pub channels: usize,
+    /// O: the output channels.
+    pub groups: usize,
+    /// P: 1 or 2.
+    pub polarisations: usize,
+    /// ν/δ.
+    pub oversampling: Oversampling,
+    /// N: spectra in a block.
+    pub fft_length: usize,
+    /// V: spectra discarded at each end of a block.
+    pub overlap: usize,
+}
+
+impl Geometry {
+    /// C, for `channels` that are split into `groups` output channels.
+    pub fn group_size(channels: usize, groups: usize) -> Result<usize, SettingsError> {
+        check_channel_count(channels)?;
+        if groups > 0 && channels.is_multiple_of(groups) {
+            return Ok(channels / groups);
+        }
+        let divides = |count: &usize| channels.is_multiple_of(*count);
+        let nearest =
+            [(1..groups.min(channels + 1)).rev().find(divides), (groups.max(1)..=channels).find(divides)];
+        let nearest: Vec<String> = nearest.iter().flatten().map(usize::to_string).collect();
+        Err(SettingsError::new(
+            "output_channels",
+            format!(
+                "{channels} channels do not split into {groups} equal output channels: use {}",
+                nearest.join(" or ")
+            ),
+        ))
+    }
+
+    /// Checks that the sizes work together.
+    pub fn checked(self) -> Result<Self, SettingsError> {
+        let Self { oversampling, fft_length, overlap, polarisations, .. } = self;
+        check_channel_count(self.channels.saturating_mul(self.groups))?;
+        if !(1..=2).contains(&polarisations) {
+            let message = format!("there are {polarisations} polarisations: ipfb takes 1 or 2");
+            return Err(SettingsError::new("polarisations", message));
+        }
+        for (key, name, value) in [("fft_length", "FFT length", fft_length), ("overlap", "overlap", overlap)]
+        {
+            if value > MAX_FFT_LENGTH {
+                let message = format!("{name} {value} is past the limit of {MAX_FFT_LENGTH}: use less");
+                return Err(SettingsError::new(key, message));
+            }
+        }
+        let (nu, unit) = (oversampling.numerator(), oversampling.fft_length_unit());
+        if fft_length == 0 || !fft_length.is_multiple_of(unit) {
+            let message = format!(
+                "FFT length {fft_length} at {oversampling} keeps {} bins, which must be an even, positive, \
+                 whole number: {}",
+                (fft_length as f64 / oversampling.ratio() * 100.0).round() / 100.0,
+                nearest_multiples(fft_length, unit, unit)
+            );
+            return Err(SettingsError::new("fft_length", message));
+        }
+        if 2 * overlap >= fft_length {
+            let overlap_that_works = overlap.next_multiple_of(nu);
+            let message = format!(
+                "an overlap of {overlap} at each end leaves nothing of FFT length {fft_length}: use an \
+                 overlap of at most {}, or an FFT length of at least {}",
+                (fft_length / 2 - 1 + fft_length % 2) / nu * nu,
+                (2 * overlap_that_works + 1).next_multiple_of(unit)
+            );
+            return Err(SettingsError::new("overlap", message));
+        }
+        if !overlap.is_multiple_of(nu) {
+            let nearest = if 2 * overlap.next_multiple_of(nu) < fft_length {
+                nearest_multiples(overlap, nu, 0)
+            } else {
+                format!("the nearest value that works is {}", overlap / nu * nu)
+            };
+            let message =
+                format!("overlap {overlap} at {oversampling} must be a multiple of {nu}: {nearest}");
+            return Err(SettingsError::new("overlap", message));
+        }
+        Ok(self)
+    }
+
+    /// K: the bins kept of each channel.
+    pub fn kept_bins(&self) -> usize {
+        self.oversampling.critical(self.fft_length)
+    }
+
+    /// CK: the length of the stitched spectrum.
+    pub fn stitched_length(&self) -> usize {
+        self.channels * self.kept_bins()
+    }
+
+    /// Spectra from the start of one block to the start of the next.
+    pub fn hop(&self) -> usize {
+        self.fft_length - 2 * self.overlap
+    }
+
+    /// Output samples dropped at each end of a block, in units of C.
+    pub fn discarded_rows(&self) -> usize {
+        self.oversampling.critical(self.overlap)
+    }
+
+    /// Output samples kept of each block, in units of C.
+    pub fn kept_rows(&self) -> usize {
+        self.oversampling.critical(self.hop())
+    }
+
+    /// Output samples that a block adds to each output channel and polarisation.
+    pub fn block_samples(&self) -> usize {
+        self.channels * self.kept_rows()
+    }
+
+    /// O·P: the separate series in the output.
+    pub fn series(&self) -> usize {
+        self.groups * self.polarisations
+    }
+
+    /// C·O·P: the complex values in one spectrum.
+    pub fn width(&self) -> usize {
+        self.channels * self.series()
+    }
+
+    /// The spectra that `blocks` consecutive blocks span.
+    pub fn spectra_for(&self, blocks: usize) -> usize {
+        blocks * self.hop() + 2 * self.overlap
+    }
+
+    /// The whole blocks in this many spectra.
+    pub fn blocks_in(&self, spectra: u64) -> u64 {
+        spectra.saturating_sub(2 * self.overlap as u64) / self.hop() as u64
+    }
+
+    /// Where channel `channel` of output series `series` lies within a spectrum.
+    #[inline]
+    pub fn column(&self, series: usize, channel: usize) -> usize {
+        let (group, polarisation) = (series / self.polarisations, series % self.polarisations);
+        (group * self.channels + channel) * self.polarisations + polarisation
+    }
+
+    /// Checks that this many spectra fill a block.
+    pub fn check_input_length(&self, spectra: u64) -> Result<(), SettingsError> {
+        if spectra >= self.fft_length as u64 {
+            return Ok(());
+        }
+        let (nu, unit) = (self.oversampling.numerator(), self.oversampling.fft_length_unit());
+        let fft_length = spectra as usize / unit * unit;
+        let overlap = self.overlap.min(fft_length / 4 / nu * nu);
+        let shorter = match fft_length {
+            0 => String::new(),
+            _ => format!(", or use FFT length {fft_length} with overlap {overlap}"),
+        };
+        let message = format!(
+            "the input has {spectra} spectra, less than one block: give at least {}{shorter}",
+            self.fft_length
+        );
+        Err(SettingsError::new("fft_length", message))
+    }
+}
+
+pub(crate) fn check_channel_count(channels: usize) -> Result<(), SettingsError> {
+    if (1..=MAX_CHANNELS).contains(&channels) {
+        return Ok(());
+    }
+    Err(SettingsError::new(
+        "channels",
+        format!("there are {channels} channels: ipfb takes 1 to {MAX_CHANNELS}"),
+    ))
+}

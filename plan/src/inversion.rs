@@ -1,0 +1,129 @@
+use ipfb_filters::Filter;
+
+use crate::{Bank, ChannelOrder, Dc, Geometry, SettingsError, SpectralTaper, Timing};
+
+/// Where the relation between a channelizer's input and output comes from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum TimingSource {
+    /// From the conventions and taps of a bank that ipfb knows.
+    Derived(Bank),
+    /// From a header or the user.
+    Stated(Timing),
+}
+
+/// What is known about the filterbank that made the spectra.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Analysis {
+    /// M: its FFT length.
+    pub channels: usize,
+    /// How many of those channels it kept.
+    pub kept_channels: usize,
+    /// Their order.
+    pub order: ChannelOrder,
+    /// Its delay, mixer origin and gain.
+    pub timing: TimingSource,
+    /// k₀: the spectra it made before the first one given.
+    pub first_spectrum: u64,
+}
+
+impl Analysis {
+    /// The delay, mixer origin and gain.
+    pub fn timing(&self) -> Timing {
+        match &self.timing {
+            TimingSource::Derived(bank) => bank.timing(),
+            TimingSource::Stated(timing) => *timing,
+        }
+    }
+}
+
+/// A checked description of an inversion, with nothing computed from it yet.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inversion {
+    /// Its sizes.
+    pub geometry: Geometry,
+    /// E: spectra in each edge of the Tukey window. Zero for no taper.
+    pub taper_edge: usize,
+    /// The filter whose pass-band ripple is corrected, if any is.
+    pub deripple: Option<Filter>,
+    /// The window across each output channel.
+    pub spectral_taper: SpectralTaper,
+    /// The frequency that becomes zero.
+    pub dc: Dc,
+    /// The filterbank that made the input.
+    pub analysis: Analysis,
+}
+
+impl Inversion {
+    /// An inversion of channels that come from no particular bank: a Tukey taper, and no delay or taps.
+    pub fn bare(geometry: Geometry) -> Self {
+        let channels = geometry.channels;
+        let timing = TimingSource::Stated(Timing { delay: 0.0, mixer_origin: 0, gain: channels as f64 });
+        Self {
+            geometry,
+            taper_edge: geometry.overlap,
+            deripple: None,
+            spectral_taper: SpectralTaper::None,
+            dc: Dc::FirstChannel,
+            analysis: Analysis {
+                channels,
+                kept_channels: channels,
+                order: ChannelOrder::Fft,
+                timing,
+                first_spectrum: 0,
+            },
+        }
+    }
+
+    /// Whether each output channel joins all M channels of a bank.
+    pub fn is_full_band(&self) -> bool {
+        self.geometry.channels == self.analysis.channels
+    }
+
+    /// b₀: the stitched bin that becomes zero frequency.
+    pub fn dc_bin(&self) -> usize {
+        let (channels, kept) = (self.geometry.channels, self.geometry.kept_bins());
+        match self.dc {
+            Dc::FirstChannel => kept / 2,
+            Dc::Centre => channels / 2 * kept + kept / 2,
+            Dc::BandCentre => channels * kept / 2,
+            Dc::BandEdge => 0,
+        }
+    }
+
+    /// 2z: how far zero frequency lies above the centre of a group's first channel, in half channels.
+    pub fn dc_half_channels(&self) -> i64 {
+        (2 * self.dc_bin() / self.geometry.kept_bins()) as i64 - 1
+    }
+
+    /// The frequency that becomes zero in output channel `group`, in half channels above the bank's centre.
+    pub fn zero_frequency(&self, group: usize) -> i64 {
+        let Analysis { channels, kept_channels, order, .. } = self.analysis;
+        let index = group * self.geometry.channels % kept_channels;
+        let first = match order {
+            ChannelOrder::Fft if 2 * index < channels => index as i64,
+            ChannelOrder::Fft => index as i64 - channels as i64,
+            ChannelOrder::Ascending => index as i64 - (kept_channels / 2) as i64,
+        };
+        2 * first + self.dc_half_channels()
+    }
+
+    /// The channelizer's input time that the first output sample describes: ⌊τ⌋ + (k₀ + V)·S.
+    pub fn start_time(&self) -> i128 {
+        let Geometry { oversampling, overlap, .. } = self.geometry;
+        let spectra = i128::from(self.analysis.first_spectrum) + overlap as i128;
+        let samples = spectra * (self.analysis.channels * oversampling.denominator()) as i128;
+        self.analysis.timing().delay.floor() as i128 + samples / oversampling.numerator() as i128
+    }
+}
+
+/// Beyond this range the single-precision engines could overflow or lose digits to underflow.
+pub(crate) fn check_gain(gain: f64) -> Result<(), SettingsError> {
+    if (1e-20..=1e20).contains(&gain.abs()) {
+        return Ok(());
+    }
+    let message = format!(
+        "the channelizer's gain is {gain:e}, outside the range of 1e-20 to 1e20 that single precision can \
+         carry: rescale the taps"
+    );
+    Err(SettingsError::new("gain", message))
+}

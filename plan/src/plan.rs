@@ -1,0 +1,151 @@
+use std::f64::consts::PI;
+
+use ipfb_signal::{Complex32, Complex64, narrow, phasor};
+
+use crate::{ChannelOrder, Dc, Geometry, Inversion, SpectralTaper};
+
+/// An inversion with every table worked out: plain data for an engine to run.
+///
+/// The response of bin `i` of channel `c` is `bin_response[i] · channel_phases[c]`, times entry cK + i of
+/// [`Plan::bin_weights`] where there are any.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// What the tables were made from.
+    pub inversion: Inversion,
+    /// The sizes.
+    pub geometry: Geometry,
+    /// The window along time: N values.
+    pub taper: Vec<f64>,
+    /// Deripple and half-sample delay for the K kept bins, lowest frequency first.
+    pub bin_response: Vec<Complex64>,
+    /// The phase-origin term of each of the C channels.
+    pub channel_phases: Vec<Complex64>,
+    /// b₀: the stitched bin that becomes zero frequency, a multiple of K/2.
+    pub dc_bin: usize,
+    /// The factor on the inverse FFT that restores a tone's amplitude.
+    pub scale: f64,
+}
+
+impl Plan {
+    /// Works out the tables.
+    pub fn new(inversion: Inversion) -> Self {
+        let geometry = inversion.geometry;
+        Self {
+            geometry,
+            taper: tukey(geometry.fft_length, inversion.taper_edge),
+            bin_response: bin_response(&inversion),
+            channel_phases: channel_phases(&inversion),
+            dc_bin: inversion.dc_bin(),
+            scale: 1.0 / (geometry.fft_length as f64 * inversion.analysis.timing().gain),
+            inversion,
+        }
+    }
+
+    /// Whether the response's magnitude or shape differs by channel, which rules out the two-pass form.
+    pub fn response_differs_by_channel(&self) -> bool {
+        self.inversion.spectral_taper != SpectralTaper::None
+    }
+
+    /// The part of the response that differs by both channel and bin: CK values, made on request.
+    pub fn bin_weights(&self) -> Option<Vec<f32>> {
+        self.response_differs_by_channel().then(|| hann(&self.inversion))
+    }
+
+    /// The signed bin j at `slot` = j mod K, the order in which an inverse FFT takes its input.
+    pub fn bin_at(&self, slot: usize) -> i64 {
+        let kept = self.geometry.kept_bins();
+        slot as i64 - if 2 * slot < kept { 0 } else { kept as i64 }
+    }
+
+    /// The response that all channels share at `slot`, with the scale folded in.
+    pub fn scaled_response(&self, slot: usize) -> Complex64 {
+        let kept = self.geometry.kept_bins();
+        self.bin_response[(slot + kept / 2) % kept] * self.scale
+    }
+
+    /// The whole scaled response, `[slot][channel]`.
+    pub fn response_table(&self) -> Vec<Complex32> {
+        let (kept, weights) = (self.geometry.kept_bins(), self.bin_weights());
+        let mut table = Vec::with_capacity(self.geometry.stitched_length());
+        for slot in 0..kept {
+            let (shared, bin) = (self.scaled_response(slot), (slot + kept / 2) % kept);
+            table.extend(self.channel_phases.iter().enumerate().map(|(channel, phase)| {
+                narrow(shared * phase) * weights.as_ref().map_or(1.0, |weights| weights[channel * kept + bin])
+            }));
+        }
+        table
+    }
+
+    /// Whether the response that all channels share is real, as it is unless the delay has a half sample.
+    pub fn has_real_response(&self) -> bool {
+        self.bin_response.iter().all(|value| value.im == 0.0)
+    }
+
+    /// Whether any channel has a phase to correct. The SKA's own settings have none.
+    pub fn has_channel_phases(&self) -> bool {
+        self.channel_phases.iter().any(|&phase| phase != Complex64::ONE)
+    }
+
+    /// e^(2πi·m·u₁/(CK)), which shifts column u₁ by its fraction of a row, for the bin j places above a
+    /// channel's centre.
+    pub fn column_twiddle(&self, bin: i64, column: usize) -> Complex64 {
+        let offset = (self.geometry.kept_bins() / 2) as i64 - self.dc_bin as i64;
+        self.column_twiddle_step(bin + offset, column)
+    }
+
+    /// The factor by which [`Self::column_twiddle`] changes over this many bins.
+    pub fn column_twiddle_step(&self, bins: i64, column: usize) -> Complex64 {
+        phasor(i128::from(bins) * column as i128, self.geometry.stitched_length() as i128)
+    }
+
+    /// Whether zero frequency lies between two channels, so that m and j differ by K/2 modulo K.
+    pub fn dc_between_channels(&self) -> bool {
+        self.dc_bin.is_multiple_of(self.geometry.kept_bins())
+    }
+}
+
+fn tukey(length: usize, edge: usize) -> Vec<f64> {
+    let weight =
+        |i: usize| if i < edge { (PI * i as f64 / (2 * edge - 1) as f64).sin().powi(2) } else { 1.0 };
+    (0..length).map(|n| weight(n.min(length - 1 - n))).collect()
+}
+
+fn bin_response(inversion: &Inversion) -> Vec<Complex64> {
+    let kept = inversion.geometry.kept_bins();
+    let period = inversion.analysis.channels * kept;
+    let gains = inversion.deripple.as_ref().map(|filter| filter.relative_magnitudes(period, kept / 2 + 1));
+    let half_samples = i128::from(inversion.analysis.timing().delay.fract() != 0.0);
+    let response = |i: usize| {
+        let bin = i as i128 - kept as i128 / 2;
+        let gain = gains.as_ref().map_or(1.0, |gains| gains[bin.unsigned_abs() as usize]);
+        phasor(-bin * half_samples, 2 * period as i128) / gain
+    };
+    (0..kept).map(response).collect()
+}
+
+/// e^(2πi·c′p/M), with c′ in halves and p in units of 1/ν, so that everything is whole.
+fn channel_phases(inversion: &Inversion) -> Vec<Complex64> {
+    let Geometry { channels, oversampling, .. } = inversion.geometry;
+    let (nu, de) = (oversampling.numerator() as i128, oversampling.denominator() as i128);
+    let (analysis, timing) = (&inversion.analysis, inversion.analysis.timing());
+    let turn = 2 * analysis.channels as i128 * nu;
+    let origin = (timing.delay.floor() as i128 - i128::from(timing.mixer_origin)) * nu
+        + i128::from(analysis.first_spectrum) * analysis.channels as i128 * de;
+    let distance = |channel: usize| match inversion.dc {
+        Dc::FirstChannel if 2 * channel >= channels => 2 * (channel as i128 - channels as i128),
+        _ => 2 * channel as i128 - i128::from(inversion.dc_half_channels()),
+    };
+    (0..channels).map(|channel| phasor(distance(channel) * (origin % turn), turn)).collect()
+}
+
+/// The window is zero at the band's lowest frequency, which in a full band is Nyquist.
+fn hann(inversion: &Inversion) -> Vec<f32> {
+    let (length, kept) = (inversion.geometry.stitched_length(), inversion.geometry.kept_bins());
+    let lowest = match (inversion.is_full_band(), inversion.analysis.order) {
+        (false, _) => 0,
+        (true, ChannelOrder::Fft) => (kept + length) / 2,
+        (true, ChannelOrder::Ascending) => inversion.geometry.channels / 2 * kept + (kept + length) / 2,
+    };
+    let weight = |i: usize| (PI * (i as f64 - lowest as f64) / length as f64).sin().powi(2) as f32;
+    (0..length).map(weight).collect()
+}

@@ -1,0 +1,67 @@
+use ipfb_plan::{Bank, Channelizer, Timing};
+use ipfb_signal::Complex64;
+use rustfft::{FftDirection, FftPlanner};
+
+/// M, S and T.
+fn sizes(bank: &Bank) -> (i64, i64, i64) {
+    let (nu, de) = (bank.oversampling.numerator(), bank.oversampling.denominator());
+    (bank.channels as i64, (bank.channels * de / nu) as i64, bank.filter.taps().len() as i64)
+}
+
+/// d = ⌈(T − 1)/2S⌉.
+fn mid_shift(taps: i64, step: i64) -> i64 {
+    (taps - 1 + 2 * step - 1) / (2 * step)
+}
+
+/// τ, φ and G of a bank.
+pub fn timing(bank: &Bank) -> Timing {
+    let (m, s, t) = sizes(bank);
+    let h = bank.filter.taps();
+    let sum: f64 = h.iter().sum();
+    let moment: f64 = (0..).zip(h).map(|(n, h)| f64::from(n) * h).sum();
+    let centre = (2.0 * moment / sum).round() / 2.0;
+    let (delay, mixer_origin, gain) = match bank.channelizer {
+        Channelizer::Low => (centre, 0, m as f64 * sum),
+        Channelizer::Mid => ((mid_shift(t, s) * s - 1) as f64 - centre, -1, m as f64 * sum),
+        Channelizer::LowCbf => (centre - 1536.0, 0, sum / 65536.0),
+    };
+    Timing { delay, mixer_origin, gain }
+}
+
+/// Splits one series into spectra, `[time][channel]`.
+///
+/// Each channelizer is a sum over the taps n of h\[n\] · x\[time\] · e^(∓2πi·c·turn/M). Terms whose `turn`
+/// agrees modulo M are added first, which leaves an FFT.
+pub fn channelize(bank: &Bank, x: &[Complex64]) -> Vec<Complex64> {
+    let (m, s, t) = sizes(bank);
+    let length = x.len() as i64;
+    let (count, scale, direction) = match bank.channelizer {
+        Channelizer::Low => ((length - (t + m - 1) / m * m) / s, m as f64, FftDirection::Forward),
+        Channelizer::Mid => (length / s, m as f64, FftDirection::Inverse),
+        Channelizer::LowCbf => ((length - 1536) / s, 1.0 / 65536.0, FftDirection::Forward),
+    };
+    let channels = match bank.kept_channels.map(|kept| kept as i64) {
+        None => 0..m,
+        Some(kept) => -(kept / 2)..kept - kept / 2,
+    };
+    let fft = FftPlanner::new().plan_fft(m as usize, direction);
+
+    let mut spectra = Vec::new();
+    for k in 0..count {
+        let k = if bank.channelizer == Channelizer::Mid { (k + mid_shift(t, s)) % count } else { k };
+        let mut sums = vec![Complex64::ZERO; m as usize];
+        for (n, h) in (0..).zip(bank.filter.taps()) {
+            let (time, turn) = match bank.channelizer {
+                Channelizer::Low => (k * s + n, k * s + n),
+                Channelizer::Mid => (k * s - 1 - n, n - k * s),
+                Channelizer::LowCbf => (k * s + n - 1536, k * s + n),
+            };
+            if (0..length).contains(&time) {
+                sums[turn.rem_euclid(m) as usize] += h * x[time as usize];
+            }
+        }
+        fft.process(&mut sums);
+        spectra.extend(channels.clone().map(|c| scale * sums[c.rem_euclid(m) as usize]));
+    }
+    spectra
+}

@@ -1,0 +1,160 @@
+use std::{f64::consts::PI, sync::Arc};
+
+use ipfb_plan::{ChannelOrder, Dc, Geometry, Inversion, SpectralTaper, Timing, TimingSource};
+use ipfb_signal::{Complex64, Stage, phasor};
+use rustfft::{Fft, FftPlanner};
+
+/// The staged FFT inversion of one block of one series.
+pub struct Inverter {
+    inversion: Inversion,
+    timing: Timing,
+    /// C, N and K.
+    channels: usize,
+    length: usize,
+    kept: usize,
+    /// b₀.
+    dc_bin: usize,
+    taper: Vec<f64>,
+    /// The factors of R that depend on j alone, for j = −K/2 … K/2 − 1.
+    shape: Vec<Complex64>,
+    forward: Arc<dyn Fft<f64>>,
+    inverse: Arc<dyn Fft<f64>>,
+}
+
+impl Inverter {
+    /// Derives everything that it needs from the settings.
+    pub fn new(inversion: &Inversion) -> Self {
+        let Geometry { channels, fft_length: length, oversampling, .. } = inversion.geometry;
+        let kept = length * oversampling.denominator() / oversampling.numerator();
+        let timing = match &inversion.analysis.timing {
+            TimingSource::Derived(bank) => crate::timing(bank),
+            TimingSource::Stated(timing) => *timing,
+        };
+        let mut planner = FftPlanner::new();
+        Self {
+            inversion: inversion.clone(),
+            timing,
+            channels,
+            length,
+            kept,
+            dc_bin: match inversion.dc {
+                Dc::FirstChannel => kept / 2,
+                Dc::Centre => channels / 2 * kept + kept / 2,
+                Dc::BandCentre => channels * kept / 2,
+                Dc::BandEdge => 0,
+            },
+            taper: tukey(length, inversion.taper_edge),
+            shape: shape(inversion, kept, timing.delay),
+            forward: planner.plan_fft_forward(length),
+            inverse: planner.plan_fft_inverse(channels * kept),
+        }
+    }
+
+    /// Inverts every whole block of one series' spectra, `[time][channel]`.
+    pub fn invert(&self, spectra: &[Complex64]) -> Vec<Complex64> {
+        let hop = self.length - 2 * self.inversion.geometry.overlap;
+        let blocks = spectra.windows(self.length * self.channels).step_by(hop * self.channels);
+        blocks.flat_map(|block| self.invert_block(self.gather(|n, c| block[n * self.channels + c]))).collect()
+    }
+
+    /// A block's input, `[channel][time]`, from `sample(time, channel)`.
+    pub fn gather(&self, sample: impl Fn(usize, usize) -> Complex64) -> Vec<Complex64> {
+        (0..self.channels * self.length).map(|i| sample(i % self.length, i / self.length)).collect()
+    }
+
+    /// The output samples that one block's input gives.
+    pub fn invert_block(&self, input: Vec<Complex64>) -> Vec<Complex64> {
+        self.discard(Stage::ALL.into_iter().fold(input, |data, stage| self.apply(stage, data)))
+    }
+
+    /// Runs one stage on the result of the stage before it.
+    pub fn apply(&self, stage: Stage, mut data: Vec<Complex64>) -> Vec<Complex64> {
+        match stage {
+            Stage::FftWindow => data.iter_mut().zip(self.taper.iter().cycle()).for_each(|(x, w)| *x *= w),
+            Stage::Fft => self.forward.process(&mut data),
+            Stage::ResponseStitch => return self.stitch(&data),
+            Stage::Ifft => {
+                self.inverse.process(&mut data);
+                let ratio = self.inversion.geometry.oversampling.ratio();
+                data.iter_mut().for_each(|x| *x /= ratio * self.kept as f64 * self.timing.gain);
+            }
+        }
+        data
+    }
+
+    /// Drops CVδ/ν samples at each end of the last stage's result.
+    pub fn discard(&self, mut series: Vec<Complex64>) -> Vec<Complex64> {
+        let dropped = self.channels * self.inversion.geometry.overlap * self.kept / self.length;
+        series.truncate(series.len() - dropped);
+        series.drain(..dropped);
+        series
+    }
+
+    fn stitch(&self, bins: &[Complex64]) -> Vec<Complex64> {
+        let mut stitched = Vec::with_capacity(self.channels * self.kept);
+        for (c, channel) in bins.chunks(self.length).enumerate() {
+            let phase = self.phase_origin(c);
+            let ascending = channel[self.length - self.kept / 2..].iter().chain(&channel[..self.kept / 2]);
+            for (bin, shape) in ascending.zip(&self.shape) {
+                stitched.push(bin * shape * phase * self.spectral_taper(stitched.len()));
+            }
+        }
+        stitched.rotate_left(self.dc_bin);
+        stitched
+    }
+
+    /// e^(2πi·c′p/M), with p = ⌊τ⌋ − φ + k₀S.
+    fn phase_origin(&self, channel: usize) -> Complex64 {
+        let [c, count, k, b0] = [channel, self.channels, self.kept, self.dc_bin].map(|size| size as i128);
+        let twice_distance = match self.inversion.dc {
+            Dc::FirstChannel => 2 * ((c + count / 2) % count - count / 2),
+            _ => 2 * c - (2 * b0 - k) / k,
+        };
+        let analysis = &self.inversion.analysis;
+        let delay = self.timing.delay.floor() as i128 - i128::from(self.timing.mixer_origin);
+        // S/M is K/N, which serves also where no bank is known.
+        phasor(twice_distance * delay, 2 * analysis.channels as i128)
+            * phasor(twice_distance * i128::from(analysis.first_spectrum) * k, 2 * self.length as i128)
+    }
+
+    /// The window at stitched bin `index`, before the rotation.
+    fn spectral_taper(&self, index: usize) -> f64 {
+        if self.inversion.spectral_taper == SpectralTaper::None {
+            return 1.0;
+        }
+        let (analysis, bins) = (&self.inversion.analysis, (self.channels * self.kept) as f64);
+        if self.channels < analysis.channels {
+            return (PI * index as f64 / bins).sin().powi(2);
+        }
+        // A full band runs from one Nyquist frequency to the other, and peaks at the bank's zero frequency.
+        let central_channel = if analysis.order == ChannelOrder::Fft { 0 } else { self.channels / 2 };
+        let zero = central_channel * self.kept + self.kept / 2;
+        (PI * (index as f64 - zero as f64) / bins).cos().powi(2)
+    }
+}
+
+fn tukey(length: usize, edge: usize) -> Vec<f64> {
+    let mut w = vec![1.0; length];
+    for i in 0..edge {
+        w[i] = (PI * i as f64 / (2 * edge - 1) as f64).sin().powi(2);
+        w[length - 1 - i] = w[i];
+    }
+    w
+}
+
+/// Deripple, |H(0)| / |H(j/MK)|, times the half sample, e^(−2πi·j(τ − ⌊τ⌋)/MK).
+fn shape(inversion: &Inversion, kept: usize, delay: f64) -> Vec<Complex64> {
+    let period = inversion.analysis.channels * kept;
+    let response = inversion.deripple.as_ref().map(|filter| {
+        let mut h = vec![Complex64::ZERO; period];
+        filter.taps().iter().enumerate().for_each(|(n, tap)| h[n % period] += tap);
+        FftPlanner::new().plan_fft_forward(period).process(&mut h);
+        h
+    });
+    let half = kept as isize / 2;
+    let factor = |j: isize| {
+        let deripple = response.as_ref().map_or(1.0, |h| h[0].norm() / h[j.unsigned_abs()].norm());
+        deripple * Complex64::cis(-2.0 * PI * j as f64 * (delay - delay.floor()) / period as f64)
+    };
+    (-half..half).map(factor).collect()
+}

@@ -1,0 +1,35 @@
+//! The vocabulary that every other ipfb crate shares. Nothing here does I/O.
+
+mod agreement;
+mod exact;
+mod oversampling;
+mod phase;
+mod samples;
+mod stage;
+
+pub use agreement::{Agreement, Tolerance, rms};
+pub use exact::{Exact, NotANumber};
+pub use num_complex::{Complex, Complex32, Complex64};
+pub use oversampling::{BadOversampling, Oversampling};
+pub use phase::phasor;
+pub use samples::{Component, SampleFormat, narrow, widen};
+pub use stage::Stage;
+
+/// A power ratio in decibels. Zero maps to −400 dB, so that every result is a number that JSON can hold.
+pub fn decibels(power_ratio: f64) -> f64 {
+    if power_ratio == 0.0 { -400.0 } else { 10.0 * power_ratio.log10() }
+}
+
+/// The larger of two figures. Unlike [`f64::max`] it keeps a NaN, so that a broken result cannot pass.
+pub fn worst(a: f64, b: f64) -> f64 {
+    if a.is_nan() || a > b { a } else { b }
+}
+
+/// A byte count for people, such as `1.5 GiB`.
+pub fn human_bytes(bytes: usize) -> String {
+    let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    match bytes.max(1).ilog(1024) as usize {
+        0 => format!("{bytes} B"),
+        power => format!("{:.1} {}", bytes as f64 / 1024f64.powi(power as i32), units[power]),
+    }
+}
