@@ -1,0 +1,135 @@
+use ipfb_engine::{Engine, EngineError, EngineFactory, Footprint, Layout, Options, Platform};
+use ipfb_plan::Plan;
+use ipfb_signal::{SampleFormat, Stage, human_bytes};
+
+use crate::{
+    Limits, Program, Tuning,
+    driver::{Device, FftPlan, Result},
+    engine::CudaEngine,
+    executor::Executor,
+};
+
+const BATCHES_IN_FLIGHT: usize = 2;
+
+/// `cuda`: the two-pass form in fused kernels.
+#[derive(Clone, Copy, Debug)]
+pub struct Fused(pub Tuning);
+
+/// `cuda-staged`: the published design, on cuFFT.
+#[derive(Clone, Copy, Debug)]
+pub struct Staged;
+
+/// A program whose batch fits the device.
+struct Fitted {
+    device: &'static Device,
+    program: Program,
+    ffts: Vec<FftPlan>,
+    device_bytes: usize,
+}
+
+impl Fitted {
+    /// Halves the batch until it fits, without allocating it.
+    fn new(
+        plan: &Plan,
+        options: &Options,
+        tuning: Tuning,
+        program: impl Fn(Layout, Limits) -> Program,
+    ) -> Result<Self> {
+        let device = Device::open(options.device)?;
+        let free = device.free_bytes()?;
+        // Kernels, graphs and cuFFT's tables take some memory too.
+        let budget = free - free / 10;
+        let layout = options.layout(plan, tuning.batch_samples, SampleFormat::F32);
+        let mut layout = Layout { in_flight: BATCHES_IN_FLIGHT, ..layout };
+        loop {
+            let program = program(layout, device.limits);
+            let mut device_bytes = program.device_bytes();
+            if device_bytes <= budget && program.largest_grid() <= Limits::GRID_BLOCKS {
+                let ffts = program.ffts.iter().map(|&fft| FftPlan::new(fft)).collect::<Result<Vec<_>>>()?;
+                device_bytes += ffts.iter().map(|fft| fft.work_bytes).max().unwrap_or(0);
+                if device_bytes <= budget {
+                    return Ok(Self { device, program, ffts, device_bytes });
+                }
+            }
+            if layout.batch_blocks == 1 {
+                return Err(EngineError::Unsupported(format!(
+                    "one block of {} spectra of {} values needs {} of device memory, and {} can spare {}: use a \
+                     shorter FFT length, fewer channels or the cpu engine",
+                    plan.geometry.fft_length,
+                    plan.geometry.width(),
+                    human_bytes(device_bytes),
+                    device.name,
+                    human_bytes(budget)
+                )));
+            }
+            layout.batch_blocks /= 2;
+        }
+    }
+
+    fn footprint(self) -> Footprint {
+        let Program { layout, form, .. } = self.program;
+        Footprint { layout, form, host_bytes: layout.batch_bytes(), device_bytes: self.device_bytes }
+    }
+
+    fn build(self, plan: &Plan) -> Result<Box<dyn Engine>> {
+        Ok(Box::new(CudaEngine::new(Executor::new(self.device, plan, self.program, self.ffts)?)?))
+    }
+}
+
+fn platform(options: &Options) -> Result<Platform> {
+    let name = &Device::open(options.device)?.name;
+    Ok(Platform { description: name.clone(), threads: 1, is_real: !name.contains("emulated") })
+}
+
+impl Fused {
+    fn fit(&self, plan: &Plan, options: &Options) -> Result<Fitted> {
+        Fitted::new(plan, options, self.0, |layout, limits| Program::fused(plan, layout, self.0, limits))
+    }
+}
+
+impl EngineFactory for Fused {
+    fn name(&self) -> &'static str {
+        "cuda"
+    }
+
+    fn platform(&self, options: &Options) -> Result<Platform> {
+        platform(options)
+    }
+
+    fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint> {
+        self.fit(plan, options).map(Fitted::footprint)
+    }
+
+    fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>> {
+        self.fit(plan, options)?.build(plan)
+    }
+}
+
+impl Staged {
+    fn fit(plan: &Plan, options: &Options) -> Result<Fitted> {
+        Fitted::new(plan, options, Tuning::DEFAULT, |layout, _| Program::staged(plan, layout))
+    }
+}
+
+impl EngineFactory for Staged {
+    fn name(&self) -> &'static str {
+        "cuda-staged"
+    }
+
+    fn stages(&self) -> &'static [Stage] {
+        &Stage::ALL
+    }
+
+    fn platform(&self, options: &Options) -> Result<Platform> {
+        let platform = platform(options)?;
+        FftPlan::check_library().map(|()| platform)
+    }
+
+    fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint> {
+        Self::fit(plan, options).map(Fitted::footprint)
+    }
+
+    fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>> {
+        Self::fit(plan, options)?.build(plan)
+    }
+}

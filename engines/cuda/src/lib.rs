@@ -1,0 +1,15 @@
+//! The CUDA engines.
+//!
+//! Both turn a plan into a [`Program`]: plain data that lists buffers, kernels and steps. One executor
+//! runs either. The CUDA libraries are loaded when they are first needed, so building needs no toolkit.
+
+#[allow(unsafe_code, reason = "this module wraps the CUDA libraries")]
+mod driver;
+mod engine;
+mod executor;
+mod factory;
+mod program;
+
+pub use driver::compile_strictly;
+pub use factory::{Fused, Staged};
+pub use program::{Kernel, Limits, Program, TileTuning, Tuning};

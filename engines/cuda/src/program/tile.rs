@@ -1,0 +1,191 @@
+//! Shapes the tiles of `kernels/transform.cuh`.
+
+use ipfb_plan::Plan;
+use ipfb_signal::{Complex32, SampleFormat, narrow, phasor};
+
+use super::{Kernel, Limits, Operand, Program};
+
+/// The largest prime that gets a butterfly. SKA-Mid's 3,700 channels need this one.
+pub(super) const MAX_PRIME: usize = 37;
+
+const REGISTERS_PER_MULTIPROCESSOR: usize = 1 << 16;
+
+/// Smaller blocks cannot be launched fast enough to fill a device.
+const MIN_BLOCK_THREADS: usize = 128;
+
+/// Preferences for the tiles of one kind of kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TileTuning {
+    /// Adjacent columns in a tile, a power of two. More make longer runs in memory, and a larger tile.
+    pub columns: usize,
+    /// Columns are given up to keep a tile within this, so that several share a multiprocessor.
+    pub bytes: usize,
+    /// The largest composite radix. A larger one needs fewer passes and more registers.
+    pub radix: usize,
+    /// The most threads in a tile.
+    pub threads: usize,
+    /// Registers that a thread may use, if its radices need no more.
+    pub registers: usize,
+}
+
+/// The choices that change the fused engine's speed and not its result. `examples/tune.rs` sweeps them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tuning {
+    /// For the FFT across channels.
+    pub across: TileTuning,
+    /// For each half of an FFT across more channels than fit one tile.
+    pub split: TileTuning,
+    /// The two halves take turns on this many bytes, so that the second can find them in the L2 cache.
+    pub split_bytes: usize,
+    /// For the FFTs along time.
+    pub along: TileTuning,
+    /// The largest radix in which the forward and inverse FFTs meet.
+    pub inner_radix: usize,
+    /// Input values in a batch.
+    pub batch_samples: usize,
+}
+
+impl Tuning {
+    /// The best of a sweep over the published shapes on an H100.
+    pub const DEFAULT: Self = Self {
+        across: TileTuning { columns: 8, bytes: 140 << 10, radix: 16, threads: 512, registers: 64 },
+        split: TileTuning { columns: 8, bytes: 70 << 10, radix: 16, threads: 256, registers: 64 },
+        split_bytes: 1 << 30,
+        along: TileTuning { columns: 8, bytes: 74 << 10, radix: 16, threads: 256, registers: 80 },
+        inner_radix: 16,
+        batch_samples: 1 << 26,
+    };
+}
+
+/// The prime factors of `length`, largest first, if every one has a butterfly.
+pub(super) fn primes(mut length: usize) -> Option<Vec<usize>> {
+    let mut primes = Vec::new();
+    for factor in 2..=MAX_PRIME {
+        while length.is_multiple_of(factor) {
+            primes.insert(0, factor);
+            length /= factor;
+        }
+    }
+    (length == 1).then_some(primes)
+}
+
+/// The fewest radices whose product is `length`, as even as they come, largest first. One has none.
+pub(super) fn radices(length: usize, largest: usize) -> Option<Vec<usize>> {
+    let primes = primes(length)?;
+    (0..=primes.len()).find_map(|count| {
+        let mut radices = vec![1; count];
+        for prime in &primes {
+            let smallest =
+                radices.iter_mut().min().filter(|radix| **radix == 1 || **radix * prime <= largest)?;
+            *smallest *= prime;
+        }
+        radices.sort_by(|a, b| b.cmp(a));
+        Some(radices)
+    })
+}
+
+/// Columns that are transformed together.
+#[derive(Clone, Debug)]
+pub(super) struct Tile {
+    pub radices: Vec<usize>,
+    columns: usize,
+    threads: usize,
+    stack: usize,
+    resident_blocks: usize,
+}
+
+/// Shared memory for one column, with each digit's stride made odd.
+fn column_bytes(radices: &[usize]) -> usize {
+    match radices {
+        [first, rest @ ..] if !rest.is_empty() => {
+            first * rest.iter().rev().fold(1, |stride, radix| (stride * radix) | 1) * size_of::<Complex32>()
+        }
+        _ => 0,
+    }
+}
+
+impl Tile {
+    /// A tile of at least `min_columns`, if the device has room for one.
+    pub fn new(
+        mut radices: Vec<usize>,
+        min_columns: usize,
+        tuning: TileTuning,
+        limits: Limits,
+    ) -> Option<Self> {
+        if radices.is_empty() {
+            radices.push(1);
+        }
+        let column_bytes = column_bytes(&radices);
+        let fitting = tuning.bytes.min(limits.shared_bytes) / column_bytes.max(1);
+        let columns = 1 << fitting.clamp(min_columns, tuning.columns.max(min_columns)).ilog2();
+        if columns * column_bytes > limits.shared_bytes {
+            return None;
+        }
+        let (length, largest) = (radices.iter().product::<usize>(), *radices.iter().max()?);
+        // An odd butterfly holds its inputs and its outputs at once.
+        let largest_prime = primes(length)?.first().copied().unwrap_or(1);
+        let registers =
+            tuning.registers.max(3 * largest + 16).max(5 * largest_prime + 24).next_multiple_of(8);
+        let most_threads = tuning.threads.min(1 << (REGISTERS_PER_MULTIPROCESSOR / registers).ilog2());
+        // The same number of butterflies for each thread of a column, as nearly as can be.
+        let butterflies = length / largest;
+        let threads = columns * butterflies.div_ceil(butterflies.div_ceil(most_threads / columns));
+        let stack = (MIN_BLOCK_THREADS / threads).min(fitting / columns).max(1);
+
+        let by_registers =
+            REGISTERS_PER_MULTIPROCESSOR / (registers * (threads * stack).next_multiple_of(128));
+        let by_memory = limits.shared_bytes / (stack * columns * column_bytes + 1024);
+        let resident_blocks = by_registers.min(by_memory).max(1);
+        Some(Self { radices, columns, threads, stack, resident_blocks })
+    }
+
+    /// A tile for a whole transform of `length`.
+    pub fn of_length(length: usize, min_columns: usize, tuning: TileTuning, limits: Limits) -> Option<Self> {
+        Self::new(radices(length, tuning.radix)?, min_columns, tuning, limits)
+    }
+
+    pub fn shared_bytes(&self) -> usize {
+        self.stack * self.columns * column_bytes(&self.radices)
+    }
+
+    /// The columns that one block takes.
+    pub fn block_columns(&self) -> usize {
+        self.columns * self.stack
+    }
+
+    pub fn kernel(&self, name: &'static str, plan: &Plan, input: SampleFormat) -> Kernel {
+        Kernel::new(name, plan, input, [self.threads, self.stack], self.shared_bytes())
+            .radices("TILE_RADICES", &self.radices)
+            .size("COLUMNS", self.columns)
+            .size("STACK", self.stack)
+            .size("SHARED_BYTES", self.shared_bytes())
+            .size("RESIDENT_BLOCKS", self.resident_blocks)
+    }
+}
+
+impl Program {
+    /// The twiddles of every digit but the last, `[digit][output][lower digits]`.
+    pub(super) fn add_twiddles(&mut self, radices: &[usize], sign: i128) -> Operand {
+        let mut table = Vec::new();
+        for digit in 0..radices.len() - 1 {
+            let span = radices[digit + 1..].iter().product::<usize>() as i128;
+            let length = span * radices[digit] as i128;
+            table.extend((0..length).map(|i| narrow(phasor(sign * (i / span) * (i % span), length))));
+        }
+        self.add_table(table.len(), move |_| table.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn radices_are_few_and_even() {
+        assert_eq!(radices(2048, 16), Some(vec![16, 16, 8]));
+        assert_eq!(radices(216, 16), Some(vec![6, 6, 6]));
+        assert_eq!(radices(3700, 16), Some(vec![37, 10, 10]));
+        assert_eq!(radices(1, 16), Some(vec![]));
+        assert_eq!(radices(41, 16), None);
+    }
+}

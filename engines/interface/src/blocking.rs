@@ -1,0 +1,55 @@
+use std::time::Duration;
+
+use crate::{Batch, Engine, EngineError, Layout, Pages, Probe, StepProfile};
+
+/// The work of an engine that finishes each batch before it returns.
+pub trait Processor: Send {
+    /// Fills the batch's output, and gives the time of each step.
+    fn process(&mut self, batch: &mut Batch, probe: Option<&mut dyn Probe>) -> &[(&'static str, Duration)];
+}
+
+/// Makes an [`Engine`] of a [`Processor`].
+pub struct Blocking<P> {
+    layout: Layout,
+    processor: P,
+    finished: Option<Batch>,
+    steps: Vec<(&'static str, Duration)>,
+}
+
+impl<P: Processor + 'static> Blocking<P> {
+    /// An engine with one batch in flight.
+    pub fn engine(layout: Layout, processor: P) -> Box<dyn Engine> {
+        Box::new(Self { layout, processor, finished: None, steps: Vec::new() })
+    }
+}
+
+impl<P: Processor> Engine for Blocking<P> {
+    fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    fn new_batch(&self) -> Result<Batch, EngineError> {
+        Batch::new(self.layout, |bytes| Ok(Box::new(Pages::<u8>::new(bytes)?)))
+    }
+
+    fn submit(&mut self, mut batch: Batch, probe: Option<&mut dyn Probe>) -> Result<(), EngineError> {
+        assert!(self.finished.is_none(), "the last batch has not been collected");
+        assert_eq!(batch.layout(), self.layout, "the batch was made for another engine");
+        self.processor.process(&mut batch, probe).clone_into(&mut self.steps);
+        self.finished = Some(batch);
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<Batch, EngineError> {
+        Ok(self.finished.take().expect("a batch has been submitted"))
+    }
+
+    fn profile(&mut self) -> Result<Vec<StepProfile>, EngineError> {
+        let profile = |&(name, time): &(&str, Duration)| StepProfile {
+            name: name.to_owned(),
+            seconds: time.as_secs_f64(),
+            resources: None,
+        };
+        Ok(self.steps.iter().map(profile).collect())
+    }
+}

@@ -1,0 +1,178 @@
+//! The one interface to every inversion engine.
+//!
+//! An [`EngineFactory`] says whether it can run a [`Plan`] here, and builds an [`Engine`]. The caller fills
+//! [`Batch`]es with spectra, submits them in order, and collects them with their output. Each spectrum is
+//! handed over once: an engine keeps the history that it needs.
+
+mod batch;
+mod blocking;
+mod history;
+mod memory;
+
+use std::num::NonZeroUsize;
+
+pub use batch::{Batch, Layout};
+pub use blocking::{Blocking, Processor};
+pub use history::{History, Spectra};
+use ipfb_plan::Plan;
+use ipfb_signal::{Complex32, SampleFormat, Stage};
+pub use memory::{HostBuffer, Pages};
+use serde::Serialize;
+
+/// Why an engine did not do its work.
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    /// This machine lacks what the engine needs.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The engine cannot run this plan here, usually for want of memory.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The engine broke while it was built or run.
+    #[error("{0}")]
+    Failed(String),
+}
+
+/// How an engine is to run. None of this changes its output by more than rounding.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Options {
+    /// How the spectra are stored.
+    pub input: SampleFormat,
+    /// CPU threads; by default one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// The SIMD level of the CPU engine, by name; by default the widest that the processor has.
+    pub simd: Option<String>,
+    /// The GPU's number.
+    pub device: usize,
+    /// Blocks in each batch; by default as many as suit the engine.
+    pub batch_blocks: Option<NonZeroUsize>,
+    /// The longest stream that will come, so that a short one gets small buffers.
+    pub stream_blocks: Option<u64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let input = SampleFormat::F32;
+        Self { input, threads: None, simd: None, device: 0, batch_blocks: None, stream_blocks: None }
+    }
+}
+
+impl Options {
+    /// The number of CPU threads to use.
+    pub fn thread_count(&self) -> usize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
+
+    /// The layout of an engine that would like batches of about `samples` input values, and has `output`.
+    pub fn layout(&self, plan: &Plan, samples: usize, output: SampleFormat) -> Layout {
+        let geometry = plan.geometry;
+        let preferred = samples / (geometry.fft_length * geometry.width());
+        let wanted = self.batch_blocks.map_or(preferred, NonZeroUsize::get) as u64;
+        let batch_blocks = wanted.min(self.stream_blocks.unwrap_or(u64::MAX)).max(1) as usize;
+        Layout { geometry, input: self.input, output, batch_blocks, in_flight: 1 }
+    }
+}
+
+/// What an engine runs on.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Platform {
+    /// The instruction set or the GPU.
+    pub description: String,
+    /// The CPU threads that do the work.
+    pub threads: usize,
+    /// False on an emulator, whose times say nothing about any real device.
+    pub is_real: bool,
+}
+
+/// What an engine will be like once it is built.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Footprint {
+    /// Its batches.
+    pub layout: Layout,
+    /// How it computes the inversion, such as `two passes`.
+    pub form: &'static str,
+    /// Host memory, with its batches.
+    pub host_bytes: usize,
+    /// Device memory.
+    pub device_bytes: usize,
+}
+
+/// One block of one output series.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Unit {
+    /// The block's number in the stream.
+    pub block: u64,
+    /// The output channel times the number of polarisations, plus the polarisation.
+    pub series: usize,
+}
+
+/// Sees, and may change, an engine's data between stages.
+pub trait Probe: Send {
+    /// Called for every unit after each stage. A unit's stages come in order; units may interleave.
+    fn visit(&mut self, stage: Stage, unit: Unit, samples: &mut [Complex32]);
+}
+
+/// Where the time of one batch went.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct StepProfile {
+    /// The pass, stage or kernel.
+    pub name: String,
+    /// Its time.
+    pub seconds: f64,
+    /// What a GPU kernel of ours uses.
+    #[serde(flatten)]
+    pub resources: Option<KernelResources>,
+}
+
+/// What a GPU kernel uses.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct KernelResources {
+    /// Registers for each thread.
+    pub registers: usize,
+    /// Local memory for each thread, which is where registers spill to.
+    pub local_bytes: usize,
+    /// Shared memory for each block.
+    pub shared_bytes: usize,
+    /// The share of a multiprocessor's threads that can be resident, from 0 to 1.
+    pub occupancy: f64,
+}
+
+/// A kind of engine.
+pub trait EngineFactory: Sync {
+    /// The name that `--engine` takes.
+    fn name(&self) -> &'static str;
+
+    /// The stages whose data the engine hands to a [`Probe`].
+    fn stages(&self) -> &'static [Stage] {
+        &[]
+    }
+
+    /// What the engine would run on, or why it is [`EngineError::Unavailable`].
+    fn platform(&self, options: &Options) -> Result<Platform, EngineError>;
+
+    /// What the engine would need for this plan, without allocating it.
+    fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint, EngineError>;
+
+    /// Builds the engine, with all the memory that it will use.
+    fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError>;
+}
+
+/// A built engine.
+pub trait Engine: Send {
+    /// The sizes and formats of its batches.
+    fn layout(&self) -> Layout;
+
+    /// An empty batch, in the kind of memory that the engine moves fastest.
+    fn new_batch(&self) -> Result<Batch, EngineError>;
+
+    /// Starts work on a batch, which must start a stream or follow the last one submitted.
+    ///
+    /// At most [`Layout::in_flight`] batches may be waiting to be collected.
+    fn submit(&mut self, batch: Batch, probe: Option<&mut dyn Probe>) -> Result<(), EngineError>;
+
+    /// Waits for the oldest submitted batch.
+    fn collect(&mut self) -> Result<Batch, EngineError>;
+
+    /// The time of each step of the last batch. Every batch must have been collected.
+    fn profile(&mut self) -> Result<Vec<StepProfile>, EngineError>;
+}
