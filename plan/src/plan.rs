@@ -89,8 +89,12 @@ impl Plan {
     /// e^(2πi·m·u₁/(CK)), which shifts column u₁ by its fraction of a row, for the bin j places above a
     /// channel's centre.
     pub fn column_twiddle(&self, bin: i64, column: usize) -> Complex64 {
-        let offset = (self.geometry.kept_bins() / 2) as i64 - self.dc_bin as i64;
-        self.column_twiddle_step(bin + offset, column)
+        self.column_twiddle_step(bin + self.bin_shift(), column)
+    }
+
+    /// m − j = K/2 − b₀.
+    pub fn bin_shift(&self) -> i64 {
+        (self.geometry.kept_bins() / 2) as i64 - self.dc_bin as i64
     }
 
     /// The factor by which [`Self::column_twiddle`] changes over this many bins.

@@ -57,6 +57,19 @@ impl Inverter {
         blocks.flat_map(|block| self.invert_block(self.gather(|n, c| block[n * self.channels + c]))).collect()
     }
 
+    /// Inverts every series of `[time][group][channel][polarisation]` into `[time][group][polarisation]`.
+    pub fn invert_all(&self, spectra: &[Complex64]) -> Vec<Complex64> {
+        let Geometry { groups, polarisations, .. } = self.inversion.geometry;
+        let series = |index: usize| {
+            let group =
+                spectra.chunks(self.channels * polarisations).skip(index / polarisations).step_by(groups);
+            let spectra = group.flatten().skip(index % polarisations).step_by(polarisations);
+            self.invert(&spectra.copied().collect::<Vec<_>>())
+        };
+        let series: Vec<_> = (0..groups * polarisations).map(series).collect();
+        (0..series[0].len()).flat_map(|time| series.iter().map(move |samples| samples[time])).collect()
+    }
+
     /// A block's input, `[channel][time]`, from `sample(time, channel)`.
     pub fn gather(&self, sample: impl Fn(usize, usize) -> Complex64) -> Vec<Complex64> {
         (0..self.channels * self.length).map(|i| sample(i % self.length, i / self.length)).collect()
@@ -75,8 +88,8 @@ impl Inverter {
             Stage::ResponseStitch => return self.stitch(&data),
             Stage::Ifft => {
                 self.inverse.process(&mut data);
-                let ratio = self.inversion.geometry.oversampling.ratio();
-                data.iter_mut().for_each(|x| *x /= ratio * self.kept as f64 * self.timing.gain);
+                let divisor = self.divisor();
+                data.iter_mut().for_each(|x| *x /= divisor);
             }
         }
         data
@@ -90,17 +103,57 @@ impl Inverter {
         series
     }
 
-    fn stitch(&self, bins: &[Complex64]) -> Vec<Complex64> {
-        let mut stitched = Vec::with_capacity(self.channels * self.kept);
-        for (c, channel) in bins.chunks(self.length).enumerate() {
-            let phase = self.phase_origin(c);
-            let ascending = channel[self.length - self.kept / 2..].iter().chain(&channel[..self.kept / 2]);
-            for (bin, shape) in ascending.zip(&self.shape) {
-                stitched.push(bin * shape * phase * self.spectral_taper(stitched.len()));
+    /// Output samples u₁ + C·u₂ of one block, for each u₁ in `columns` and every u₂ that is kept.
+    ///
+    /// The long inverse transform is summed channel by channel, so this suits a block of any size.
+    pub fn invert_columns(
+        &self,
+        columns: &[usize],
+        sample: impl Fn(usize, usize) -> Complex64,
+    ) -> Vec<Vec<Complex64>> {
+        let [channels, kept, dc_bin] = [self.channels, self.kept, self.dc_bin].map(|size| size as i128);
+        let mut sums = vec![vec![Complex64::ZERO; self.kept]; columns.len()];
+        for c in 0..self.channels {
+            let mut bins: Vec<Complex64> = (0..self.length).map(|n| sample(n, c) * self.taper[n]).collect();
+            self.forward.process(&mut bins);
+            let bins: Vec<Complex64> = self.kept_bins(c, &bins).collect();
+            for (sums, &u1) in sums.iter_mut().zip(columns) {
+                let turn = phasor((c * u1) as i128, channels);
+                sums.iter_mut().zip(&bins).for_each(|(sum, bin)| *sum += bin * turn);
             }
         }
+        let inverse = FftPlanner::new().plan_fft_inverse(self.kept);
+        let dropped = self.inversion.geometry.overlap * self.kept / self.length;
+        for (sums, &u1) in sums.iter_mut().zip(columns) {
+            for (i, sum) in (0..).zip(sums.iter_mut()) {
+                *sum *= phasor((i - dc_bin) * u1 as i128, channels * kept) / self.divisor();
+            }
+            sums.rotate_left(self.dc_bin % self.kept);
+            inverse.process(sums);
+            *sums = sums[dropped..self.kept - dropped].to_vec();
+        }
+        sums
+    }
+
+    /// (ν/δ)·K·G.
+    fn divisor(&self) -> f64 {
+        self.inversion.geometry.oversampling.ratio() * self.kept as f64 * self.timing.gain
+    }
+
+    fn stitch(&self, bins: &[Complex64]) -> Vec<Complex64> {
+        let mut stitched = Vec::with_capacity(self.channels * self.kept);
+        bins.chunks(self.length).enumerate().for_each(|(c, bins)| stitched.extend(self.kept_bins(c, bins)));
         stitched.rotate_left(self.dc_bin);
         stitched
+    }
+
+    /// F\[c, j\]·R\[c, j\] for j = −K/2 … K/2 − 1.
+    fn kept_bins(&self, c: usize, bins: &[Complex64]) -> impl Iterator<Item = Complex64> {
+        let phase = self.phase_origin(c);
+        let ascending = bins[self.length - self.kept / 2..].iter().chain(&bins[..self.kept / 2]);
+        (c * self.kept..)
+            .zip(ascending.zip(&self.shape))
+            .map(move |(index, (bin, shape))| bin * shape * phase * self.spectral_taper(index))
     }
 
     /// e^(2πi·c′p/M), with p = ⌊τ⌋ − φ + k₀S.

@@ -10,6 +10,6 @@ mod executor;
 mod factory;
 mod program;
 
-pub use driver::compile_strictly;
+pub use driver::{check_compiler, compile_strictly};
 pub use factory::{Fused, Staged};
 pub use program::{Kernel, Limits, Program, TileTuning, Tuning};

@@ -9,7 +9,8 @@ use ipfb_engine::EngineError;
 use super::{Result, missing_library};
 use crate::{Kernel, program::SOURCES};
 
-pub fn check_library() -> Result<()> {
+/// Checks that NVRTC can be loaded.
+pub fn check_compiler() -> Result<()> {
     // SAFETY: this only loads NVIDIA's library, whose initialisers are sound.
     static PRESENT: LazyLock<bool> = LazyLock::new(|| unsafe { sys::is_culib_present() });
     if *PRESENT { Ok(()) } else { Err(missing_library("NVRTC (libnvrtc)", "nvidia-cuda-nvrtc")) }
@@ -41,7 +42,7 @@ impl Drop for Compilation {
 
 /// The binary and the compiler's log.
 fn run_compiler(kernel: &Kernel, architecture: u32, extra_options: &[String]) -> Result<(Vec<u8>, String)> {
-    check_library()?;
+    check_compiler()?;
     let text = |bytes: &[u8]| CString::new(bytes).expect("the sources hold no NUL");
     let file_name = format!("{}.cu", kernel.name);
     let source = text(SOURCES.get_file(&file_name).expect("each kernel has a file").contents());

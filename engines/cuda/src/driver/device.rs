@@ -59,7 +59,7 @@ impl Device {
             let message = format!("there is no GPU {ordinal}: this machine has {count}, numbered from 0");
             return Err(EngineError::Unavailable(message));
         }
-        super::compile::check_library()?;
+        super::check_compiler()?;
         let mut opened = OPENED.lock().unwrap_or_else(PoisonError::into_inner);
         let device = match opened.get(&ordinal) {
             Some(device) => *device,

@@ -10,7 +10,7 @@ mod function;
 mod memory;
 mod stream;
 
-pub use compile::{compile, compile_strictly};
+pub use compile::{check_compiler, compile, compile_strictly};
 use cudarc::driver::DriverError;
 pub use device::Device;
 pub use fft::FftPlan;

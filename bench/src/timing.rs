@@ -1,0 +1,207 @@
+//! Times an engine in mid stream, through the driver that `invert` uses.
+
+use std::time::{Duration, Instant};
+
+use ipfb_engine::{Batch, EngineError, EngineFactory, Options, StepProfile};
+use ipfb_pipeline::Driver;
+use ipfb_plan::Geometry;
+use serde::Serialize;
+
+use crate::Workload;
+
+/// The relative L2 error that single precision stays below.
+const MAX_ERROR: f64 = 1e-6;
+
+/// How long to measure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Effort {
+    /// The timed runs.
+    pub runs: usize,
+    /// The least blocks in a run.
+    pub blocks: u64,
+    /// The least time that a run takes.
+    pub time: Duration,
+}
+
+impl Effort {
+    /// Enough to show that an engine runs.
+    pub const TOKEN: Self = Self { runs: 1, blocks: 1, time: Duration::ZERO };
+    /// Enough for a figure.
+    pub const DEFAULT: Self = Self { runs: 5, blocks: 1, time: Duration::from_millis(100) };
+}
+
+/// Nominal Gb/s over several runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rate {
+    /// The median.
+    pub median: f64,
+    /// The fastest run less the slowest, as a share of the median.
+    pub spread: f64,
+}
+
+impl Rate {
+    fn of(mut rates: Vec<f64>) -> Option<Self> {
+        rates.sort_by(f64::total_cmp);
+        let (slowest, fastest) = (rates.first()?, rates.last()?);
+        let median = f64::midpoint(rates[(rates.len() - 1) / 2], rates[rates.len() / 2]);
+        Some(Self { median, spread: (fastest - slowest) / median })
+    }
+}
+
+/// How fast one engine ran one workload. An emulated device has no rates or times.
+#[derive(Clone, Debug, Serialize)]
+pub struct Timing {
+    /// The engine's name.
+    pub engine: &'static str,
+    /// What it ran on.
+    pub platform: String,
+    /// Its CPU threads.
+    pub threads: usize,
+    /// How it computed the inversion.
+    pub form: &'static str,
+    /// Input channels.
+    pub channels: usize,
+    /// Output channels.
+    pub output_channels: usize,
+    /// The ratio.
+    pub oversampling: ipfb_signal::Oversampling,
+    /// N.
+    pub fft_length: usize,
+    /// V.
+    pub overlap: usize,
+    /// Bits in each part of an input sample.
+    pub input_bits: usize,
+    /// The median rate from host memory to host memory.
+    pub nominal_gbps: Option<f64>,
+    /// The fastest run less the slowest, as a share of that median.
+    pub spread: Option<f64>,
+    /// The median rate of a device on data that it already holds.
+    pub device_gbps: Option<f64>,
+    /// Blocks in each batch.
+    pub batch_blocks: usize,
+    /// The longest wait for a batch.
+    pub slowest_batch_seconds: Option<f64>,
+    /// Where the time of the last batch went.
+    pub steps: Vec<StepProfile>,
+    /// The error of the last batch's output, where the reference worked it out.
+    pub relative_l2: f64,
+    /// Whether that error is as small as single precision should leave it.
+    pub correct: bool,
+}
+
+/// DSPSR's measure: 64 bits for each value of each block, overlap included.
+pub fn nominal_gigabits(geometry: Geometry, blocks: f64) -> f64 {
+    64.0 * (geometry.width() * geometry.fft_length) as f64 * blocks / 1e9
+}
+
+#[derive(Default)]
+struct Run {
+    blocks: u64,
+    time: Duration,
+    device_time: Option<Duration>,
+}
+
+/// Why an endless stream ended.
+enum Stop {
+    Measured { relative_l2: f64 },
+    Failed(EngineError),
+}
+
+impl From<EngineError> for Stop {
+    fn from(error: EngineError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl Timing {
+    /// Measures an engine, and checks its output.
+    pub fn measure(
+        factory: &dyn EngineFactory,
+        workload: &Workload,
+        options: &Options,
+        effort: Effort,
+    ) -> Result<Self, EngineError> {
+        let (plan, options) = (&workload.plan, &Options { input: workload.format, ..options.clone() });
+        let (platform, form) = (factory.platform(options)?, factory.check(plan, options)?.form);
+        let effort = if platform.is_real { effort } else { Effort::TOKEN };
+        let mut driver = Driver::new(factory, plan, options)?;
+        let layout = driver.layout();
+
+        // The first batch of a stream is laid out differently, so its buffer is filled twice.
+        let is_warming =
+            |batch: &Batch| batch.first_block() <= (layout.in_flight * layout.batch_blocks) as u64;
+        let (mut runs, mut run) = (Vec::new(), Run::default());
+        let (mut last_arrival, mut slowest) = (Instant::now(), Duration::ZERO);
+        let filling = std::cell::Cell::new(Instant::now());
+        let read = |batch: &mut Batch| {
+            if is_warming(batch) {
+                workload.fill(batch);
+                filling.set(Instant::now());
+            }
+            Ok(())
+        };
+        let write = |batch: &Batch| {
+            let waited = last_arrival.max(filling.get()).elapsed();
+            last_arrival = Instant::now();
+            // Batches that were in flight during a fill would arrive with no wait at all.
+            if batch.first_block() < ((2 * layout.in_flight - 1) * layout.batch_blocks) as u64 {
+                return Ok(());
+            }
+            slowest = slowest.max(waited);
+            run.blocks += batch.blocks() as u64;
+            run.time += waited;
+            run.device_time = batch.device_time.map(|time| time + run.device_time.unwrap_or_default());
+            if run.blocks >= effort.blocks && run.time >= effort.time {
+                runs.push(std::mem::take(&mut run));
+            }
+            if runs.len() < effort.runs {
+                return Ok(());
+            }
+            Err(Stop::Measured { relative_l2: workload.check(batch).relative_l2() })
+        };
+        let relative_l2 = match driver.run(u64::MAX, None, read, write) {
+            Err(Stop::Measured { relative_l2 }) => relative_l2,
+            Err(Stop::Failed(error)) => return Err(error),
+            Ok(()) => unreachable!("the stream has no end"),
+        };
+
+        let geometry = plan.geometry;
+        let rate = |time: fn(&Run) -> Option<Duration>| {
+            let rate =
+                |run: &Run| Some(nominal_gigabits(geometry, run.blocks as f64) / time(run)?.as_secs_f64());
+            Rate::of(runs.iter().filter_map(rate).collect()).filter(|_| platform.is_real)
+        };
+        let host = rate(|run| Some(run.time));
+        Ok(Self {
+            engine: factory.name(),
+            threads: platform.threads,
+            form,
+            channels: geometry.channels * geometry.groups,
+            output_channels: geometry.groups,
+            oversampling: geometry.oversampling,
+            fft_length: geometry.fft_length,
+            overlap: geometry.overlap,
+            input_bits: workload.format.bits(),
+            nominal_gbps: host.map(|rate| rate.median),
+            spread: host.map(|rate| rate.spread),
+            device_gbps: rate(|run| run.device_time).map(|rate| rate.median),
+            batch_blocks: layout.batch_blocks,
+            slowest_batch_seconds: platform.is_real.then_some(slowest.as_secs_f64()),
+            steps: if platform.is_real { driver.profile()? } else { Vec::new() },
+            relative_l2,
+            correct: relative_l2 < MAX_ERROR,
+            platform: platform.description,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_is_the_median_with_the_whole_spread() {
+        assert_eq!(Rate::of(vec![12.0, 9.0, 11.0, 4.0]), Some(Rate { median: 10.0, spread: 0.8 }));
+        assert_eq!(Rate::of(Vec::new()), None);
+    }
+}

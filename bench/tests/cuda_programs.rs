@@ -1,0 +1,74 @@
+//! Checks the CUDA programs of every preset, published shape and band with no GPU.
+
+use std::{collections::HashSet, num::NonZeroUsize};
+
+use ipfb_bench::{BANDS, PUBLISHED};
+use ipfb_cuda::{Limits, Program, Tuning, check_compiler, compile_strictly};
+use ipfb_engine::Options;
+use ipfb_plan::{Inversion, Plan, Preset, Settings, SpectralTaper};
+use ipfb_signal::SampleFormat;
+use libtest_mimic::{Arguments, Failed, Trial};
+
+/// Set where NVRTC must be present, so that losing it cannot turn these tests into ignored ones.
+const REQUIRE_NVRTC: &str = "IPFB_REQUIRE_NVRTC";
+
+fn workloads() -> Vec<(String, Inversion, SampleFormat)> {
+    let presets = [Preset::SkaLow, Preset::SkaLowCbf, Preset::SkaMid].into_iter().flat_map(|preset| {
+        [SpectralTaper::None, SpectralTaper::Hann].map(|taper| {
+            let settings =
+                Settings { preset: Some(preset), spectral_taper: Some(taper), ..Settings::default() };
+            (format!("{preset}-{taper}"), settings.chain(2).unwrap().1, SampleFormat::F32)
+        })
+    });
+    let published = PUBLISHED.iter().map(|shape| {
+        let name = format!("{}-{}-{}", shape.channels, shape.output_channels, shape.fft_length);
+        (name, shape.inversion(), SampleFormat::F32)
+    });
+    let bands = BANDS.iter().map(|band| (format!("band-{}", band.name), band.inversion(), band.format()));
+    presets.chain(published).chain(bands).collect()
+}
+
+fn programs(plan: &Plan, options: &Options, limits: Limits) -> [Program; 2] {
+    let layout = options.layout(plan, Tuning::DEFAULT.batch_samples, SampleFormat::F32);
+    [Program::fused(plan, layout, Tuning::DEFAULT, limits), Program::staged(plan, layout)]
+}
+
+fn compiles_cleanly(plan: &Plan, input: SampleFormat, limits: Limits) -> Result<(), Failed> {
+    let programs = programs(plan, &Options { input, ..Options::default() }, limits);
+    let kernels: HashSet<_> = programs.iter().flat_map(Program::kernels).collect();
+    Ok(kernels.into_iter().try_for_each(|kernel| compile_strictly(kernel, limits.architecture))?)
+}
+
+/// Both with the usual batch and with one whose output alone has more than 2^31 values.
+fn fits_the_limits(plan: &Plan, input: SampleFormat, limits: Limits) -> Result<(), Failed> {
+    let huge = (1usize << 31) / (plan.geometry.block_samples() * plan.geometry.series()) + 1;
+    for batch_blocks in [None, NonZeroUsize::new(huge)] {
+        let [fused, staged] = programs(plan, &Options { input, batch_blocks, ..Options::default() }, limits);
+        assert_ne!(fused.form(), "staged", "these shapes must not fall back on cuFFT");
+        for program in [fused, staged] {
+            assert!(program.largest_grid() <= Limits::GRID_BLOCKS);
+            assert!(batch_blocks.is_none() || program.device_bytes() > 8 << 31);
+            for kernel in program.kernels() {
+                assert!(kernel.threads[0] * kernel.threads[1] <= Limits::BLOCK_THREADS, "{kernel:?}");
+                assert!(kernel.shared_bytes <= limits.shared_bytes, "{kernel:?}");
+            }
+        }
+    }
+    Ok(())
+}
+
+fn main() {
+    let can_compile = check_compiler().is_ok() || std::env::var_os(REQUIRE_NVRTC).is_some();
+    let mut trials = Vec::new();
+    for (name, inversion, input) in workloads() {
+        let plan = Plan::new(inversion);
+        for limits in [Limits::SM_80, Limits::SM_90] {
+            let name = |check| format!("{check}::sm_{}::{name}", limits.architecture);
+            let (first, second) = (plan.clone(), plan.clone());
+            trials.push(Trial::test(name("limits"), move || fits_the_limits(&first, input, limits)));
+            let trial = Trial::test(name("nvrtc"), move || compiles_cleanly(&second, input, limits));
+            trials.push(trial.with_ignored_flag(!can_compile));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}

@@ -1,0 +1,229 @@
+//! The three channelizers as one streaming filterbank in f32.
+//!
+//! Each is a window of taps that slides along the input: `mid` has its taps reversed, and they differ
+//! otherwise only in the zeros before the input, the mixers' phase and which spectra come last.
+
+use std::sync::Arc;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+use fearless_simd::prelude::*;
+use ipfb_engine::{EngineError, Options};
+use ipfb_plan::Bank;
+use ipfb_signal::{Complex, Complex32, Component, narrow};
+use rustfft::{Fft, FftPlanner};
+
+use crate::{
+    lanes::{SimdLevel, lane_count, unrolled, with_simd},
+    workers::Workers,
+};
+
+/// Vectors that are summed side by side, to hide the latency of each sum.
+const STRIP_VECTORS: usize = 8;
+
+/// Complex values in the widest strip. Rows are padded to a multiple of it.
+const STRIP_VALUES: usize = 64;
+
+/// Spectra that share each strip of taps while it is in the first-level cache.
+const TASK_SPECTRA: usize = 16;
+
+/// Splits series into channels, piece by piece. The result does not depend on where the pieces are cut.
+pub struct Channelizer {
+    bank: Bank,
+    polarisations: usize,
+    window: Window,
+    workers: Workers<Scratch>,
+    /// Each polarisation's samples from the start of the next window.
+    pending: Vec<Vec<Complex32>>,
+    samples_seen: u64,
+    next_window: u64,
+    /// The first spectra of `mid`, which it gives last.
+    wrapped: Vec<Complex32>,
+    spectra: Vec<Complex32>,
+}
+
+struct Window {
+    simd: SimdLevel,
+    channels: usize,
+    /// M, padded to whole strips.
+    padded: usize,
+    rows: usize,
+    /// `[strip][row][value]`, scaled, and each given twice: for the real part and for the imaginary one.
+    taps: Vec<f32>,
+    /// The mixers' phase at the first window's first sample, in samples.
+    origin: usize,
+    fft: Arc<dyn Fft<f32>>,
+}
+
+struct Scratch {
+    sums: Vec<Complex32>,
+    bins: Vec<Complex32>,
+    fft: Vec<Complex32>,
+}
+
+impl Channelizer {
+    /// A channelizer for `polarisations` series side by side.
+    pub fn new(bank: &Bank, polarisations: usize, options: &Options) -> Result<Self, EngineError> {
+        let window = Window::new(bank, SimdLevel::choose(options)?.1);
+        let zeros = |count| vec![Complex32::ZERO; count];
+        let scratch = || {
+            let (sums, fft) =
+                (zeros(TASK_SPECTRA * window.padded), zeros(window.fft.get_inplace_scratch_len()));
+            Ok(Scratch { sums, bins: zeros(bank.channels), fft })
+        };
+        Ok(Self {
+            bank: bank.clone(),
+            polarisations,
+            workers: Workers::new(options, scratch)?,
+            window,
+            pending: vec![zeros(bank.lead()); polarisations],
+            samples_seen: 0,
+            next_window: 0,
+            wrapped: Vec::new(),
+            spectra: Vec::new(),
+        })
+    }
+
+    /// Takes more of the input, `[time][polarisation]`, and gives the spectra that it completes.
+    pub fn push<T: Component>(&mut self, samples: &[Complex<T>]) -> &[Complex32] {
+        match &mut self.pending[..] {
+            [only] => only.extend(samples.iter().copied().map(narrow)),
+            series => series.iter_mut().enumerate().for_each(|(polarisation, pending)| {
+                pending
+                    .extend(samples.chunks_exact(self.polarisations).map(|time| narrow(time[polarisation])));
+            }),
+        }
+        self.samples_seen += (samples.len() / self.polarisations) as u64;
+        let whole_windows =
+            (self.pending[0].len() + self.bank.step()).saturating_sub(self.bank.filter.taps().len());
+        let due = self.bank.spectra_in(self.samples_seen) - self.next_window;
+        self.transform((whole_windows / self.bank.step()).min(due as usize));
+        self.hold_wrapped()
+    }
+
+    /// Gives the last spectra, and starts a new stream.
+    pub fn finish(&mut self) -> &[Complex32] {
+        let count = self.bank.spectra_in(self.samples_seen);
+        self.transform((count - self.next_window) as usize);
+        let given = self.hold_wrapped().len();
+        self.spectra.drain(..self.spectra.len() - given);
+        if (1..self.bank.wrapped_spectra() as u64).contains(&count) {
+            let shift = self.bank.wrapped_spectra() % count as usize;
+            self.wrapped.rotate_left(shift * self.bank.output_channels() * self.polarisations);
+        }
+        self.spectra.append(&mut self.wrapped);
+        for pending in &mut self.pending {
+            pending.clear();
+            pending.resize(self.bank.lead(), Complex32::ZERO);
+        }
+        (self.samples_seen, self.next_window) = (0, 0);
+        &self.spectra
+    }
+
+    /// The spectra of a whole input.
+    pub fn channelize<T: Component>(&mut self, samples: &[Complex<T>]) -> Vec<Complex32> {
+        let mut spectra = self.push(samples).to_vec();
+        spectra.extend_from_slice(self.finish());
+        spectra
+    }
+
+    fn hold_wrapped(&mut self) -> &[Complex32] {
+        let room = self.bank.wrapped_spectra() * self.bank.output_channels() * self.polarisations;
+        let (held, given) = self.spectra.split_at((room - self.wrapped.len()).min(self.spectra.len()));
+        self.wrapped.extend_from_slice(held);
+        given
+    }
+
+    fn transform(&mut self, count: usize) {
+        let (bank, window) = (&self.bank, &self.window);
+        let (step, channels, polarisations) = (bank.step(), bank.channels, self.polarisations);
+        let (width, first_bin) = (bank.output_channels() * polarisations, bank.first_bin());
+        // Whole strips reach past a window's last tap, and past the input's end there are zeros.
+        let (known, reach) = (self.pending[0].len(), count * step + window.rows * channels + window.padded);
+        self.pending.iter_mut().for_each(|pending| pending.resize(known.max(reach), Complex32::ZERO));
+        self.spectra.resize(count * width, Complex32::ZERO);
+        let first_turn = window.origin + (self.next_window % channels as u64) as usize * step;
+        self.workers.for_each_chunk(&mut self.spectra, TASK_SPECTRA * width, |scratch, task, spectra| {
+            let Scratch { sums, bins, fft } = scratch;
+            let (first, sums) =
+                (task * TASK_SPECTRA * step, &mut sums[..spectra.len() / width * window.padded]);
+            for (polarisation, pending) in self.pending.iter().enumerate() {
+                with_simd!(window.simd, simd => window.fold(simd, &pending[first..], step, sums));
+                for (index, (sums, spectrum)) in
+                    sums.chunks(window.padded).zip(spectra.chunks_mut(width)).enumerate()
+                {
+                    let turn = (first_turn + first + index * step) % channels;
+                    bins[turn..].copy_from_slice(&sums[..channels - turn]);
+                    bins[..turn].copy_from_slice(&sums[channels - turn..channels]);
+                    window.fft.process_with_scratch(bins, fft);
+                    let (upper, lower) =
+                        spectrum.split_at_mut(width.min((channels - first_bin) * polarisations));
+                    for (places, bins) in [(upper, &bins[first_bin..]), (lower, &bins[..])] {
+                        places
+                            .chunks_exact_mut(polarisations)
+                            .zip(bins)
+                            .for_each(|(place, &bin)| place[polarisation] = bin);
+                    }
+                }
+            }
+        });
+        for pending in &mut self.pending {
+            pending.truncate(known);
+            pending.drain(..known.min(count * step));
+        }
+        self.next_window += count as u64;
+    }
+}
+
+impl Window {
+    fn new(bank: &Bank, simd: SimdLevel) -> Self {
+        let (channels, mut taps) = (bank.channels, bank.filter.taps().to_vec());
+        let mut origin = 0;
+        if bank.channelizer == ipfb_plan::Channelizer::Mid {
+            taps.reverse();
+            origin = (channels - (taps.len() - 1) % channels) % channels;
+        }
+        let (rows, padded) = (taps.len().div_ceil(channels), channels.next_multiple_of(STRIP_VALUES));
+        let strip_values = with_simd!(simd, simd => strip_floats(simd) / 2);
+        let tap = |index: usize| {
+            let (strip, row) = (index / strip_values / rows, index / strip_values % rows);
+            let column = strip * strip_values + index % strip_values;
+            let tap = taps.get(row * channels + column).filter(|_| column < channels);
+            [tap.map_or(0.0, |tap| (tap * bank.scale()) as f32); 2]
+        };
+        let (taps, fft) =
+            ((0..rows * padded).flat_map(tap).collect(), FftPlanner::new().plan_fft_forward(channels));
+        Self { simd, channels, padded, rows, taps, origin, fft }
+    }
+
+    /// Weights windows that start every `step` samples, and adds up each one's rows.
+    #[inline(never)]
+    fn fold<S: Simd>(&self, simd: S, samples: &[Complex32], step: usize, sums: &mut [Complex32]) {
+        let (samples, sums): (&[f32], &mut [f32]) = (cast_slice(samples), cast_slice_mut(sums));
+        let (lanes, strip_floats) = (lane_count::<S>(), strip_floats(simd));
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                let strips = self.taps.chunks_exact(self.rows * strip_floats).take((2 * self.channels).div_ceil(strip_floats));
+                for (strip, taps) in strips.enumerate() {
+                    for (window, sums) in sums.chunks_exact_mut(2 * self.padded).enumerate() {
+                        let mut totals = [S::f32s::splat(simd, 0.0); STRIP_VECTORS];
+                        for (row, taps) in taps.chunks_exact(strip_floats).enumerate() {
+                            let samples = &samples[2 * (window * step + row * self.channels) + strip * strip_floats..][..strip_floats];
+                            unrolled!(i < STRIP_VECTORS => {
+                                let samples = S::f32s::from_slice(simd, &samples[i * lanes..][..lanes]);
+                                totals[i] = samples.mul_add(S::f32s::from_slice(simd, &taps[i * lanes..][..lanes]), totals[i]);
+                            });
+                        }
+                        let sums = &mut sums[strip * strip_floats..][..strip_floats];
+                        unrolled!(i < STRIP_VECTORS => { sums[i * lanes..][..lanes].copy_from_slice(totals[i].as_slice()) });
+                    }
+                }
+            },
+        );
+    }
+}
+
+#[inline(always)]
+fn strip_floats<S: Simd>(_: S) -> usize {
+    STRIP_VECTORS * lane_count::<S>()
+}

@@ -1,0 +1,112 @@
+//! The inversion in two passes, or three where the response differs by channel.
+//!
+//! `docs/maths.md` derives both forms, and this code keeps to its notation.
+
+mod across_channels;
+mod along_time;
+mod four_step;
+mod three_passes;
+mod tiles;
+mod two_passes;
+
+use fearless_simd::Simd;
+use ipfb_engine::{Blocking, Engine, EngineError, EngineFactory, Footprint, Layout, Options, Platform};
+use ipfb_plan::Plan;
+use ipfb_signal::SampleFormat;
+
+use self::{three_passes::ThreePasses, two_passes::TwoPasses};
+use crate::{
+    Staged,
+    lanes::{Context, Lanes, Prefetcher, SimdLevel, radices, with_simd},
+};
+
+/// Input values in a batch, for each thread. Few enough to stay in the cache from one pass to the next.
+const BATCH_SAMPLES: usize = 1 << 18;
+
+/// With a larger prime factor in N or K, rustfft's methods for primes beat the lanes.
+const LARGEST_PRIME: usize = 1700;
+
+/// `cpu`: the two-pass form, in the widest SIMD that the processor has.
+#[derive(Clone, Copy, Debug)]
+pub struct Fused;
+
+enum Form {
+    TwoPasses,
+    ThreePasses,
+    Staged,
+}
+
+impl Form {
+    fn of(plan: &Plan) -> Self {
+        let geometry = plan.geometry;
+        let radices = [geometry.fft_length, geometry.kept_bins()].map(radices).concat();
+        if radices.into_iter().any(|radix| radix > LARGEST_PRIME) {
+            Self::Staged
+        } else if plan.response_differs_by_channel() || along_time::inner_radix(geometry).is_none() {
+            Self::ThreePasses
+        } else {
+            Self::TwoPasses
+        }
+    }
+}
+
+fn layout(plan: &Plan, options: &Options) -> Layout {
+    options.layout(plan, BATCH_SAMPLES.saturating_mul(options.thread_count()), SampleFormat::F32)
+}
+
+impl EngineFactory for Fused {
+    fn name(&self) -> &'static str {
+        "cpu"
+    }
+
+    fn platform(&self, options: &Options) -> Result<Platform, EngineError> {
+        let description = SimdLevel::choose(options)?.0.into();
+        Ok(Platform { description, threads: options.thread_count(), is_real: true })
+    }
+
+    fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint, EngineError> {
+        let (layout, threads) = (layout(plan, options), options.thread_count());
+        let (form, work) = with_simd!(SimdLevel::choose(options)?.1, simd => match Form::of(plan) {
+            Form::TwoPasses => ("two passes", TwoPasses::bytes(simd, layout, threads)),
+            Form::ThreePasses => ("three passes", ThreePasses::bytes(simd, layout, threads)),
+            Form::Staged => return Staged.check(plan, options),
+        });
+        Ok(Footprint { layout, form, host_bytes: layout.batch_bytes() + work, device_bytes: 0 })
+    }
+
+    fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError> {
+        let layout = layout(plan, options);
+        with_simd!(SimdLevel::choose(options)?.1, simd => match Form::of(plan) {
+            Form::TwoPasses => Ok(Blocking::engine(layout, TwoPasses::new(simd, plan, layout, options)?)),
+            Form::ThreePasses => Ok(Blocking::engine(layout, ThreePasses::new(simd, plan, layout, options)?)),
+            Form::Staged => Staged.build(plan, options),
+        })
+    }
+}
+
+/// One thread's memory.
+struct Scratch<S: Simd> {
+    simd: S,
+    /// The values of the transform in hand.
+    work: Vec<Lanes<S>>,
+    legs: Vec<Lanes<S>>,
+    row: across_channels::RowScratch<S>,
+}
+
+impl<S: Simd> Scratch<S> {
+    fn new(simd: S, across: &across_channels::AcrossChannels<S>, fft_length: usize) -> Self {
+        let zeros = |count: usize| vec![Lanes::zero(simd); count];
+        let work = zeros(fft_length.max(across.tiling.runs.next_multiple_of(across.tiling.lanes)));
+        Self { simd, work, legs: zeros(LARGEST_PRIME), row: across.scratch() }
+    }
+
+    /// An upper bound on its size.
+    fn bytes(layout: Layout) -> usize {
+        let geometry = layout.geometry;
+        (geometry.fft_length + LARGEST_PRIME) * size_of::<Lanes<S>>() + 48 * geometry.width()
+    }
+
+    fn context<'a>(&'a mut self, ahead: Prefetcher<'a>) -> (Context<'a, S>, &'a mut [Lanes<S>]) {
+        (Context { simd: self.simd, ahead, legs: &mut self.legs }, &mut self.work)
+    }
+}

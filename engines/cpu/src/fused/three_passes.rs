@@ -1,0 +1,236 @@
+//! Along time, across channels with the whole response, and along time again.
+
+use std::time::{Duration, Instant};
+
+use bytemuck::cast_slice;
+use fearless_simd::Simd;
+use ipfb_engine::{Batch, EngineError, History, Layout, Options, Pages, Probe, Processor, Spectra};
+use ipfb_plan::{Geometry, Plan};
+use ipfb_signal::{Complex, Complex32, Component, SampleFormat, with_component};
+
+use super::{
+    Scratch,
+    across_channels::{AcrossChannels, Rows},
+    tiles::{ColumnTwiddles, KeptRows, Ring, RingShape, Strip, Tiling, shared},
+};
+use crate::{
+    lanes::{LaneFft, Lanes, Prefetcher, Sink, lane_count},
+    workers::Workers,
+};
+
+/// How many rows ahead the first pass fetches its input, which the processor cannot predict.
+const ROWS_AHEAD: usize = 24;
+
+pub struct ThreePasses<S: Simd> {
+    forward: Forward,
+    across: AcrossChannels<S>,
+    inverse: Inverse<S>,
+    /// `[slot][channel]`.
+    response: Vec<Complex32>,
+    history: History,
+    /// K rows for each block, at j mod K, laid out as spectra are.
+    bins: Pages<f32>,
+    joined: Ring,
+    workers: Workers<Scratch<S>>,
+    times: [(&'static str, Duration); 3],
+}
+
+/// The size of the low part of a slot's number: a divisor of K/2, so that the high part settles j's sign.
+fn low_slots(geometry: Geometry) -> usize {
+    let half = geometry.kept_bins() / 2;
+    (1..=half)
+        .filter(|&lows| half.is_multiple_of(lows))
+        .min_by_key(|lows| lows + 2 * half / lows)
+        .unwrap_or(1)
+}
+
+impl<S: Simd> ThreePasses<S> {
+    pub fn bytes(_: S, layout: Layout, threads: usize) -> usize {
+        let (geometry, tiling) = (layout.geometry, AcrossChannels::<S>::tiling(layout.geometry));
+        let (rows, lows) = (layout.batch_blocks * geometry.kept_bins(), low_slots(geometry));
+        let twiddles = tiling.tiles() * (lows + geometry.kept_bins() / lows) * size_of::<Lanes<S>>();
+        let values = rows * geometry.width() + 2 * geometry.stitched_length();
+        let buffers = values * size_of::<Complex32>() + RingShape::new(tiling, rows).bytes(tiling);
+        buffers + twiddles + History::bytes(&layout) + threads * Scratch::<S>::bytes(layout)
+    }
+
+    pub fn new(simd: S, plan: &Plan, layout: Layout, options: &Options) -> Result<Self, EngineError> {
+        let (geometry, across) = (plan.geometry, AcrossChannels::new(simd, plan.geometry));
+        let (kept, lows) = (geometry.kept_bins(), low_slots(geometry));
+        let highs = (0..kept).step_by(lows).map(|slot| plan.bin_at(slot) + plan.bin_shift());
+        let shifts: Vec<i64> = (0..lows as i64).chain(highs).collect();
+        Ok(Self {
+            forward: Forward {
+                layout,
+                taper: plan.taper.iter().map(|&weight| weight as f32).collect(),
+                fft: LaneFft::new(geometry.fft_length),
+            },
+            inverse: Inverse {
+                geometry,
+                tiling: across.tiling,
+                lows,
+                twiddles: ColumnTwiddles::new(simd, plan, across.tiling, &shifts),
+                fft: LaneFft::new(kept),
+                dc_between_channels: plan.dc_between_channels(),
+            },
+            response: plan.response_table(),
+            history: History::new(&layout)?,
+            bins: Pages::new(2 * layout.batch_blocks * kept * geometry.width())?,
+            joined: Ring::new(across.tiling, layout.batch_blocks * kept)?,
+            workers: Workers::new(options, || Ok(Scratch::new(simd, &across, geometry.fft_length)))?,
+            across,
+            times: Default::default(),
+        })
+    }
+}
+
+impl<S: Simd> Processor for ThreePasses<S> {
+    fn process(&mut self, batch: &mut Batch, _: Option<&mut dyn Probe>) -> &[(&'static str, Duration)] {
+        let (start, geometry) = (Instant::now(), batch.layout().geometry);
+        let (first_block, blocks) = (batch.first_block(), batch.blocks());
+        let (input, output) = batch.split();
+        let bins = &mut self.bins[..2 * blocks * geometry.kept_bins() * geometry.width()];
+        self.history
+            .extend(first_block, input, |spectra| self.forward.run(&self.workers, spectra, blocks, bins));
+        let transformed = start.elapsed();
+        let rows = Rows { samples: cast_slice(bins), format: SampleFormat::F32, factors: &self.response };
+        self.across.run(&self.workers, rows, &mut self.joined, 0);
+        let joined = start.elapsed();
+        self.inverse.run(&self.workers, &self.joined, blocks, bytemuck::cast_slice_mut(output));
+        self.times = [
+            ("forward_along_time", transformed),
+            ("across_channels", joined - transformed),
+            ("inverse_along_time", start.elapsed() - joined),
+        ];
+        &self.times
+    }
+}
+
+/// The taper and the FFT of length N.
+struct Forward {
+    layout: Layout,
+    taper: Vec<f32>,
+    fft: LaneFft,
+}
+
+impl Forward {
+    #[allow(unsafe_code, reason = "threads share the bins")]
+    fn run<S: Simd>(
+        &self,
+        workers: &Workers<Scratch<S>>,
+        spectra: Spectra<'_>,
+        blocks: usize,
+        bins: &mut [f32],
+    ) {
+        let geometry = self.layout.geometry;
+        let (tiling, bins) =
+            (Tiling { runs: 1, run_columns: geometry.width(), lanes: lane_count::<S>() }, shared(bins));
+        workers.for_each(tiling.tiles() * blocks, |scratch, index| {
+            let (tile, block) = (index % tiling.tiles(), index / tiling.tiles());
+            let (mut context, work) = scratch.context(Prefetcher::default());
+            let place = (block * geometry.hop(), tiling.columns(tile).start);
+            with_component!(self.layout.input, T => self.gather::<S, T>(context.simd, spectra, place, work));
+            // SAFETY: each task has its own columns of its own block.
+            unsafe {
+                bins.write_part(|writer| {
+                    let strip = Strip::new(writer, tiling, tile, block * geometry.kept_bins());
+                    let sink = KeptBins { strip, length: geometry.fft_length, kept: geometry.kept_bins() };
+                    self.fft.into_sink(&mut context, work, sink);
+                });
+            }
+        });
+    }
+
+    #[inline(never)]
+    fn gather<S: Simd, T: Component>(
+        &self,
+        simd: S,
+        spectra: Spectra<'_>,
+        (first_spectrum, column): (usize, usize),
+        work: &mut [Lanes<S>],
+    ) {
+        let samples =
+            |time: usize| &cast_slice::<u8, Complex<T>>(spectra.get(first_spectrum + time))[column..];
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                for (time, (value, &weight)) in work.iter_mut().zip(&self.taper).enumerate() {
+                    let later = samples((time + ROWS_AHEAD).min(self.taper.len() - 1));
+                    Prefetcher::fetch(cast_slice(&later[..later.len().min(lane_count::<S>())]));
+                    *value = Lanes::unpack_padded(simd, samples(time)) * weight;
+                }
+            },
+        );
+    }
+}
+
+/// Stores bin j in row j mod K, if it is kept.
+struct KeptBins<'a> {
+    strip: Strip<'a>,
+    length: usize,
+    kept: usize,
+}
+
+impl<S: Simd> Sink<S> for KeptBins<'_> {
+    #[inline(always)]
+    fn store(&mut self, bin: usize, value: Lanes<S>) {
+        if bin < self.kept / 2 {
+            self.strip.write(bin, value);
+        } else if bin >= self.length - self.kept / 2 {
+            self.strip.write(bin - (self.length - self.kept), value);
+        }
+    }
+}
+
+/// The column twiddle, the inverse FFT of length K and the discard.
+struct Inverse<S: Simd> {
+    geometry: Geometry,
+    tiling: Tiling,
+    lows: usize,
+    /// For each low part of a slot, then for each high part.
+    twiddles: ColumnTwiddles<S>,
+    fft: LaneFft,
+    dc_between_channels: bool,
+}
+
+impl<S: Simd> Inverse<S> {
+    #[allow(unsafe_code, reason = "threads share the output")]
+    fn run(&self, workers: &Workers<Scratch<S>>, joined: &Ring, blocks: usize, output: &mut [f32]) {
+        let (kept, output) = (self.geometry.kept_bins(), shared(output));
+        workers.for_each(self.tiling.tiles() * blocks, |scratch, index| {
+            let (tile, block) = (index / blocks, index % blocks);
+            let (now, then) = joined.stretches((index + 1) / blocks, (index + 1) % blocks * kept, kept);
+            let (mut context, work) = scratch.context(Prefetcher::new(now, then, kept * self.fft.sweeps()));
+            let rows = &joined.tile(tile)[block * kept * Lanes::<S>::FLOATS..];
+            self.twiddle(context.simd, rows, self.twiddles.of(tile), work);
+            // SAFETY: each task has its own columns of its own block.
+            unsafe {
+                output.write_part(|writer| {
+                    let strip = Strip::new(writer, self.tiling, tile, block * self.geometry.kept_rows());
+                    self.fft.into_sink(
+                        &mut context,
+                        work,
+                        KeptRows::new(strip, self.geometry, self.dc_between_channels),
+                    );
+                });
+            }
+        });
+    }
+
+    /// Also swaps the parts, so that the forward transform acts as an inverse one.
+    #[inline(never)]
+    fn twiddle(&self, simd: S, rows: &[f32], twiddles: &[Lanes<S>], work: &mut [Lanes<S>]) {
+        let (of_lows, of_highs) = twiddles.split_at(self.lows);
+        simd.vectorize(
+            #[inline(always)]
+            move || {
+                for (high, (values, &of_high)) in work.chunks_mut(self.lows).zip(of_highs).enumerate() {
+                    for (low, (value, &of_low)) in values.iter_mut().zip(of_lows).enumerate() {
+                        *value =
+                            (Lanes::read(simd, rows, high * self.lows + low) * of_high * of_low).swapped();
+                    }
+                }
+            },
+        );
+    }
+}

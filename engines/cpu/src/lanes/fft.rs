@@ -1,0 +1,141 @@
+//! Whole FFTs down the lanes.
+
+use fearless_simd::Simd;
+
+use super::{Context, Ends, InPlace, Lanes, Leg, Pass, pass::LARGEST_UNROLLED};
+
+/// Few radices whose product is `length`, largest first. One has none.
+pub fn radices(mut length: usize) -> Vec<usize> {
+    let mut primes = Vec::new();
+    for factor in 2..=length.isqrt() {
+        while length.is_multiple_of(factor) {
+            primes.push(factor);
+            length /= factor;
+        }
+    }
+    primes.extend((length > 1).then_some(length));
+    let spread = |count: usize| {
+        let mut radices = vec![1; count];
+        for prime in primes.iter().rev() {
+            *radices
+                .iter_mut()
+                .min()
+                .filter(|radix| **radix == 1 || **radix * prime <= LARGEST_UNROLLED)? *= prime;
+        }
+        radices.sort_by(|a, b| b.cmp(a));
+        Some(radices)
+    };
+    (0..=primes.len()).find_map(spread).expect("each prime can be a radix")
+}
+
+/// A pass for each of `radices`, above digits that span `below`.
+pub fn passes(radices: &[usize], below: usize) -> Vec<Pass> {
+    let pass =
+        |digit: usize| Pass::new(radices[digit], below * radices[digit + 1..].iter().product::<usize>());
+    (0..radices.len()).map(pass).collect()
+}
+
+/// The bin that lies at each place once every one of `radices` has been descended.
+pub fn digit_reversal(radices: &[usize]) -> Vec<usize> {
+    radices.iter().fold(vec![0], |bins, &radix| {
+        let weight = bins.len();
+        bins.iter().flat_map(|&bin| (0..radix).map(move |digit| bin + digit * weight)).collect()
+    })
+}
+
+/// Takes the results of a transform.
+pub trait Sink<S: Simd> {
+    fn store(&mut self, index: usize, value: Lanes<S>);
+}
+
+/// A forward FFT of each lane.
+pub struct LaneFft {
+    descents: Vec<Pass>,
+    last: Pass,
+    /// The lowest bin of each butterfly of the last pass.
+    first_bins: Vec<usize>,
+}
+
+impl LaneFft {
+    pub fn new(length: usize) -> Self {
+        // The largest radix goes last, where it needs no twiddles.
+        let mut radices = radices(length);
+        let last = if radices.is_empty() { 1 } else { radices.remove(0) };
+        Self {
+            descents: passes(&radices, last),
+            last: Pass::new(last, 1),
+            first_bins: digit_reversal(&radices),
+        }
+    }
+
+    pub fn length(&self) -> usize {
+        self.first_bins.len() * self.last.radix
+    }
+
+    /// How often it goes through its values.
+    pub fn sweeps(&self) -> usize {
+        self.descents.len() + 1
+    }
+
+    /// Where [`Self::in_place`] leaves each bin.
+    pub fn places(&self) -> Vec<usize> {
+        let (radix, count) = (self.last.radix, self.first_bins.len());
+        let mut places = vec![0; self.length()];
+        (0..places.len())
+            .for_each(|place| places[self.first_bins[place / radix] + place % radix * count] = place);
+        places
+    }
+
+    /// Transforms each run of [`Self::length`] values, and leaves it in digit-reversed order.
+    pub fn in_place<S: Simd>(&self, context: &mut Context<'_, S>, values: &mut [Lanes<S>]) {
+        self.descend(context, values);
+        self.last.finish(context, values.len(), InPlace(values));
+    }
+
+    /// Transforms `values`, which it spoils, into `sink`.
+    pub fn into_sink<S: Simd>(
+        &self,
+        context: &mut Context<'_, S>,
+        values: &mut [Lanes<S>],
+        sink: impl Sink<S>,
+    ) {
+        let values = &mut values[..self.length()];
+        self.descend(context, values);
+        self.last.finish(context, values.len(), Unscramble { values, first_bins: &self.first_bins, sink });
+    }
+
+    fn descend<S: Simd>(&self, context: &mut Context<'_, S>, values: &mut [Lanes<S>]) {
+        self.descents.iter().for_each(|pass| pass.descend(context, values.len(), InPlace(values)));
+    }
+}
+
+struct Unscramble<'a, S: Simd, K> {
+    values: &'a [Lanes<S>],
+    first_bins: &'a [usize],
+    sink: K,
+}
+
+impl<S: Simd, K: Sink<S>> Ends<S> for Unscramble<'_, S, K> {
+    #[inline(always)]
+    fn load(&self, leg: Leg) -> Lanes<S> {
+        self.values[leg.index]
+    }
+
+    #[inline(always)]
+    fn store(&mut self, leg: Leg, value: Lanes<S>) {
+        self.sink.store(self.first_bins[leg.upper] + leg.digit * self.first_bins.len(), value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn radices_are_few_and_even() {
+        assert_eq!(radices(256), [8, 8, 4]);
+        assert_eq!(radices(216), [6, 6, 6]);
+        assert_eq!(radices(2 * 419), [419, 2]);
+        assert!(radices(1).is_empty());
+    }
+}

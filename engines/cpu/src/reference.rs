@@ -1,0 +1,68 @@
+//! The f64 reference behind the engine trait.
+
+use std::time::{Duration, Instant};
+
+use ipfb_engine::{
+    Batch, Blocking, Engine, EngineError, EngineFactory, Footprint, History, Options, Platform, Probe,
+    Processor,
+};
+use ipfb_plan::Plan;
+use ipfb_reference::Inverter;
+use ipfb_signal::{Complex64, SampleFormat};
+
+/// `reference`: plain f64 on one thread. It uses a plan's settings and none of its tables.
+#[derive(Clone, Copy, Debug)]
+pub struct Reference;
+
+impl EngineFactory for Reference {
+    fn name(&self) -> &'static str {
+        "reference"
+    }
+
+    fn platform(&self, _: &Options) -> Result<Platform, EngineError> {
+        Ok(Platform { description: "f64".into(), threads: 1, is_real: true })
+    }
+
+    fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint, EngineError> {
+        let layout = options.layout(plan, 0, SampleFormat::F64);
+        let work = 4 * plan.geometry.channels * plan.geometry.fft_length * size_of::<Complex64>();
+        let host_bytes = layout.batch_bytes() + History::bytes(&layout) + work;
+        Ok(Footprint { layout, form: "staged", host_bytes, device_bytes: 0 })
+    }
+
+    fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError> {
+        let layout = self.check(plan, options)?.layout;
+        let (inverter, history) = (Inverter::new(&plan.inversion), History::new(&layout)?);
+        Ok(Blocking::engine(layout, ReferenceEngine { inverter, history, time: Default::default() }))
+    }
+}
+
+struct ReferenceEngine {
+    inverter: Inverter,
+    history: History,
+    time: [(&'static str, Duration); 1],
+}
+
+impl Processor for ReferenceEngine {
+    fn process(&mut self, batch: &mut Batch, _: Option<&mut dyn Probe>) -> &[(&'static str, Duration)] {
+        let (start, layout, first_block) = (Instant::now(), batch.layout(), batch.first_block());
+        let geometry = layout.geometry;
+        let (input, output) = batch.split();
+        self.history.extend(first_block, input, |spectra| {
+            for (block, output) in output.chunks_mut(layout.block_bytes()).enumerate() {
+                let output: &mut [Complex64] = bytemuck::cast_slice_mut(output);
+                for series in 0..geometry.series() {
+                    let input = self.inverter.gather(|time, channel| {
+                        layout
+                            .input
+                            .get(spectra.get(block * geometry.hop() + time), geometry.column(series, channel))
+                    });
+                    let places = output[series..].iter_mut().step_by(geometry.series());
+                    places.zip(self.inverter.invert_block(input)).for_each(|(place, sample)| *place = sample);
+                }
+            }
+        });
+        self.time = [("inversion", start.elapsed())];
+        &self.time
+    }
+}
