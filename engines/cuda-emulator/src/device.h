@@ -1,0 +1,57 @@
+// What CUDA C++ builds in, for g++. Each CUDA thread is a fiber, and only one runs at a time.
+#pragma once
+#include <utility>
+
+#define __global__
+#define __shared__
+#define __forceinline__ inline
+#define __launch_bounds__(...)
+
+template <class Part> struct alignas(2 * sizeof(Part)) Pair {
+    Part x, y;
+};
+using char2 = Pair<signed char>;
+using short2 = Pair<short>;
+using float2 = Pair<float>;
+using double2 = Pair<double>;
+
+// The layout of `Thread` in kernel.rs.
+struct EmulatedThread {
+    struct {
+        unsigned x, y;
+    } thread, block;
+    float2 (*shared)[];
+    const unsigned long long *arguments;
+    void (*barrier)(const void *);
+    const void *fiber;
+};
+
+static const EmulatedThread *emulated_thread;
+float2 (*emulated_shared)[];
+#define threadIdx (emulated_thread->thread)
+#define blockIdx (emulated_thread->block)
+#define shared_values (*emulated_shared)
+
+inline void __syncthreads() {
+    const EmulatedThread *self = emulated_thread;
+    self->barrier(self->fiber);
+    emulated_thread = self;
+}
+
+template <class Value> Value __ldg(const Value *place) { return *place; }
+inline unsigned min(unsigned a, unsigned b) { return a < b ? a : b; }
+
+template <class... Parameters, std::size_t... I> void call(void (*kernel)(Parameters...), std::index_sequence<I...>) {
+    static_assert(((sizeof(Parameters) == 8) && ...), "the host passes 64 bits for each parameter");
+    kernel(Parameters(emulated_thread->arguments[I])...);
+}
+
+template <class... Parameters> constexpr unsigned arity(void (*)(Parameters...)) { return sizeof...(Parameters); }
+
+#define EXPORT(kernel)                                                                                                 \
+    extern "C" unsigned emulated_arity() { return arity(kernel); }                                                     \
+    extern "C" void emulated_entry(const EmulatedThread *thread) {                                                     \
+        emulated_thread = thread;                                                                                      \
+        emulated_shared = thread->shared;                                                                              \
+        call(kernel, std::make_index_sequence<arity(kernel)>());                                                       \
+    }

@@ -1,0 +1,90 @@
+//! Runs a compiled kernel, with a fiber for each thread of a block.
+
+use std::sync::Arc;
+
+use corosensei::{Coroutine, CoroutineResult, Yielder, stack::DefaultStack};
+use libloading::Library;
+
+use crate::{memory::Guarded, require, streams::Work};
+
+const STACK_BYTES: usize = 128 << 10;
+
+/// What a block gets without asking for more.
+const DEFAULT_SHARED_BYTES: usize = 48 << 10;
+
+/// The layout of `EmulatedThread` in `device.h`.
+#[repr(C)]
+struct Thread<'a> {
+    thread: [u32; 2],
+    block: [u32; 2],
+    shared: usize,
+    arguments: *const u64,
+    barrier: extern "C" fn(&Yielder<(), ()>),
+    fiber: &'a Yielder<(), ()>,
+}
+
+type Entry = extern "C" fn(&Thread<'_>);
+
+extern "C" fn barrier(fiber: &Yielder<(), ()>) {
+    fiber.suspend(());
+}
+
+pub struct Kernel {
+    entry: Entry,
+    pub arity: usize,
+    pub shared_limit: usize,
+    /// Never unloaded, since queued work may still hold `entry`.
+    _library: Library,
+}
+
+impl Kernel {
+    pub fn load(path: &str) -> Result<Self, libloading::Error> {
+        // SAFETY: the library was built from `device.h`, which gives these functions these types.
+        unsafe {
+            let library = Library::new(path)?;
+            let arity = library.get::<extern "C" fn() -> u32>(b"emulated_arity")?() as usize;
+            let entry = *library.get(b"emulated_entry")?;
+            Ok(Self { entry, arity, shared_limit: DEFAULT_SHARED_BYTES, _library: library })
+        }
+    }
+
+    pub fn launch(&self, blocks: u32, threads: [u32; 2], shared_bytes: usize, arguments: Vec<u64>) -> Result<Work, String> {
+        require((1..=i32::MAX as u32).contains(&blocks), "the grid's size is out of range")?;
+        require((1..=1024).contains(&(threads[0] * threads[1])), "the block's size is out of range")?;
+        require(shared_bytes <= self.shared_limit, "the launch takes more shared memory than was reserved")?;
+        let entry = self.entry;
+        Ok(Arc::new(move || {
+            let shared = Guarded::new(shared_bytes);
+            let stacks = (0..threads[0] * threads[1]).map(|_| DefaultStack::new(STACK_BYTES));
+            let mut stacks = stacks.collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+            for block in 0..blocks {
+                shared.poison();
+                let (shared, arguments) = (shared.start, arguments.as_ptr());
+                let start = |(number, stack): (u32, DefaultStack)| {
+                    let (thread, block) = ([number % threads[0], number / threads[0]], [block, 0]);
+                    Coroutine::with_stack(stack, move |fiber, ()| {
+                        entry(&Thread { thread, block, shared, arguments, barrier, fiber });
+                    })
+                };
+                stacks = run_block((0..).zip(stacks).map(start).collect())?;
+            }
+            Ok(())
+        }))
+    }
+}
+
+/// Takes every thread from one barrier to the next, and gives back their stacks.
+fn run_block(mut fibers: Vec<Coroutine<(), (), ()>>) -> Result<Vec<DefaultStack>, String> {
+    loop {
+        let waiting = fibers.iter_mut().map(|fiber| fiber.resume(())).filter(|state| *state == CoroutineResult::Yield(()));
+        match waiting.count() {
+            0 => return Ok(fibers.into_iter().map(Coroutine::into_stack).collect()),
+            count if count == fibers.len() => fibers.reverse(),
+            _ => {
+                // Dropping them would unwind through C++.
+                std::mem::forget(fibers);
+                return Err("only some threads of a block reached a barrier".into());
+            }
+        }
+    }
+}
