@@ -140,7 +140,7 @@ impl Timing {
             }
             Ok(())
         };
-        let write = |batch: &Batch| {
+        let write = |batch: &mut Batch| {
             let waited = last_arrival.max(filling.get()).elapsed();
             last_arrival = Instant::now();
             // Batches that were in flight during a fill would arrive with no wait at all.

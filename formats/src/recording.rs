@@ -42,6 +42,8 @@ pub enum Contents {
     Series,
     /// `[time, channel]` or `[time, channel, polarisation]`.
     Spectra,
+    /// Either. A second dimension of 1 or 2 is taken for polarisations, and a longer one for channels.
+    Either,
 }
 
 /// The kind of file, with what it says beside the samples.
@@ -54,6 +56,14 @@ pub enum Container {
 }
 
 impl Container {
+    /// An array of this shape. It has a dimension for channels if there are several, and may have one for
+    /// polarisations.
+    pub fn npy(shape: Shape, has_polarisation_axis: bool) -> Self {
+        let channels = (shape.channels > 1).then_some(shape.channels as u64);
+        let polarisations = has_polarisation_axis.then_some(shape.polarisations as u64);
+        Self::Npy([Some(shape.times), channels, polarisations].into_iter().flatten().collect())
+    }
+
     /// Whether a new file at `path` is DADA. A name with neither ending, such as `/dev/null`, gives `None`.
     pub fn is_dada_name(path: &Path) -> Option<bool> {
         [("dada", true), ("npy", false)]
@@ -74,6 +84,7 @@ pub struct Reader {
     big_endian: bool,
     fortran_order: bool,
     spare_bytes: u64,
+    scale: f64,
 }
 
 impl Reader {
@@ -114,8 +125,10 @@ impl Reader {
         }
         file.seek(SeekFrom::Start(data_start)).at(path)?;
         let spare_bytes = payload - shape.times * shape.row_bytes() as u64;
+        let scale = if let Container::Dada(header) = &container { header.scale().at(path)? } else { 1.0 };
         let path = path.to_owned();
         Ok(Self {
+            scale,
             path,
             file,
             container,
@@ -149,6 +162,19 @@ impl Reader {
             Container::Dada(header) => Some(header),
             Container::Npy(_) => None,
         }
+    }
+
+    /// Whether an array made from this recording should have a dimension for polarisations.
+    pub fn has_polarisation_axis(&self) -> bool {
+        match &self.container {
+            Container::Npy(dimensions) => dimensions.len() > 1 + usize::from(self.shape.channels > 1),
+            Container::Dada(_) => self.shape.polarisations > 1,
+        }
+    }
+
+    /// What ipfb multiplied the values by when it stored them as integers, or 1.
+    pub fn scale(&self) -> f64 {
+        self.scale
     }
 
     /// Bytes at the end of the file that make no whole time sample.
@@ -203,14 +229,14 @@ impl Reader {
 
 fn npy_shape(array: &npy::Array, contents: Contents) -> Result<Shape, String> {
     let (times, channels, polarisations) = match (array.dimensions.as_slice(), contents) {
-        (&[times], Contents::Series) => (times, 1, 1),
-        (&[times, polarisations @ 1..=2], Contents::Series) => (times, 1, polarisations),
-        (&[times, channels], Contents::Spectra) => (times, channels, 1),
+        (&[times], Contents::Series | Contents::Either) => (times, 1, 1),
+        (&[times, polarisations @ 1..=2], Contents::Series | Contents::Either) => (times, 1, polarisations),
+        (&[times, channels], Contents::Spectra | Contents::Either) => (times, channels, 1),
         (&[times, channels, polarisations @ 1..=2], _) => (times, channels, polarisations),
         (dimensions, _) => {
             let wanted = match contents {
                 Contents::Series => "a time series is [time] or [time, polarisation]",
-                Contents::Spectra => "channelized data are [time, channel] or [time, channel, polarisation]",
+                _ => "channelized data are [time, channel] or [time, channel, polarisation]",
             };
             return Err(format!(
                 "the array's shape is {dimensions:?}, but {wanted}, with 1 or 2 polarisations"

@@ -49,7 +49,7 @@ impl Driver {
         blocks: u64,
         mut probe: Option<&mut dyn Probe>,
         mut read: impl FnMut(&mut Batch) -> Result<(), E>,
-        mut write: impl FnMut(&Batch) -> Result<(), E>,
+        mut write: impl FnMut(&mut Batch) -> Result<(), E>,
     ) -> Result<(), E> {
         let Layout { batch_blocks, in_flight, .. } = self.layout();
         let (mut next_block, mut outcome) = (0, Ok(()));
@@ -65,8 +65,8 @@ impl Driver {
                     Err(_) => self.idle.push(batch),
                 }
             } else if self.idle.len() < in_flight {
-                let batch = self.engine.collect()?;
-                outcome = outcome.and_then(|()| write(&batch));
+                let mut batch = self.engine.collect()?;
+                outcome = outcome.and_then(|()| write(&mut batch));
                 self.idle.push(batch);
             } else {
                 return outcome;

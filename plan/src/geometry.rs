@@ -173,7 +173,8 @@ impl Geometry {
     }
 }
 
-pub(crate) fn check_channel_count(channels: usize) -> Result<(), SettingsError> {
+/// Checks that a spectrum of this many channels is within the limits.
+pub fn check_channel_count(channels: usize) -> Result<(), SettingsError> {
     if (1..=MAX_CHANNELS).contains(&channels) {
         return Ok(());
     }

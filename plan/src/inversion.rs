@@ -74,6 +74,16 @@ impl Inversion {
         }
     }
 
+    /// The same inversion of spectra that were multiplied by `scale` when they were stored.
+    pub fn with_input_scale(mut self, scale: f64) -> Result<Self, SettingsError> {
+        if scale != 1.0 {
+            let timing = self.analysis.timing();
+            check_gain(timing.gain * scale)?;
+            self.analysis.timing = TimingSource::Stated(Timing { gain: timing.gain * scale, ..timing });
+        }
+        Ok(self)
+    }
+
     /// Whether each output channel joins all M channels of a bank.
     pub fn is_full_band(&self) -> bool {
         self.geometry.channels == self.analysis.channels

@@ -14,7 +14,7 @@ mod settings;
 
 pub use bank::{Bank, Timing};
 pub use choices::{ChannelOrder, Channelizer, Dc, Designer, SpectralTaper, Taper};
-pub use geometry::{Geometry, MAX_CHANNELS, MAX_FFT_LENGTH};
+pub use geometry::{Geometry, MAX_CHANNELS, MAX_FFT_LENGTH, check_channel_count};
 pub use inversion::{Analysis, Inversion, TimingSource};
 pub use plan::Plan;
 pub use preset::Preset;

@@ -36,6 +36,17 @@ impl Settings {
         Ok((channels, oversampling))
     }
 
+    /// The time between the channelizer's input samples in microseconds, if the settings give it.
+    pub fn checked_sample_time(&self) -> Result<Option<f64>, SettingsError> {
+        match self.with_preset().sample_time {
+            Some(time) if !(1e-9..=1e9).contains(&time) => Err(SettingsError::new(
+                "sample_time",
+                format!("the sample time is {time}: give it in microseconds, from 1e-9 to 1e9"),
+            )),
+            time => Ok(time),
+        }
+    }
+
     /// The prototype filter, read or designed, if the settings name one.
     pub fn prototype(&self) -> Result<Option<Filter>, SettingsError> {
         let settings = self.with_preset();

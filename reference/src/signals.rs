@@ -35,14 +35,3 @@ pub fn tone(frequency: f64) -> impl Iterator<Item = Complex64> {
         Complex64::cis(TAU * (turns.fract() + frequency.mul_add(time as f64, -turns)))
     })
 }
-
-/// One sample of unit amplitude at `position`, among zeros.
-pub fn impulse(position: u64) -> impl Iterator<Item = Complex64> {
-    (0u64..).map(move |time| if time == position { Complex64::ONE } else { Complex64::ZERO })
-}
-
-/// `teeth` impulses of unit amplitude and random phase at consecutive samples from `position`, among zeros.
-pub fn comb(position: usize, teeth: usize, seed: u64) -> impl Iterator<Item = Complex64> {
-    let zeros = || std::iter::repeat(Complex64::ZERO);
-    zeros().take(position).chain(random_phases(seed).take(teeth)).chain(zeros())
-}

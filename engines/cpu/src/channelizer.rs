@@ -23,16 +23,13 @@ const STRIP_VECTORS: usize = 8;
 /// Complex values in the widest strip. Rows are padded to a multiple of it.
 const STRIP_VALUES: usize = 64;
 
-/// Spectra that share each strip of taps while it is in the first-level cache.
-const TASK_SPECTRA: usize = 16;
-
 /// Splits series into channels, piece by piece. The result does not depend on where the pieces are cut.
 pub struct Channelizer {
     bank: Bank,
     polarisations: usize,
     window: Window,
     workers: Workers<Scratch>,
-    /// Each polarisation's samples from the start of the next window.
+    /// Each series' samples from the start of the next window.
     pending: Vec<Vec<Complex32>>,
     samples_seen: u64,
     next_window: u64,
@@ -61,13 +58,21 @@ struct Scratch {
 }
 
 impl Channelizer {
-    /// A channelizer for `polarisations` series side by side.
-    pub fn new(bank: &Bank, polarisations: usize, options: &Options) -> Result<Self, EngineError> {
+    /// Spectra that a thread makes together, while each strip of taps is in the first-level cache.
+    pub const TASK_SPECTRA: usize = 16;
+
+    /// A channelizer from `[time][group][polarisation]` to `[time][group][channel][polarisation]`.
+    pub fn new(
+        bank: &Bank,
+        groups: usize,
+        polarisations: usize,
+        options: &Options,
+    ) -> Result<Self, EngineError> {
         let window = Window::new(bank, SimdLevel::choose(options)?.1);
         let zeros = |count| vec![Complex32::ZERO; count];
         let scratch = || {
             let (sums, fft) =
-                (zeros(TASK_SPECTRA * window.padded), zeros(window.fft.get_inplace_scratch_len()));
+                (zeros(Self::TASK_SPECTRA * window.padded), zeros(window.fft.get_inplace_scratch_len()));
             Ok(Scratch { sums, bins: zeros(bank.channels), fft })
         };
         Ok(Self {
@@ -75,7 +80,7 @@ impl Channelizer {
             polarisations,
             workers: Workers::new(options, scratch)?,
             window,
-            pending: vec![zeros(bank.lead()); polarisations],
+            pending: vec![zeros(bank.lead()); groups * polarisations],
             samples_seen: 0,
             next_window: 0,
             wrapped: Vec::new(),
@@ -83,16 +88,16 @@ impl Channelizer {
         })
     }
 
-    /// Takes more of the input, `[time][polarisation]`, and gives the spectra that it completes.
+    /// Takes more of the input, and gives the spectra that it completes.
     pub fn push<T: Component>(&mut self, samples: &[Complex<T>]) -> &[Complex32] {
-        match &mut self.pending[..] {
-            [only] => only.extend(samples.iter().copied().map(narrow)),
-            series => series.iter_mut().enumerate().for_each(|(polarisation, pending)| {
-                pending
-                    .extend(samples.chunks_exact(self.polarisations).map(|time| narrow(time[polarisation])));
-            }),
+        let width = self.pending.len();
+        for (series, pending) in self.pending.iter_mut().enumerate() {
+            match width {
+                1 => pending.extend(samples.iter().copied().map(narrow)),
+                _ => pending.extend(samples.chunks_exact(width).map(|time| narrow(time[series]))),
+            }
         }
-        self.samples_seen += (samples.len() / self.polarisations) as u64;
+        self.samples_seen += (samples.len() / width) as u64;
         let whole_windows =
             (self.pending[0].len() + self.bank.step()).saturating_sub(self.bank.filter.taps().len());
         let due = self.bank.spectra_in(self.samples_seen) - self.next_window;
@@ -108,7 +113,7 @@ impl Channelizer {
         self.spectra.drain(..self.spectra.len() - given);
         if (1..self.bank.wrapped_spectra() as u64).contains(&count) {
             let shift = self.bank.wrapped_spectra() % count as usize;
-            self.wrapped.rotate_left(shift * self.bank.output_channels() * self.polarisations);
+            self.wrapped.rotate_left(shift * self.bank.output_channels() * self.pending.len());
         }
         self.spectra.append(&mut self.wrapped);
         for pending in &mut self.pending {
@@ -127,7 +132,7 @@ impl Channelizer {
     }
 
     fn hold_wrapped(&mut self) -> &[Complex32] {
-        let room = self.bank.wrapped_spectra() * self.bank.output_channels() * self.polarisations;
+        let room = self.bank.wrapped_spectra() * self.bank.output_channels() * self.pending.len();
         let (held, given) = self.spectra.split_at((room - self.wrapped.len()).min(self.spectra.len()));
         self.wrapped.extend_from_slice(held);
         given
@@ -136,36 +141,42 @@ impl Channelizer {
     fn transform(&mut self, count: usize) {
         let (bank, window) = (&self.bank, &self.window);
         let (step, channels, polarisations) = (bank.step(), bank.channels, self.polarisations);
-        let (width, first_bin) = (bank.output_channels() * polarisations, bank.first_bin());
+        let (group_width, first_bin) = (bank.output_channels() * polarisations, bank.first_bin());
+        let width = bank.output_channels() * self.pending.len();
         // Whole strips reach past a window's last tap, and past the input's end there are zeros.
         let (known, reach) = (self.pending[0].len(), count * step + window.rows * channels + window.padded);
         self.pending.iter_mut().for_each(|pending| pending.resize(known.max(reach), Complex32::ZERO));
         self.spectra.resize(count * width, Complex32::ZERO);
         let first_turn = window.origin + (self.next_window % channels as u64) as usize * step;
-        self.workers.for_each_chunk(&mut self.spectra, TASK_SPECTRA * width, |scratch, task, spectra| {
-            let Scratch { sums, bins, fft } = scratch;
-            let (first, sums) =
-                (task * TASK_SPECTRA * step, &mut sums[..spectra.len() / width * window.padded]);
-            for (polarisation, pending) in self.pending.iter().enumerate() {
-                with_simd!(window.simd, simd => window.fold(simd, &pending[first..], step, sums));
-                for (index, (sums, spectrum)) in
-                    sums.chunks(window.padded).zip(spectra.chunks_mut(width)).enumerate()
-                {
-                    let turn = (first_turn + first + index * step) % channels;
-                    bins[turn..].copy_from_slice(&sums[..channels - turn]);
-                    bins[..turn].copy_from_slice(&sums[channels - turn..channels]);
-                    window.fft.process_with_scratch(bins, fft);
-                    let (upper, lower) =
-                        spectrum.split_at_mut(width.min((channels - first_bin) * polarisations));
-                    for (places, bins) in [(upper, &bins[first_bin..]), (lower, &bins[..])] {
-                        places
-                            .chunks_exact_mut(polarisations)
-                            .zip(bins)
-                            .for_each(|(place, &bin)| place[polarisation] = bin);
+        self.workers.for_each_chunk(
+            &mut self.spectra,
+            Self::TASK_SPECTRA * width,
+            |scratch, task, spectra| {
+                let Scratch { sums, bins, fft } = scratch;
+                let (first, sums) =
+                    (task * Self::TASK_SPECTRA * step, &mut sums[..spectra.len() / width * window.padded]);
+                for (series, pending) in self.pending.iter().enumerate() {
+                    let (group, polarisation) = (series / polarisations, series % polarisations);
+                    with_simd!(window.simd, simd => window.fold(simd, &pending[first..], step, sums));
+                    for (index, (sums, spectrum)) in
+                        sums.chunks(window.padded).zip(spectra.chunks_mut(width)).enumerate()
+                    {
+                        let turn = (first_turn + first + index * step) % channels;
+                        bins[turn..].copy_from_slice(&sums[..channels - turn]);
+                        bins[..turn].copy_from_slice(&sums[channels - turn..channels]);
+                        window.fft.process_with_scratch(bins, fft);
+                        let (upper, lower) = spectrum[group * group_width..][..group_width]
+                            .split_at_mut(group_width.min((channels - first_bin) * polarisations));
+                        for (places, bins) in [(upper, &bins[first_bin..]), (lower, &bins[..])] {
+                            places
+                                .chunks_exact_mut(polarisations)
+                                .zip(bins)
+                                .for_each(|(place, &bin)| place[polarisation] = bin);
+                        }
                     }
                 }
-            }
-        });
+            },
+        );
         for pending in &mut self.pending {
             pending.truncate(known);
             pending.drain(..known.min(count * step));

@@ -58,7 +58,10 @@ extern "C" fn cufftMakePlanMany64(
     with_plan(handle, |plan| {
         (plan.length, plan.count) = (*length, count);
         *work_bytes = plan.bytes();
-        require((rank, input_layout, output_layout, kind) == (1, 0, 0, COMPLEX_TO_COMPLEX), "that plan is not emulated")
+        require(
+            (rank, input_layout, output_layout, kind) == (1, 0, 0, COMPLEX_TO_COMPLEX),
+            "that plan is not emulated",
+        )
     })
 }
 
@@ -83,12 +86,16 @@ extern "C" fn cufftExecC2C(handle: u32, input: usize, output: usize, sign: i32) 
     with_device(|device| {
         let plan = device.ffts[handle as usize - 1];
         require(input == output, "only transforms in place are emulated")?;
-        [input, plan.work_area].into_iter().try_for_each(|address| device.memory.check(address, plan.bytes()))?;
+        [input, plan.work_area]
+            .into_iter()
+            .try_for_each(|address| device.memory.check(address, plan.bytes()))?;
         let direction = if sign < 0 { FftDirection::Forward } else { FftDirection::Inverse };
         let fft = FftPlanner::new().plan_fft(plan.length, direction);
         let transform = move || {
             // SAFETY: the range was checked, and memory is freed only after all queued work has run.
-            fft.process(unsafe { slice::from_raw_parts_mut(input as *mut Complex32, plan.length * plan.count) });
+            fft.process(unsafe {
+                slice::from_raw_parts_mut(input as *mut Complex32, plan.length * plan.count)
+            });
             Ok(())
         };
         device.streams.queue(plan.stream, Arc::new(transform))

@@ -20,7 +20,9 @@ const SHARED_BYTES: i32 = 227 << 10;
 thread_local!(static HAS_CONTEXT: Cell<bool> = const { Cell::new(false) });
 
 fn in_context(action: impl FnOnce(&mut Device) -> Result<(), String>) -> u32 {
-    with_device(|device| require(HAS_CONTEXT.get(), "this thread has no current context").and_then(|()| action(device)))
+    with_device(|device| {
+        require(HAS_CONTEXT.get(), "this thread has no current context").and_then(|()| action(device))
+    })
 }
 
 /// Declares entry points that cannot fail, and then those that need the device and a context.
@@ -134,7 +136,13 @@ entry_points!(with device {
     }
 });
 
-fn copy(device: &mut Device, [source, target]: [usize; 2], on_device: &[usize], bytes: usize, stream: usize) -> Result<(), String> {
+fn copy(
+    device: &mut Device,
+    [source, target]: [usize; 2],
+    on_device: &[usize],
+    bytes: usize,
+    stream: usize,
+) -> Result<(), String> {
     on_device.iter().try_for_each(|&address| device.memory.check(address, bytes))?;
     let copy = move || {
         // SAFETY: the device's side was checked, and the driver's contract keeps the host's side alive.
@@ -177,7 +185,10 @@ unsafe extern "C" fn cuLaunchKernel(
     _: usize,
 ) -> u32 {
     in_context(|device| {
-        require([grid_y, grid_z, threads_z] == [1; 3], "only grids of one dimension and blocks of two are emulated")?;
+        require(
+            [grid_y, grid_z, threads_z] == [1; 3],
+            "only grids of one dimension and blocks of two are emulated",
+        )?;
         let kernel = &device.kernels[function - 1];
         // SAFETY: the driver's contract gives a pointer for each parameter, all of which have 64 bits.
         let arguments = (0..kernel.arity).map(|index| unsafe { **arguments.add(index) }).collect();

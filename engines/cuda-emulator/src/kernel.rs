@@ -48,7 +48,13 @@ impl Kernel {
         }
     }
 
-    pub fn launch(&self, blocks: u32, threads: [u32; 2], shared_bytes: usize, arguments: Vec<u64>) -> Result<Work, String> {
+    pub fn launch(
+        &self,
+        blocks: u32,
+        threads: [u32; 2],
+        shared_bytes: usize,
+        arguments: Vec<u64>,
+    ) -> Result<Work, String> {
         require((1..=i32::MAX as u32).contains(&blocks), "the grid's size is out of range")?;
         require((1..=1024).contains(&(threads[0] * threads[1])), "the block's size is out of range")?;
         require(shared_bytes <= self.shared_limit, "the launch takes more shared memory than was reserved")?;
@@ -76,7 +82,10 @@ impl Kernel {
 /// Takes every thread from one barrier to the next, and gives back their stacks.
 fn run_block(mut fibers: Vec<Coroutine<(), (), ()>>) -> Result<Vec<DefaultStack>, String> {
     loop {
-        let waiting = fibers.iter_mut().map(|fiber| fiber.resume(())).filter(|state| *state == CoroutineResult::Yield(()));
+        let waiting = fibers
+            .iter_mut()
+            .map(|fiber| fiber.resume(()))
+            .filter(|state| *state == CoroutineResult::Yield(()));
         match waiting.count() {
             0 => return Ok(fibers.into_iter().map(Coroutine::into_stack).collect()),
             count if count == fibers.len() => fibers.reverse(),

@@ -24,10 +24,14 @@ impl Guarded {
         let mapping = unsafe {
             let mapping = libc::mmap(std::ptr::null_mut(), mapped_bytes, libc::PROT_NONE, flags, -1, 0);
             assert_ne!(mapping, libc::MAP_FAILED, "the host is out of memory");
-            assert_eq!(libc::mprotect(mapping.add(GUARD_BYTES), open_bytes, libc::PROT_READ | libc::PROT_WRITE), 0);
+            assert_eq!(
+                libc::mprotect(mapping.add(GUARD_BYTES), open_bytes, libc::PROT_READ | libc::PROT_WRITE),
+                0
+            );
             mapping.expose_provenance()
         };
-        let guarded = Self { mapping, mapped_bytes, start: mapping + GUARD_BYTES + open_bytes - bytes, bytes };
+        let guarded =
+            Self { mapping, mapped_bytes, start: mapping + GUARD_BYTES + open_bytes - bytes, bytes };
         guarded.poison();
         guarded
     }

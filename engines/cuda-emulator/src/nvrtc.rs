@@ -41,7 +41,11 @@ impl Program {
         if !library.exists() {
             let folder = tempfile::tempdir_in(cache)?;
             self.files.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
-            let run = Command::new("g++").args(FLAGS).args(["main.cpp", "-o", "kernel.so"]).current_dir(&folder).output()?;
+            let run = Command::new("g++")
+                .args(FLAGS)
+                .args(["main.cpp", "-o", "kernel.so"])
+                .current_dir(&folder)
+                .output()?;
             if !run.status.success() {
                 return Err(io::Error::other(String::from_utf8_lossy(&run.stderr)));
             }

@@ -85,7 +85,10 @@ impl Streams {
     }
 
     pub fn begin_capture(&mut self, stream: usize) -> Result<(), String> {
-        require(self.get(stream)?.capture.replace(Vec::new()).is_none(), "the stream is already being captured")
+        require(
+            self.get(stream)?.capture.replace(Vec::new()).is_none(),
+            "the stream is already being captured",
+        )
     }
 
     pub fn end_capture(&mut self, stream: usize) -> Result<usize, String> {

@@ -5,6 +5,8 @@ use ipfb_signal::{Exact, SampleFormat};
 use super::Header;
 use crate::Shape;
 
+const SCALE: &str = "IPFB_SCALE";
+
 impl Header {
     /// The layout of the samples, with no times yet. One that is not understood is refused, never guessed.
     pub(crate) fn shape(&self) -> Result<Shape, String> {
@@ -25,6 +27,23 @@ impl Header {
         match self.get::<u32>("NCHAN")?.unwrap_or(1) {
             0 => Err("NCHAN is 0: correct the header".into()),
             channels => Ok(Shape { times: 0, channels: channels as usize, polarisations, format }),
+        }
+    }
+
+    /// What ipfb multiplied the values by to store them as integers, or 1.
+    pub fn scale(&self) -> Result<f64, String> {
+        match self.get::<f64>(SCALE)?.unwrap_or(1.0) {
+            scale if scale.is_normal() => Ok(scale),
+            scale => Err(format!("{SCALE} is {scale}: it must be a finite number other than zero")),
+        }
+    }
+
+    /// Records [`Self::scale`].
+    pub fn set_scale(&mut self, scale: f64) {
+        if scale == 1.0 {
+            self.remove(|key| key == SCALE)
+        } else {
+            self.set(SCALE, format_args!("{scale:e}"))
         }
     }
 

@@ -1,0 +1,202 @@
+//! What a DADA header says about the filterbanks that its samples have passed, and where they lie in the sky.
+
+use ipfb_formats::{
+    Reader,
+    dada::{Header, Observation},
+};
+use ipfb_plan::{Bank, ChannelOrder, Dc, Inversion, Settings, SettingsError};
+use ipfb_signal::Exact;
+
+use crate::{Error, in_file};
+
+/// The keys of each filterbank, to which its number is added.
+const STAGE_KEYS: [&str; 8] = [
+    "NCHAN_PFB_",
+    "OVERSAMP_",
+    "NTAP_",
+    "COEFF_",
+    "IPFB_ORDER_",
+    "IPFB_DELAY_",
+    "IPFB_MIXER_ORIGIN_",
+    "IPFB_GAIN_",
+];
+
+/// Keys that describe the channels of a file, and of no file made from it.
+const CHANNEL_KEYS: [&str; 8] = [
+    "OS_FACTOR",
+    "NSTAGE",
+    "PFB_NCHAN",
+    "PFB_DC_CHAN",
+    "START_CHANNEL",
+    "END_CHANNEL",
+    "IPFB_DC",
+    "IPFB_FIRST_SPECTRUM",
+];
+
+fn stages(header: &Header) -> Result<usize, String> {
+    Ok(header.get::<u8>("NSTAGE")?.map_or(usize::from(header.text("OS_FACTOR").is_some()), usize::from))
+}
+
+fn order(header: &Header, stage: usize) -> Result<Option<ChannelOrder>, String> {
+    header.get(&format!("IPFB_ORDER_{stage}"))
+}
+
+/// The user's settings, with the gaps filled from what a recording says about its last filterbank.
+pub fn recorded_settings(reader: &Reader, given: &Settings) -> Result<Settings, Error> {
+    let Some(header) = reader.header() else { return Ok(given.clone()) };
+    let read = || -> Result<Settings, String> {
+        let stage = stages(header)?.saturating_sub(1);
+        let key = |name: &str| format!("{name}_{stage}");
+        let channels = header.get(&key("NCHAN_PFB"))?;
+        let all_channels = given.channels.or(channels).or(given.with_preset().channels);
+        // With no channel on the band's centre, no channel can be first in FFT order.
+        let is_offset = header.get::<u8>("PFB_DC_CHAN")? == Some(0);
+        let skipped = header.get::<u64>("IPFB_FIRST_SPECTRUM")?.unwrap_or(0);
+        let gain = header.get::<f64>(&key("IPFB_GAIN"))?;
+        Ok(Settings {
+            channels,
+            kept_channels: header.get("PFB_NCHAN")?.filter(|&kept| Some(kept) != all_channels),
+            oversampling: header.get("OS_FACTOR")?.or(header.get(&key("OVERSAMP"))?),
+            taps: header.filter(stage)?,
+            channel_order: order(header, stage)?.or(is_offset.then_some(ChannelOrder::Ascending)),
+            dc: is_offset.then_some(Dc::BandCentre),
+            first_spectrum: Some(
+                Observation::read(header, reader.shape())?.samples_before.saturating_add(skipped),
+            ),
+            delay: header.get(&key("IPFB_DELAY"))?,
+            mixer_origin: header.get(&key("IPFB_MIXER_ORIGIN"))?,
+            gain,
+            ..Settings::default()
+        })
+    };
+    Ok(given.clone().over(read().map_err(in_file(reader))?))
+}
+
+/// The observation of samples that come with no header, `samples_apart` of the channelizer's input apart.
+pub fn synthetic_observation(
+    settings: &Settings,
+    samples_apart: usize,
+) -> Result<Observation, SettingsError> {
+    let missing = "a DADA file needs a sample time: give --sample-time or a --preset, or write a .npy file";
+    let microseconds =
+        settings.checked_sample_time()?.ok_or_else(|| SettingsError::new("sample_time", missing))?;
+    let sample_time = microseconds
+        .to_string()
+        .parse::<Exact>()
+        .map_err(|error| SettingsError::new("sample_time", error))?;
+    let sample_time = sample_time * samples_apart;
+    Ok(Observation { start: None, samples_before: 0, sample_time, frequency: None, bandwidth: None })
+}
+
+fn halves(count: i64) -> Exact {
+    Exact::ratio(count.into(), 2)
+}
+
+/// The spacing of channels that are `per_rate` to the sample rate, negative for a lower sideband.
+fn spacing(observation: &Observation, per_rate: Exact) -> Exact {
+    let is_lower = observation.bandwidth.as_ref().is_some_and(|bandwidth| *bandwidth < Exact::default());
+    Exact::from(if is_lower { -1 } else { 1 }) / (observation.sample_time.clone() * per_rate)
+}
+
+/// Turns the header of `coarse` channels into that of what `bank` makes of each.
+pub(crate) fn channelized(
+    mut header: Header,
+    input: Observation,
+    coarse: usize,
+    bank: &Bank,
+) -> Result<Header, String> {
+    let (stage, kept, timing) = (stages(&header)?, bank.output_channels(), bank.timing());
+    let fine = spacing(&input, bank.channels.into());
+    let bandwidth = fine.clone() * (kept * coarse);
+    let is_even = |stated: &Exact| (stated.clone() - bandwidth.clone()).abs() * 1_000_000 < bandwidth.abs();
+    let is_ascending = stage == 0 || order(&header, stage - 1)? != Some(ChannelOrder::Fft);
+    if coarse > 1 && !(is_ascending && input.bandwidth.as_ref().is_none_or(is_even)) {
+        return Err(format!(
+            "{kept} of {} channels from each of these {coarse} would not form the even, ascending grid that a DADA \
+             header describes: use --kept-channels to keep one channel's width, or write a .npy file",
+            bank.channels
+        ));
+    }
+    let offset = match bank.order() {
+        ChannelOrder::Fft => halves(kept as i64 * (1 - coarse as i64)),
+        ChannelOrder::Ascending => halves(kept as i64 % 2 - 1),
+    };
+    let mut output = Observation {
+        sample_time: input.sample_time.clone() * bank.step(),
+        frequency: input.frequency.clone().map(|centre| centre + offset * fine),
+        bandwidth: Some(bandwidth),
+        ..input.clone()
+    };
+    output.advance(input.sample_time * halves((2.0 * timing.delay) as i64));
+    header.remove(|key| CHANNEL_KEYS.contains(&key));
+    output.write(&mut header)?;
+    header.set("OS_FACTOR", bank.oversampling);
+    header.set("PFB_DC_CHAN", 1);
+    header.set("PFB_NCHAN", kept);
+    header.set("NSTAGE", stage + 1);
+    header.set(&format!("NCHAN_PFB_{stage}"), bank.channels);
+    header.set(&format!("OVERSAMP_{stage}"), bank.oversampling);
+    header.set(&format!("IPFB_ORDER_{stage}"), bank.order());
+    header.set(&format!("IPFB_DELAY_{stage}"), timing.delay);
+    header.set(&format!("IPFB_MIXER_ORIGIN_{stage}"), timing.mixer_origin);
+    header.set(&format!("IPFB_GAIN_{stage}"), format_args!("{:e}", timing.gain));
+    header.set_filter(stage, &bank.filter);
+    Ok(header)
+}
+
+/// The output channel of each filterbank that has the lowest frequency, and how many each has.
+///
+/// DADA's channels ascend, so output channels that are cut from a bank in FFT order are rotated to start there.
+pub(crate) fn lowest_group(inversion: &Inversion) -> Result<(usize, usize), SettingsError> {
+    let groups = inversion.analysis.kept_channels / inversion.geometry.channels;
+    match inversion.analysis.order {
+        ChannelOrder::Fft if groups > 1 && groups % 2 == 1 => Err(SettingsError::new(
+            "output_channels",
+            format!(
+                "one of {groups} output channels in FFT order would hold both edges of the band, which a DADA \
+                 header cannot say: use an even number, or write a .npy file"
+            ),
+        )),
+        ChannelOrder::Fft => Ok((groups / 2, groups)),
+        ChannelOrder::Ascending => Ok((0, groups)),
+    }
+}
+
+/// Turns the header of spectra into that of their inversion, whose first channel is made from `first_group`.
+pub(crate) fn inverted(
+    mut header: Header,
+    input: Observation,
+    inversion: &Inversion,
+    first_group: usize,
+) -> Result<Header, String> {
+    let (geometry, analysis) = (inversion.geometry, &inversion.analysis);
+    let [joined, groups, kept] =
+        [geometry.channels, geometry.groups, analysis.kept_channels].map(|count| count as i64);
+    let ratio = Exact::from(geometry.oversampling.numerator()) / geometry.oversampling.denominator();
+    let fine =
+        input.bandwidth.clone().map_or_else(|| spacing(&input, ratio.clone()), |all| all / (joined * groups));
+    // All in half channels, from FREQ to the first bank's centre, to its first group's, to the middle group's.
+    let to_bank = if analysis.order == ChannelOrder::Fft { 0 } else { kept / 2 * 2 + 1 - joined * groups };
+    let to_group =
+        inversion.zero_frequency(first_group) + if inversion.dc == Dc::BandEdge { joined } else { 0 };
+    let offset = halves(to_bank + to_group + joined * (groups - 1)) * fine.clone();
+    let mut output = Observation {
+        sample_time: input.sample_time.clone() * ratio.clone() / joined,
+        frequency: input.frequency.clone().map(|frequency| frequency + offset),
+        bandwidth: Some(fine * (joined * groups)),
+        ..input.clone()
+    };
+    let half_samples = halves(i64::from(analysis.timing().delay.fract() != 0.0)) * ratio / analysis.channels;
+    output.advance(input.sample_time * (Exact::from(geometry.overlap) - half_samples));
+    header
+        .remove(|key| CHANNEL_KEYS.contains(&key) || STAGE_KEYS.iter().any(|start| is_stage_key(key, start)));
+    output.write(&mut header)?;
+    if inversion.dc == Dc::BandEdge {
+        header.set("IPFB_DC", inversion.dc);
+    }
+    Ok(header)
+}
+
+fn is_stage_key(key: &str, start: &str) -> bool {
+    key.strip_prefix(start).is_some_and(|stage| stage.parse::<u8>().is_ok())
+}

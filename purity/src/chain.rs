@@ -1,0 +1,162 @@
+//! The real channelizer and an engine, end to end, with one of each for every thread.
+
+use std::{
+    num::NonZeroUsize,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use bytemuck::cast_slice;
+use ipfb_cpu::Channelizer;
+use ipfb_engine::{EngineError, EngineFactory, Options};
+use ipfb_pipeline::{Driver, Progress, check_memory};
+use ipfb_plan::{Bank, Plan};
+use ipfb_signal::{Complex32, SampleFormat, narrow};
+
+use crate::OutputChannel;
+
+/// Each thread holds a few blocks, so more than this cost more memory than they save time.
+const MAX_CHAINS: usize = 8;
+
+/// Input samples that go through the channelizer at once.
+const PIECE: usize = 1 << 16;
+
+/// What is swept.
+#[derive(Clone, Copy)]
+pub struct Setup<'a> {
+    /// The filterbank.
+    pub bank: &'a Bank,
+    /// The inversion of what it makes, for one polarisation.
+    pub plan: &'a Plan,
+    /// The engine.
+    pub engine: &'a dyn EngineFactory,
+    /// How it runs.
+    pub options: &'a Options,
+    /// Chooses the impulses' phases.
+    pub seed: u64,
+    /// Told about each list of jobs.
+    pub progress: Progress<'a>,
+}
+
+pub struct Chain<'a> {
+    pub setup: Setup<'a>,
+    channelizer: Channelizer,
+    driver: Driver,
+    piece: Vec<Complex32>,
+    spectra: Vec<Complex32>,
+    output: Vec<Complex32>,
+}
+
+impl Chain<'_> {
+    /// The input time of the first output sample.
+    pub fn start_time(&self) -> i64 {
+        self.setup.plan.inversion.start_time() as i64
+    }
+
+    /// The first output channel's first `blocks`, for the input that `fill(first time, samples)` gives.
+    pub fn run(
+        &mut self,
+        blocks: usize,
+        mut fill: impl FnMut(i64, &mut [Complex32]),
+    ) -> Result<&mut [Complex32], EngineError> {
+        let (geometry, first) =
+            (self.setup.plan.geometry, self.setup.plan.inversion.analysis.first_spectrum as usize);
+        let wanted = first * geometry.width()..(first + geometry.spectra_for(blocks)) * geometry.width();
+        self.spectra.clear();
+        for time in (0..).step_by(self.piece.len()) {
+            if self.spectra.len() >= wanted.end {
+                break;
+            }
+            fill(time, &mut self.piece);
+            self.spectra.extend_from_slice(self.channelizer.push(&self.piece));
+        }
+        self.channelizer.finish();
+
+        let (mut unread, format): (&[u8], _) =
+            (cast_slice(&self.spectra[wanted]), self.driver.layout().output);
+        self.output.clear();
+        self.driver.run::<EngineError>(
+            blocks as u64,
+            None,
+            |batch| {
+                let next = unread.split_off(..batch.input().len()).expect("every block's spectra were made");
+                batch.input_mut().copy_from_slice(next);
+                Ok(())
+            },
+            |batch| {
+                match (format, geometry.groups) {
+                    (SampleFormat::F32, 1) => self.output.extend_from_slice(cast_slice(batch.output())),
+                    _ => {
+                        let places = (0..batch.output().len() / format.bytes()).step_by(geometry.groups);
+                        self.output.extend(places.map(|place| narrow(format.get(batch.output(), place))));
+                    }
+                }
+                Ok(())
+            },
+        )?;
+        Ok(&mut self.output)
+    }
+}
+
+pub struct Chains<'a> {
+    pub setup: Setup<'a>,
+    pub channel: OutputChannel,
+    chains: Vec<Chain<'a>>,
+}
+
+impl<'a> Chains<'a> {
+    pub fn new(setup: &Setup<'a>) -> Result<Self, EngineError> {
+        let (geometry, count) = (setup.plan.geometry, setup.options.thread_count().min(MAX_CHAINS));
+        assert_eq!(geometry.polarisations, 1);
+        let blocks = geometry.fft_length.div_ceil(geometry.hop()) + 2;
+        let (threads, stream_blocks) = (NonZeroUsize::new(1), Some(blocks as u64));
+        let options = Options { input: SampleFormat::F32, threads, stream_blocks, ..setup.options.clone() };
+        let spectra = geometry
+            .spectra_for(blocks)
+            .saturating_add(setup.plan.inversion.analysis.first_spectrum as usize);
+        let bytes = spectra.saturating_mul(3 * geometry.width() * size_of::<Complex32>());
+        let bytes = bytes.saturating_add(setup.engine.check(setup.plan, &options)?.host_bytes);
+        check_memory(
+            bytes.saturating_mul(count),
+            "use fewer --threads, a shorter FFT length or an earlier first spectrum",
+        )?;
+        let chain = |_| {
+            Ok(Chain {
+                setup: *setup,
+                channelizer: Channelizer::new(setup.bank, 1, 1, &options)?,
+                driver: Driver::new(setup.engine, setup.plan, &options)?,
+                piece: vec![
+                    Complex32::ZERO;
+                    PIECE
+                        .min(geometry.hop() * setup.bank.step() / 4)
+                        .max(Channelizer::TASK_SPECTRA * setup.bank.step())
+                ],
+                spectra: Vec::new(),
+                output: Vec::new(),
+            })
+        };
+        let chains = (0..count).map(chain).collect::<Result<_, _>>()?;
+        Ok(Self { setup: *setup, channel: OutputChannel::new(&setup.plan.inversion), chains })
+    }
+
+    /// Runs every job, and gives the results in the jobs' order.
+    pub fn map<J: Sync, R: Send>(
+        &mut self,
+        jobs: &[J],
+        run: impl Fn(&mut Chain<'a>, &J) -> Result<R, EngineError> + Sync,
+    ) -> Result<Vec<R>, EngineError> {
+        let (next, progress) = (AtomicU64::new(0), self.setup.progress);
+        let work = |chain: &mut Chain<'a>| {
+            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let taken = numbers.map_while(|number| Some((number, jobs.get(number as usize)?)));
+            let taken = taken.inspect(|&(number, _)| progress(number, jobs.len() as u64));
+            taken.map(|(number, job)| Ok((number, run(chain, job)?))).collect::<Result<Vec<_>, EngineError>>()
+        };
+        let mut results: Vec<(u64, R)> = std::thread::scope(|scope| {
+            let threads: Vec<_> = self.chains.iter_mut().map(|chain| scope.spawn(|| work(chain))).collect();
+            let shares = threads.into_iter().map(|thread| thread.join().expect("a job does not panic"));
+            shares.collect::<Result<Vec<_>, _>>().map(|shares| shares.into_iter().flatten().collect())
+        })?;
+        results.sort_by_key(|&(number, _)| number);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}

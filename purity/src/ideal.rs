@@ -1,0 +1,103 @@
+//! What a perfect inversion would give.
+
+use std::f64::consts::{PI, TAU};
+
+use ipfb_plan::{Inversion, SpectralTaper};
+use ipfb_signal::{Complex64, phasor};
+
+/// The first output channel of an inversion, in the channelizer's input time and frequency.
+#[derive(Clone, Debug)]
+pub struct OutputChannel {
+    /// M and C.
+    pub(crate) bank_channels: usize,
+    pub(crate) channels: usize,
+    /// K.
+    pub(crate) kept_bins: usize,
+    /// P: the input samples after which the chain repeats.
+    pub(crate) period: usize,
+    /// The frequencies that become zero and that lie in the middle of the band, in half channels.
+    zero: i64,
+    middle: i64,
+    mixer_origin: i64,
+    is_tapered: bool,
+}
+
+impl OutputChannel {
+    /// Describes an inversion's first output channel.
+    pub fn new(inversion: &Inversion) -> Self {
+        let (geometry, bank_channels, zero) =
+            (inversion.geometry, inversion.analysis.channels, inversion.zero_frequency(0));
+        let first = zero - inversion.dc_half_channels();
+        Self {
+            bank_channels,
+            channels: geometry.channels,
+            kept_bins: geometry.kept_bins(),
+            period: geometry.kept_rows() * bank_channels,
+            zero,
+            middle: if inversion.is_full_band() { 0 } else { first + geometry.channels as i64 - 1 },
+            mixer_origin: inversion.analysis.timing().mixer_origin,
+            is_tapered: inversion.spectral_taper != SpectralTaper::None,
+        }
+    }
+
+    /// Whether an impulse comes back as one sample, and so reaches only outputs a multiple of M away.
+    pub fn is_sharp(&self) -> bool {
+        self.channels == self.bank_channels && !self.is_tapered
+    }
+
+    /// Input samples for each output sample.
+    pub fn stride(&self) -> f64 {
+        self.bank_channels as f64 / self.channels as f64
+    }
+
+    /// The output samples after which the chain repeats.
+    pub(crate) fn output_period(&self) -> usize {
+        self.period / self.bank_channels * self.channels
+    }
+
+    /// The centre of a channel near the middle of the band, and the band's lower edge, in channels.
+    pub(crate) fn landmarks(&self) -> (f64, f64) {
+        (self.middle.div_euclid(2) as f64, (self.middle - self.channels as i64) as f64 / 2.0)
+    }
+
+    /// The mixer that moves the band to zero frequency, at an input time.
+    pub(crate) fn mixer(&self, time: i64) -> Complex64 {
+        phasor(-i128::from(self.zero) * i128::from(time - self.mixer_origin), 2 * self.bank_channels as i128)
+    }
+
+    /// Where an input tone of this many cycles per sample should come out, in cycles per output sample.
+    pub fn output_frequency(&self, frequency: f64) -> f64 {
+        (frequency * self.bank_channels as f64 - self.zero as f64 / 2.0) / self.channels as f64
+    }
+
+    /// What a unit impulse at input time `position` should give at the input time `position + offset`, and at
+    /// each output sample after that.
+    pub fn impulse(&self, position: i64, offset: f64) -> impl Iterator<Item = Complex64> + use<> {
+        let (first, is_tapered) = (offset / self.stride(), self.is_tapered);
+        let cycles = (self.middle - self.zero) as f64 / (2 * self.channels) as f64;
+        let (step, sine) = (Complex64::cis(TAU * cycles), (PI * (first - first.round())).sin());
+        let mut carrier =
+            self.mixer(position) * Complex64::cis(TAU * (cycles * first).fract()) / self.stride();
+        (0u32..).map(move |index| {
+            // The sine only changes sign from one sample to the next.
+            let sinc = |x: f64| match x.abs() < 1e-9 {
+                true => 1.0,
+                false => {
+                    sine * if (x - first + first.round()).round() as i64 % 2 == 0 { 1.0 } else { -1.0 }
+                        / (PI * x)
+                }
+            };
+            let x = first + f64::from(index);
+            let value = carrier
+                * if is_tapered { sinc(x) / 2.0 + (sinc(x - 1.0) + sinc(x + 1.0)) / 4.0 } else { sinc(x) };
+            carrier *= step;
+            value
+        })
+    }
+
+    /// The share of a broad pulse's signal-to-noise ratio that the spectral taper keeps: Σw² / √(nΣw⁴).
+    pub fn signal_to_noise_kept(&self) -> f64 {
+        // The means of sin⁴ and sin⁸.
+        if self.is_tapered { (3.0 / 8.0) / f64::sqrt(35.0 / 128.0) } else { 1.0 }
+    }
+}

@@ -1,0 +1,161 @@
+use ipfb_plan::{Channelizer, Preset, Settings, SettingsError};
+use serde::{Deserialize, Serialize};
+
+/// What a requirement limits, relative to the largest sample or bin.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Measure {
+    /// Each sample of an impulse's response outside the exclusion.
+    ImpulseMax,
+    /// Their sum.
+    ImpulseTotal,
+    /// A tone's largest spur.
+    ToneMax,
+    /// The sum of its spurs.
+    ToneTotal,
+}
+
+/// One limit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Requirement {
+    /// Its name.
+    pub id: String,
+    /// What it says.
+    #[serde(default)]
+    pub text: String,
+    /// The one telescope that it applies to, if it does not apply to all.
+    pub telescope: Option<Telescope>,
+    /// What it limits.
+    pub measure: Measure,
+    /// Samples closer than this to an impulse's true time are not judged, nor is the impulse itself.
+    #[serde(default)]
+    pub exclusion_us: f64,
+    /// Near an impulse the limit is this times the distance, until that reaches `limit_db`.
+    pub slope_db_per_us: Option<f64>,
+    /// The flat limit.
+    pub limit_db: f64,
+}
+
+/// Whose requirements apply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Telescope {
+    SkaLow,
+    SkaMid,
+}
+
+impl Requirement {
+    /// The limit at this distance from an impulse.
+    pub fn limit_at(&self, microseconds: f64) -> f64 {
+        self.slope_db_per_us.map_or(self.limit_db, |slope| self.limit_db.max(slope * microseconds))
+    }
+
+    /// The distance beyond which every sample is judged, and by the flat limit.
+    pub fn flat_from_us(&self) -> f64 {
+        self.exclusion_us.max(self.slope_db_per_us.map_or(0.0, |slope| self.limit_db / slope))
+    }
+
+    fn problem(&self) -> Option<&'static str> {
+        let is_tone = matches!(self.measure, Measure::ToneMax | Measure::ToneTotal);
+        if !(-400.0..0.0).contains(&self.limit_db) {
+            Some("limit_db must be negative, as in -60")
+        } else if !(0.0..1e9).contains(&self.exclusion_us) || (is_tone && self.exclusion_us != 0.0) {
+            Some("exclusion_us must be zero or more, and applies only to impulses")
+        } else if self
+            .slope_db_per_us
+            .is_some_and(|slope| !(-1e9..0.0).contains(&slope) || self.measure != Measure::ImpulseMax)
+        {
+            Some("slope_db_per_us must be negative, and applies only to impulse-max")
+        } else {
+            None
+        }
+    }
+
+    /// The verdict on a measurement that was made `offset_us` from an impulse, or anywhere on a flat limit.
+    pub(crate) fn verdict(&self, measured_db: f64, offset_us: Option<f64>, place: String) -> Verdict {
+        let limit_db = offset_us.map_or(self.limit_db, |offset| self.limit_at(offset.abs()));
+        let (id, text, margin_db) = (self.id.clone(), self.text.clone(), limit_db - measured_db);
+        Verdict { id, text, limit_db, measured_db, margin_db, passed: margin_db >= 0.0, place }
+    }
+}
+
+/// How a requirement fared at its worst.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Verdict {
+    /// The requirement's name.
+    pub id: String,
+    /// What it says.
+    pub text: String,
+    /// The limit where the margin was least.
+    pub limit_db: f64,
+    /// The value there.
+    pub measured_db: f64,
+    /// The limit less the value.
+    pub margin_db: f64,
+    /// Whether the margin is not negative.
+    pub passed: bool,
+    /// Where that was, in words.
+    pub place: String,
+}
+
+/// The requirements that apply, and the sample time that turns samples into their microseconds.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Limits {
+    /// The requirements.
+    pub requirements: Vec<Requirement>,
+    /// Microseconds between the channelizer's input samples.
+    pub sample_time_us: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    requirement: Vec<Requirement>,
+}
+
+impl Limits {
+    /// The SKA's requirements, as TOML.
+    pub const SKA: &str = include_str!("../requirements.toml");
+
+    /// Those requirements of a TOML text that apply to the telescope of the preset, or else of the channelizer.
+    ///
+    /// Without a sample time, that telescope's is used.
+    pub fn new(toml: &str, settings: &Settings) -> Result<Self, SettingsError> {
+        let refuse = |message: String| SettingsError::new("requirements", message);
+        let (telescope, preset) = match (settings.preset, settings.channelizer) {
+            (Some(Preset::SkaMid | Preset::SkaMidModel), _) | (None, Some(Channelizer::Mid)) => {
+                (Telescope::SkaMid, Preset::SkaMid)
+            }
+            _ => (Telescope::SkaLow, Preset::SkaLow),
+        };
+        let mut requirements =
+            toml::from_str::<File>(toml).map_err(|error| refuse(error.to_string()))?.requirement;
+        if let Some((id, problem)) = requirements.iter().find_map(|one| Some((&one.id, one.problem()?))) {
+            return Err(refuse(format!("in requirement {id}, {problem}")));
+        }
+        requirements.retain(|requirement| requirement.telescope.is_none_or(|only| only == telescope));
+        if requirements.is_empty() {
+            return Err(refuse(format!(
+                "none of the requirements applies to {preset}: add one, or drop its telescope key"
+            )));
+        }
+        let sample_time = settings.checked_sample_time()?.or(preset.settings().sample_time);
+        Ok(Self { requirements, sample_time_us: sample_time.expect("every preset has a sample time") })
+    }
+
+    /// Those that limit one of `measures`.
+    pub fn on(&self, measures: [Measure; 2]) -> impl Iterator<Item = &Requirement> {
+        self.requirements.iter().filter(move |requirement| measures.contains(&requirement.measure))
+    }
+
+    /// Those that impulses test.
+    pub fn on_impulses(&self) -> impl Iterator<Item = &Requirement> {
+        self.on([Measure::ImpulseMax, Measure::ImpulseTotal])
+    }
+
+    /// Those that tones test.
+    pub fn on_tones(&self) -> impl Iterator<Item = &Requirement> {
+        self.on([Measure::ToneMax, Measure::ToneTotal])
+    }
+}

@@ -1,0 +1,200 @@
+//! Chooses impulse positions, and sends them through the chain.
+
+use std::{collections::BTreeSet, num::NonZeroU32, str::FromStr};
+
+use ipfb_engine::EngineError;
+use ipfb_reference::signals::random_phases;
+use ipfb_signal::{Complex32, Complex64, narrow};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Limits, OutputChannel, Temporal, Verdict,
+    chain::{Chain, Chains},
+    response::{Findings, Meter, Responses},
+};
+
+/// The runs of a sampled sweep, before it is refined.
+const SAMPLED_RUNS: usize = 64;
+
+/// Which impulse positions are tried.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Positions {
+    /// Every one where a comb can do M at once, and otherwise a sample that is refined near the worst.
+    #[default]
+    Auto,
+    /// Every one, however long that takes.
+    All,
+    /// This many runs, each of a comb or of one impulse.
+    #[serde(untagged)]
+    Runs(NonZeroU32),
+}
+
+impl FromStr for Positions {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "auto" => Ok(Self::Auto),
+            "all" => Ok(Self::All),
+            _ => text.parse().map(Self::Runs).map_err(|_| "give auto, all or a number of runs"),
+        }
+    }
+}
+
+/// Sends `teeth` impulses from `position` on, less whole periods, and shows `look` every block that they reach.
+fn send<R>(
+    chain: &mut Chain<'_>,
+    position: i64,
+    teeth: usize,
+    look: impl Fn(Responses<'_>) -> R,
+) -> Result<R, EngineError> {
+    let (geometry, bank) = (chain.setup.plan.geometry, chain.setup.bank);
+    let [step, hop, length, overlap] =
+        [bank.step(), geometry.hop(), geometry.fft_length, geometry.overlap].map(|size| size as i64);
+    // Spectra are counted from the first one that is inverted, and a filter reaches no further than its ends.
+    let origin = chain.start_time() - overlap * step;
+    let reach = bank.filter.centre().max(bank.filter.taps().len() as f64 - bank.filter.centre()) as i64 + 2;
+    let first_block = ((position - reach - origin).div_euclid(step) - length).div_euclid(hop) + 1;
+    let time = position - first_block.min(position.div_euclid(hop * step)) * hop * step;
+    let blocks = (time + teeth as i64 + reach - origin) / step / hop + 1;
+
+    let amplitudes: Vec<Complex64> =
+        random_phases(chain.setup.seed.wrapping_add(position as u64)).take(teeth).collect();
+    let offset = (chain.start_time() - time) as f64;
+    let samples = chain.run(blocks as usize, |first, piece| {
+        piece.fill(Complex32::ZERO);
+        for at in time.max(first)..(time + teeth as i64).min(first + piece.len() as i64) {
+            piece[(at - first) as usize] = narrow(amplitudes[(at - time) as usize]);
+        }
+    })?;
+    Ok(look(Responses { samples, offset, position: time, amplitudes: &amplitudes }))
+}
+
+/// Positions that crowd towards the block's edge at `edge`, and lie at every distance from the output's samples.
+fn sample(channel: &OutputChannel, edge: i64, teeth: usize, runs: usize) -> impl Iterator<Item = i64> {
+    let (period, stride) = (channel.period as f64, channel.stride());
+    // The output's samples fall on an input sample again after this many.
+    let cycle = (1..).find(|count| count * channel.channels % channel.bank_channels == 0).unwrap_or(1) as i64;
+    (0..runs).map(move |run| {
+        let along = 2.0 * run as f64 / runs as f64 - 1.0;
+        let on_grid = (along * along.abs() * period / 2.0) as i64 / cycle * cycle;
+        if teeth > 1 {
+            return on_grid + edge - teeth as i64 / 2;
+        }
+        // A step of 13 in 32 visits each thirty-second of an output sample, and never two alike in a row.
+        let wanted = ((run + runs / 2) * 13 % 32) as f64 / 32.0;
+        let miss = |shift: &i64| ((*shift as f64 / stride).fract() - wanted).abs();
+        edge + on_grid + (0..cycle).min_by(|a, b| miss(a).total_cmp(&miss(b))).unwrap_or(0)
+    })
+}
+
+pub fn sweep(
+    chains: &mut Chains<'_>,
+    limits: &Limits,
+    positions: Positions,
+) -> Result<(Temporal, Vec<Verdict>), EngineError> {
+    let teeth = if chains.channel.is_sharp() { chains.channel.bank_channels } else { 1 };
+    sweep_with(chains, limits, positions, teeth)
+}
+
+fn sweep_with(
+    chains: &mut Chains<'_>,
+    limits: &Limits,
+    positions: Positions,
+    teeth: usize,
+) -> Result<(Temporal, Vec<Verdict>), EngineError> {
+    let (channel, edge) = (chains.channel.clone(), chains.setup.plan.inversion.start_time() as i64);
+    let (meter, period) = (Meter::new(&channel, limits), channel.period as i64);
+    let (mut tried, mut findings) = (BTreeSet::new(), Findings::default());
+    let mut try_all = |positions: Vec<i64>, findings: Findings| {
+        // Combs start at multiples of M, so that no two share a position.
+        let starts =
+            positions.into_iter().map(|position| position.rem_euclid(period) / teeth as i64 * teeth as i64);
+        let jobs: Vec<i64> = starts.filter(|&start| tried.insert(start)).collect();
+        let found =
+            chains.map(&jobs, |chain, &position| send(chain, position, teeth, |seen| meter.measure(seen)))?;
+        Ok::<_, EngineError>(found.into_iter().fold(findings, Findings::merge))
+    };
+    match positions {
+        Positions::Runs(runs) if i64::from(runs.get()) * (teeth as i64) < period => {
+            findings = try_all(sample(&channel, edge, teeth, runs.get() as usize).collect(), findings)?;
+        }
+        Positions::Auto if teeth == 1 => {
+            findings = try_all(sample(&channel, edge, teeth, SAMPLED_RUNS).collect(), findings)?;
+            for step in [channel.bank_channels as i64, 1] {
+                let worst =
+                    [findings.worst_position(), findings.total.position, findings.residual[0].position];
+                let around =
+                    worst.into_iter().flat_map(|position| (-4..=4).map(move |steps| position + steps * step));
+                findings = try_all(around.collect(), findings)?;
+            }
+        }
+        _ => findings = try_all((0..period).step_by(teeth).collect(), findings)?,
+    }
+    let worst = [findings.worst_position().rem_euclid(period)];
+    let mut curves =
+        chains.map(&worst, |chain, &position| send(chain, position, 1, |seen| meter.curve(seen)))?;
+    Ok(meter.conclude(&findings, curves.remove(0)))
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+    use ipfb_engine::Options;
+    use ipfb_plan::{Plan, Preset, Settings};
+
+    use super::*;
+    use crate::Setup;
+
+    #[test]
+    fn a_comb_equals_one_impulse_at_a_time_at_every_position() {
+        for preset in [Preset::SkaLow, Preset::SkaMid] {
+            let (channels, fft_length, overlap) = (Some(16), Some(96), Some(32));
+            let settings =
+                Settings { preset: Some(preset), channels, fft_length, overlap, ..Settings::default() };
+            let (bank, inversion) = settings.chain(1).unwrap();
+            let (plan, options) = (&Plan::new(inversion), &Options::default());
+            let setup = Setup {
+                bank: &bank,
+                plan,
+                engine: ipfb_engines::DEFAULT,
+                options,
+                seed: 1,
+                progress: &|_, _| {},
+            };
+            let (mut chains, limits) =
+                (Chains::new(&setup).unwrap(), Limits::new(Limits::SKA, &settings).unwrap());
+            let channel = chains.channel.clone();
+            let meter = Meter::new(&channel, &limits);
+            let figures = |seen: Responses<'_>| {
+                let temporal = meter.conclude(&meter.measure(seen), Vec::new()).0;
+                [temporal.worst_max_db, temporal.worst_total_db]
+            };
+            let positions: Vec<i64> = (0..channel.period as i64).collect();
+            let pairs = chains.map(&positions, |chain, &position| {
+                let in_comb = send(chain, position / 16 * 16, 16, |seen| {
+                    let (offset, tooth) = (seen.offset - (position % 16) as f64, position as usize % 16);
+                    let own = |(time, &value): (i64, _)| if time % 16 == 0 { value } else { Complex32::ZERO };
+                    let samples: &Vec<_> = &(offset as i64..).zip(seen.samples).map(own).collect();
+                    figures(Responses {
+                        samples,
+                        offset,
+                        position,
+                        amplitudes: &seen.amplitudes[tooth..][..1],
+                    })
+                })?;
+                Ok((in_comb, send(chain, position, 1, figures)?))
+            });
+            for (in_comb, alone) in pairs.unwrap() {
+                assert_abs_diff_eq!(in_comb[..], alone[..], epsilon = 0.05);
+            }
+
+            let [comb, single] =
+                [16, 1].map(|teeth| sweep_with(&mut chains, &limits, Positions::All, teeth).unwrap().0);
+            assert_eq!((comb.positions, comb.sampled), (single.positions, false));
+            assert_abs_diff_eq!(comb.worst_max_db, single.worst_max_db, epsilon = 0.01);
+            assert_abs_diff_eq!(comb.worst_total_db, single.worst_total_db, epsilon = 0.01);
+        }
+    }
+}
