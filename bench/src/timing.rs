@@ -7,10 +7,10 @@ use ipfb_pipeline::Driver;
 use ipfb_plan::Geometry;
 use serde::Serialize;
 
-use crate::Workload;
+use crate::{Workload, machine::EnergyMeter};
 
 /// The relative L2 error that single precision stays below.
-const MAX_ERROR: f64 = 1e-6;
+pub const MAX_ERROR: f64 = 1e-6;
 
 /// How long to measure.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +65,8 @@ pub struct Timing {
     pub output_channels: usize,
     /// The ratio.
     pub oversampling: ipfb_signal::Oversampling,
+    /// Polarisations.
+    pub polarisations: usize,
     /// N.
     pub fft_length: usize,
     /// V.
@@ -81,6 +83,8 @@ pub struct Timing {
     pub batch_blocks: usize,
     /// The longest wait for a batch.
     pub slowest_batch_seconds: Option<f64>,
+    /// The mean power of the processor's packages, where the system reports it and the work was theirs.
+    pub watts: Option<f64>,
     /// Where the time of the last batch went.
     pub steps: Vec<StepProfile>,
     /// The error of the last batch's output, where the reference worked it out.
@@ -132,6 +136,7 @@ impl Timing {
             |batch: &Batch| batch.first_block() <= (layout.in_flight * layout.batch_blocks) as u64;
         let (mut runs, mut run) = (Vec::new(), Run::default());
         let (mut last_arrival, mut slowest) = (Instant::now(), Duration::ZERO);
+        let (mut meter, mut watts) = (None, None);
         let filling = std::cell::Cell::new(Instant::now());
         let read = |batch: &mut Batch| {
             if is_warming(batch) {
@@ -145,6 +150,7 @@ impl Timing {
             last_arrival = Instant::now();
             // Batches that were in flight during a fill would arrive with no wait at all.
             if batch.first_block() < ((2 * layout.in_flight - 1) * layout.batch_blocks) as u64 {
+                meter = EnergyMeter::start();
                 return Ok(());
             }
             slowest = slowest.max(waited);
@@ -157,6 +163,7 @@ impl Timing {
             if runs.len() < effort.runs {
                 return Ok(());
             }
+            watts = meter.as_ref().filter(|_| batch.device_time.is_none()).and_then(EnergyMeter::watts);
             Err(Stop::Measured { relative_l2: workload.check(batch).relative_l2() })
         };
         let relative_l2 = match driver.run(u64::MAX, None, read, write) {
@@ -179,6 +186,7 @@ impl Timing {
             channels: geometry.channels * geometry.groups,
             output_channels: geometry.groups,
             oversampling: geometry.oversampling,
+            polarisations: geometry.polarisations,
             fft_length: geometry.fft_length,
             overlap: geometry.overlap,
             input_bits: workload.format.bits(),
@@ -188,10 +196,26 @@ impl Timing {
             batch_blocks: layout.batch_blocks,
             slowest_batch_seconds: platform.is_real.then_some(slowest.as_secs_f64()),
             steps: if platform.is_real { driver.profile()? } else { Vec::new() },
+            watts,
             relative_l2,
             correct: relative_l2 < MAX_ERROR,
             platform: platform.description,
         })
+    }
+}
+
+impl Timing {
+    /// The sizes that were timed.
+    pub fn geometry(&self) -> Geometry {
+        let Self { polarisations, oversampling, fft_length, overlap, output_channels: groups, .. } = *self;
+        Geometry {
+            channels: self.channels / groups,
+            groups,
+            polarisations,
+            oversampling,
+            fft_length,
+            overlap,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use std::path::Path;
 
 pub use error::FormatError;
 pub use output::OutputFile;
-pub use recording::{Container, Contents, Reader, Shape, Writer};
+pub use recording::{Container, Contents, Reader, Shape, Writer, is_recording};
 
 /// Reads a text file of at most `limit` bytes, in UTF-8 or, with a byte-order mark, UTF-16.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, FormatError> {

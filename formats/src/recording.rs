@@ -73,6 +73,16 @@ impl Container {
     }
 }
 
+/// Whether a file starts as a DADA file or a `.npy` array of complex numbers does.
+pub fn is_recording(path: &Path) -> Result<bool, FormatError> {
+    let mut start = Vec::new();
+    File::open(path).at(path)?.take(4096).read_to_end(&mut start).at(path)?;
+    if start.starts_with(npy::MAGIC) {
+        return Ok(npy::read_array(&start[..]).is_ok());
+    }
+    Ok(Container::is_dada_name(path) == Some(true) || dada::Header::parse(&start).text("HDR_SIZE").is_some())
+}
+
 /// Reads a recording's samples in time order, whatever their order in the file.
 pub struct Reader {
     path: PathBuf,

@@ -38,6 +38,19 @@ impl ChannelizeJob {
         Shape { times, channels, format: SampleFormat::F32, ..input }
     }
 
+    /// Time samples that are read at once: enough to give every thread work.
+    fn piece_times(&self, options: &Options) -> usize {
+        let input = self.reader.shape();
+        let for_one = (PIECE_BYTES / input.row_bytes()).max(Channelizer::TASK_SPECTRA * self.bank.step());
+        for_one.saturating_mul(options.thread_count()).min(input.times as usize)
+    }
+
+    /// About how much memory the streaming channelizer takes.
+    pub fn host_bytes(&self, options: &Options) -> usize {
+        let held_times = 2 * self.bank.filter.taps().len() + 6 * self.piece_times(options);
+        held_times * self.reader.shape().width() * SampleFormat::F32.bytes()
+    }
+
     fn create(&self, destination: &Destination, format: SampleFormat) -> Result<Output, Error> {
         let (reader, shape) = (&self.reader, Shape { format, ..self.shape() });
         let container = if destination.is_dada(reader) {
@@ -65,13 +78,10 @@ impl ChannelizeJob {
         progress: Progress<'_>,
     ) -> Result<Written, Error> {
         let (input, mut output) = (self.reader.shape(), self.create(destination, SampleFormat::F32)?);
-        let piece_times = (PIECE_BYTES / input.row_bytes()).max(Channelizer::TASK_SPECTRA * self.bank.step());
-        let piece_times = piece_times * options.thread_count().min(64);
-        let held_samples =
-            (self.bank.filter.taps().len() + 4 * piece_times.min(input.times as usize)) * input.width();
-        check_memory(2 * held_samples * SampleFormat::F32.bytes(), "use fewer channels or taps")?;
+        let piece_times = self.piece_times(options);
+        check_memory(self.host_bytes(options), "use fewer channels, taps or threads")?;
         let mut channelizer = Channelizer::new(&self.bank, input.channels, input.polarisations, options)?;
-        let mut piece = Pages::<u8>::new(piece_times.min(input.times as usize) * input.row_bytes())?;
+        let mut piece = Pages::<u8>::new(piece_times * input.row_bytes())?;
         let overflow = in_file(&self.reader);
         let mut write = |spectra: &[u8]| match SampleFormat::F32.first_non_finite(spectra) {
             Some(_) => {

@@ -3,9 +3,9 @@ use std::path::Path;
 use bytemuck::cast_slice_mut;
 use ipfb_engine::Pages;
 use ipfb_formats::{Contents, FormatError, Reader, dada::Observation};
-use ipfb_signal::{Agreement, Complex64, SampleFormat, Tolerance};
+use ipfb_signal::{Agreement, Complex32, Complex64, SampleFormat, Tolerance, narrow};
 
-use crate::{Error, PIECE_BYTES};
+use crate::{Error, PIECE_BYTES, check_memory};
 
 /// How one recording agrees with another.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +49,21 @@ impl Values {
         }
         Ok(&self.values)
     }
+}
+
+/// The first channel and polarisation of a whole recording.
+pub fn read_series(reader: Reader) -> Result<Vec<Complex32>, Error> {
+    let (shape, piece, mut values) = (reader.shape(), Values::piece_times(&reader), Values::new(reader)?);
+    check_memory((shape.times as usize).saturating_mul(2 * size_of::<Complex32>()), "use a shorter file")?;
+    let mut series = Vec::with_capacity(shape.times as usize);
+    for times in pieces(shape.times, piece) {
+        series.extend(values.next(times)?.iter().step_by(shape.width()).copied().map(narrow));
+    }
+    Ok(series)
+}
+
+fn pieces(times: u64, piece: usize) -> impl Iterator<Item = usize> {
+    (0..times).step_by(piece).map(move |done| piece.min((times - done) as usize))
 }
 
 fn open(path: &Path) -> Result<Reader, FormatError> {
@@ -102,7 +117,7 @@ pub fn compare(
     }
 
     let (offset, piece) = (offset.unwrap_or(0), Values::piece_times(&values));
-    let pieces = |times: u64| (0..times).step_by(piece).map(move |done| piece.min((times - done) as usize));
+    let pieces = |times| pieces(times, piece);
     let from_offset = |reader| -> Result<Values, Error> {
         let mut values = Values::new(reader)?;
         pieces(offset).try_for_each(|times| values.next(times).map(drop))?;

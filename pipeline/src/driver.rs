@@ -30,9 +30,15 @@ pub struct Driver {
 }
 
 impl Driver {
-    /// Builds the engine, if the machine has room for it.
+    /// Checks that the engine can run here, and that the machine has room for it.
+    pub fn check(factory: &dyn EngineFactory, plan: &Plan, options: &Options) -> Result<(), EngineError> {
+        factory.platform(options)?;
+        check_memory(factory.check(plan, options)?.host_bytes, "use a shorter FFT length or fewer channels")
+    }
+
+    /// Builds the engine.
     pub fn new(factory: &dyn EngineFactory, plan: &Plan, options: &Options) -> Result<Self, EngineError> {
-        check_memory(factory.check(plan, options)?.host_bytes, "use a shorter FFT length or fewer channels")?;
+        Self::check(factory, plan, options)?;
         let engine = factory.build(plan, options)?;
         let idle = (0..engine.layout().in_flight).map(|_| engine.new_batch()).collect::<Result<_, _>>()?;
         Ok(Self { engine, idle })

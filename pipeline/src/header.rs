@@ -106,6 +106,11 @@ pub(crate) fn channelized(
     bank: &Bank,
 ) -> Result<Header, String> {
     let (stage, kept, timing) = (stages(&header)?, bank.output_channels(), bank.timing());
+    if header.text("IPFB_DC").is_some() {
+        return Err("its zero frequency is at the band's edge, so its channels would be out of order: invert it again \
+                    with the default --dc"
+            .into());
+    }
     let fine = spacing(&input, bank.channels.into());
     let bandwidth = fine.clone() * (kept * coarse);
     let is_even = |stated: &Exact| (stated.clone() - bandwidth.clone()).abs() * 1_000_000 < bandwidth.abs();

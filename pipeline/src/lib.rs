@@ -8,7 +8,7 @@ mod invert;
 mod output;
 
 pub use channelize::ChannelizeJob;
-pub use compare::{Comparison, compare};
+pub use compare::{Comparison, compare, read_series};
 pub use driver::{Driver, check_memory};
 pub use header::{recorded_settings, synthetic_observation};
 pub use invert::InvertJob;

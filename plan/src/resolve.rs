@@ -169,6 +169,31 @@ impl Settings {
         Ok(Resolved { inversion, assumptions })
     }
 
+    /// The inversion of spectra that are made up, with a bank's delay and taps only if the settings name any.
+    pub fn synthetic_inversion(&self, polarisations: usize) -> Result<Inversion, SettingsError> {
+        let settings = self.with_preset();
+        if settings.channelizer.is_some() {
+            return Ok(self.chain(polarisations)?.1);
+        }
+        let Self { kept_channels, filter, design, channel_order, delay, mixer_origin, gain, .. } =
+            settings.clone();
+        if (Self {
+            kept_channels,
+            filter,
+            design,
+            channel_order,
+            delay,
+            mixer_origin,
+            gain,
+            ..Self::default()
+        }) == Self::default()
+        {
+            return self.bare_inversion(polarisations);
+        }
+        let channels = required(settings.kept_channels.or(settings.channels), "channels", "256")?;
+        Ok(settings.inversion(channels, polarisations)?.inversion)
+    }
+
     /// The inversion of `channels` input channels that come from no particular bank.
     pub fn bare_inversion(&self, polarisations: usize) -> Result<Inversion, SettingsError> {
         let settings = self.with_preset();

@@ -19,6 +19,11 @@ macro_rules! settings {
         }
 
         impl Settings {
+            /// The keys that TOML can set.
+            pub fn keys() -> impl Iterator<Item = &'static str> {
+                [$(stringify!($field)),*].into_iter().filter(|&key| key != "taps")
+            }
+
             fn or(self, other: Self) -> Self {
                 Self { $($field: self.$field.or(other.$field),)* }
             }

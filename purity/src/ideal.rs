@@ -3,7 +3,7 @@
 use std::f64::consts::{PI, TAU};
 
 use ipfb_plan::{Inversion, SpectralTaper};
-use ipfb_signal::{Complex64, phasor};
+use ipfb_signal::{Complex64, Oversampling, phasor};
 
 /// The first output channel of an inversion, in the channelizer's input time and frequency.
 #[derive(Clone, Debug)]
@@ -60,8 +60,13 @@ impl OutputChannel {
         (self.middle.div_euclid(2) as f64, (self.middle - self.channels as i64) as f64 / 2.0)
     }
 
+    /// A tone whose alias lands just inside the kept band, in cycles per input sample.
+    pub fn aliased_tone(&self, oversampling: Oversampling) -> f64 {
+        (self.landmarks().0 + oversampling.ratio() - 0.5) / self.bank_channels as f64
+    }
+
     /// The mixer that moves the band to zero frequency, at an input time.
-    pub(crate) fn mixer(&self, time: i64) -> Complex64 {
+    pub fn mixer(&self, time: i64) -> Complex64 {
         phasor(-i128::from(self.zero) * i128::from(time - self.mixer_origin), 2 * self.bank_channels as i128)
     }
 

@@ -3,6 +3,8 @@
 mod channelizer;
 mod fused;
 mod lanes;
+#[allow(unsafe_code, reason = "it writes as the engine does, past the cache")]
+mod peak;
 mod reference;
 mod staged;
 mod workers;
@@ -10,5 +12,6 @@ mod workers;
 pub use channelizer::Channelizer;
 pub use fused::Fused;
 pub use lanes::simd_levels;
+pub use peak::{PeakRates, peak_rates};
 pub use reference::Reference;
 pub use staged::Staged;

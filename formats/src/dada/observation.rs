@@ -15,8 +15,10 @@ const UNIX_EPOCH_MJD: i32 = 40_587;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct StartTime(pub Exact);
 
-impl StartTime {
-    fn parse(text: &str) -> Result<Self, String> {
+impl std::str::FromStr for StartTime {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
         let refused = || format!("UTC_START is {text:?}: write it as 2013-07-02-01:37:40");
         let (whole, digits) = text.split_once('.').unwrap_or((text, "0"));
         let time = DateTime::strptime(UTC_FORMAT, whole).or_else(|_| whole.parse()).map_err(|_| refused())?;
@@ -24,7 +26,9 @@ impl StartTime {
         let fraction: Exact = format!("0.{digits}").parse().map_err(|_| refused())?;
         Ok(Self(fraction + seconds))
     }
+}
 
+impl StartTime {
     /// The whole second as DADA writes it, and the nearest picosecond after it.
     fn split(&self) -> Option<(String, i64)> {
         let picoseconds = (self.0.clone() * Exact::power_of_ten(12)).round();
@@ -76,7 +80,7 @@ impl Observation {
         let picoseconds = header.get::<Exact>("PICOSECONDS")?.unwrap_or_default();
         let elapsed =
             picoseconds / Exact::power_of_ten(12) + sample_time.clone() * samples_before / 1_000_000;
-        let start = header.get::<String>("UTC_START")?.map(|text| StartTime::parse(&text)).transpose()?;
+        let start = header.get::<String>("UTC_START")?.map(|text| text.parse::<StartTime>()).transpose()?;
         Ok(Self {
             start: start.map(|start| StartTime(start.0 + elapsed)),
             samples_before,

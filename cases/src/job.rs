@@ -1,0 +1,273 @@
+use ipfb_bench::{BANDS, Band, Effort, MAX_ERROR, Throughput, Timing, Workload};
+use ipfb_engine::{EngineError, EngineFactory, Options};
+use ipfb_pipeline::Progress;
+use ipfb_plan::{Bank, Plan, Settings, SettingsError};
+use ipfb_purity::{Limits, OutputChannel, Purity, Setup, Tones};
+use ipfb_signal::{SampleFormat, Stage};
+use sha2::{Digest, Sha256};
+
+use crate::{Bound, Case, CaseError, Check, Detail, Kind, Outcome, Status, Sweeps, agreement, round_trip};
+
+const MAX_REQUIREMENTS_BYTES: u64 = 1 << 20;
+
+/// How jobs are run.
+#[derive(Clone, Copy)]
+pub struct Conditions<'a> {
+    /// For the engine.
+    pub options: &'a Options,
+    /// For throughput cases. With [`Effort::TOKEN`] their rates are not judged.
+    pub effort: Effort,
+    /// Told about long work.
+    pub progress: Progress<'a>,
+}
+
+/// A case whose settings have been checked.
+#[derive(Clone, Debug)]
+pub struct Job {
+    /// The case.
+    pub case: Case,
+    /// Its inversion.
+    pub plan: Plan,
+    work: Work,
+    input: SampleFormat,
+}
+
+#[derive(Clone, Debug)]
+enum Work {
+    Agreement,
+    RoundTrip(Bank),
+    Purity(Bank, Limits),
+    Throughput(Option<&'static Band>),
+}
+
+fn require(condition: bool, key: &'static str, message: impl ToString) -> Result<(), SettingsError> {
+    if condition { Ok(()) } else { Err(SettingsError::new(key, message)) }
+}
+
+impl Job {
+    /// Checks a case, and designs its filter.
+    pub fn new(case: Case) -> Result<Self, CaseError> {
+        Self::check(&case).map_err(|error| case.blame(&error))
+    }
+
+    fn check(case: &Case) -> Result<Self, SettingsError> {
+        let (keys, settings) = (&case.keys, &case.settings);
+        for name in keys.engines.iter().flatten() {
+            ipfb_engines::by_name(name).map_err(|message| SettingsError::new("engines", message))?;
+        }
+        let stages = [&Stage::ALL.map(Stage::name)[..], &[agreement::OUTPUT]].concat();
+        for name in keys.stages.iter().flatten() {
+            require(
+                stages.contains(&&**name),
+                "stages",
+                format_args!("there is no stage {name}: use {}", stages.join(", ")),
+            )?;
+        }
+        let mut input = SampleFormat::from_bits(keys.input_bits.unwrap_or(32))
+            .ok_or_else(|| SettingsError::new("input_bits", "input_bits must be 8, 16, 32 or 64"))?;
+        let polarisations = keys.polarisations.unwrap_or(2);
+        let (work, inversion) = match case.kind {
+            Kind::Agreement => (Work::Agreement, settings.synthetic_inversion(polarisations)?),
+            Kind::RoundTrip => {
+                let (bank, inversion) = settings.chain(polarisations)?;
+                let message = "a round trip needs the whole band in one output channel, with no spectral taper: use a purity case";
+                require(OutputChannel::new(&inversion).is_sharp(), "kind", message)?;
+                (Work::RoundTrip(bank), inversion)
+            }
+            Kind::Purity => {
+                let (bank, inversion) = settings.chain(1)?;
+                (Work::Purity(bank, Self::limits(case)?), inversion)
+            }
+            Kind::Throughput if let Some(name) = &keys.band => {
+                let names = BANDS.map(|band| band.name).join(", ");
+                let band = BANDS.iter().find(|band| band.name.eq_ignore_ascii_case(name));
+                let band = band.ok_or_else(|| {
+                    SettingsError::new("band", format_args!("there is no band {name}: use one of {names}"))
+                })?;
+                let is_alone =
+                    *settings == Settings::default() && keys.input_bits.or(keys.polarisations).is_none();
+                require(is_alone, "band", "a band has its own settings: drop the others")?;
+                input = band.format();
+                (Work::Throughput(Some(band)), band.inversion())
+            }
+            Kind::Throughput => {
+                require(
+                    keys.min_real_time_factor.is_none(),
+                    "min_real_time_factor",
+                    "a real-time factor needs a band: give one",
+                )?;
+                (Work::Throughput(None), settings.synthetic_inversion(polarisations)?)
+            }
+        };
+        Ok(Self { case: case.clone(), plan: Plan::new(inversion), work, input })
+    }
+
+    fn limits(case: &Case) -> Result<Limits, SettingsError> {
+        let limits = match &case.keys.requirements {
+            None => Limits::new(Limits::SKA, &case.settings)?,
+            Some(path) => {
+                let refuse = |message: String| SettingsError::new("requirements", message);
+                let text = ipfb_formats::read_text(path, MAX_REQUIREMENTS_BYTES)
+                    .map_err(|error| refuse(error.to_string()))?;
+                Limits::new(&text, &case.settings)
+                    .map_err(|error| refuse(format!("{}: {error}", path.display())))?
+            }
+        };
+        let judged = match case.keys.sweeps {
+            Some(Sweeps::Impulses) => limits.on_impulses().count(),
+            Some(Sweeps::Tones) => limits.on_tones().count(),
+            _ => limits.requirements.len(),
+        };
+        require(judged > 0, "sweeps", "no requirement applies to this sweep: add one, or run the other")?;
+        Ok(limits)
+    }
+
+    /// The filterbank and the limits of a purity case.
+    pub fn purity_parts(&self) -> Option<(&Bank, &Limits)> {
+        if let Work::Purity(bank, limits) = &self.work { Some((bank, limits)) } else { None }
+    }
+
+    /// Whether the case is for this engine. The reference is not compared with itself or timed unless it is named.
+    pub fn is_for(&self, engine: &dyn EngineFactory) -> bool {
+        let is_judge = engine.name() == ipfb_engines::REFERENCE.name();
+        let is_wanted = match &self.case.keys.engines {
+            Some(names) => names.iter().any(|name| name == engine.name()),
+            None => !(is_judge && matches!(self.work, Work::Agreement | Work::Throughput(_))),
+        };
+        is_wanted && !agreement::judged(&self.case.keys, engine).is_empty()
+    }
+
+    /// Runs the case and judges it.
+    pub fn run(&self, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Outcome {
+        let options = &Options { input: self.input, ..conditions.options.clone() };
+        let platform = engine.platform(options).map(|platform| platform.description);
+        let described = platform.as_ref().ok().cloned();
+        let mut outcome = match platform
+            .and_then(|_| self.measure(engine, Conditions { options, ..conditions }))
+        {
+            Ok((checks, detail)) => self.outcome(engine.name(), checks, detail),
+            Err(error) => Outcome {
+                status: if matches!(error, EngineError::Failed(_)) { Status::Failed } else { Status::NotRun },
+                reason: Some(error.to_string()),
+                ..self.outcome(engine.name(), Vec::new(), None)
+            },
+        };
+        outcome.platform = described;
+        outcome
+    }
+
+    fn seed(&self) -> u64 {
+        self.case.keys.seed.unwrap_or(1)
+    }
+
+    fn measure(
+        &self,
+        engine: &dyn EngineFactory,
+        conditions: Conditions<'_>,
+    ) -> Result<(Vec<Check>, Option<Detail>), EngineError> {
+        let (Conditions { options, effort, progress }, plan, keys, seed) =
+            (conditions, &self.plan, &self.case.keys, self.seed());
+        match &self.work {
+            Work::Agreement => Ok((agreement::run(plan, keys, seed, engine, options)?, None)),
+            Work::RoundTrip(bank) => Ok((round_trip::run(bank, plan, keys, seed, engine, options)?, None)),
+            Work::Purity(bank, limits) => {
+                let positions =
+                    (keys.sweeps != Some(Sweeps::Tones)).then(|| keys.positions.unwrap_or_default());
+                let tones = (keys.sweeps != Some(Sweeps::Impulses)).then_some(Tones::Thorough);
+                let purity = Purity::sweep(
+                    &Setup { bank, plan, engine, options, seed, progress },
+                    limits,
+                    positions,
+                    tones,
+                )?;
+                let checks = purity
+                    .requirements
+                    .iter()
+                    .map(|verdict| Check::of_verdict(verdict, keys.margin_db.unwrap_or(0.0)));
+                Ok((checks.collect(), Some(Detail::Purity { purity: purity.into(), limits: limits.clone() })))
+            }
+            Work::Throughput(band) => {
+                let is_judged = effort != Effort::TOKEN;
+                let effort = Effort {
+                    blocks: keys
+                        .blocks
+                        .filter(|_| is_judged)
+                        .map_or(effort.blocks, |blocks| blocks.get().into()),
+                    ..effort
+                };
+                ipfb_pipeline::Driver::check(engine, plan, options)?;
+                let workload = Workload::new(plan.inversion.clone(), self.input);
+                let row = Throughput::new(Timing::measure(engine, &workload, options, effort)?, *band);
+                let mut checks = vec![Check::new(
+                    "output relative L2",
+                    row.timing.relative_l2,
+                    Bound::AtMost,
+                    MAX_ERROR,
+                    "",
+                )];
+                let rates = [
+                    ("nominal rate", row.timing.nominal_gbps, keys.min_nominal_gbps, "Gb/s"),
+                    (
+                        "real-time factor",
+                        row.real_time.map(|rate| rate.real_time_factor),
+                        keys.min_real_time_factor,
+                        "",
+                    ),
+                ];
+                for (name, rate, least, unit) in rates.into_iter().filter(|_| is_judged) {
+                    let no_rate =
+                        || EngineError::Unsupported("an emulated device has no rate to judge".into());
+                    if let Some(least) = least {
+                        checks.push(Check::new(name, rate.ok_or_else(no_rate)?, Bound::AtLeast, least, unit));
+                    }
+                }
+                Ok((checks, Some(Detail::Throughput { throughput: row.into() })))
+            }
+        }
+    }
+
+    /// The outcome of checks that were made of `engine`.
+    pub fn outcome(&self, engine: &str, checks: Vec<Check>, detail: Option<Detail>) -> Outcome {
+        let expected = self.case.keys.expect_failure.as_deref().unwrap_or_default();
+        let failed: Vec<&String> =
+            checks.iter().filter(|check| !check.passed).map(|check| &check.name).collect();
+        // A check of a stage that this engine does not hand out is not held against it.
+        let is_unseen_stage = |name: &str| {
+            Stage::ALL.iter().any(|stage| name.starts_with(&format!("{stage} ")))
+                && checks.iter().all(|check| check.name != name)
+        };
+        let unexpected =
+            failed.iter().filter(|name| !expected.contains(name)).map(|name| format!("{name} failed"));
+        let missing = expected.iter().filter(|name| !failed.contains(name) && !is_unseen_stage(name));
+        let problems: Vec<String> = unexpected
+            .chain(missing.map(|name| format!("{name} was expected to fail, and did not")))
+            .collect();
+        let status = match (problems.is_empty(), failed.is_empty()) {
+            (false, _) => Status::Failed,
+            (true, true) => Status::Passed,
+            (true, false) => Status::FailedAsExpected,
+        };
+        let bank = match &self.work {
+            Work::RoundTrip(bank) | Work::Purity(bank, _) => Some(bank.clone()),
+            _ => None,
+        };
+        let filter = bank.as_ref().map(|bank| &bank.filter).or(self.plan.inversion.deripple.as_ref());
+        let hash =
+            |taps: &[f64]| Sha256::digest(taps.iter().flat_map(|tap| tap.to_le_bytes()).collect::<Vec<u8>>());
+        Outcome {
+            case: self.case.name.clone(),
+            kind: self.case.kind,
+            engine: engine.into(),
+            platform: None,
+            status,
+            reason: (!problems.is_empty()).then(|| problems.join("; ")),
+            detail,
+            settings: self.case.to_toml(),
+            geometry: self.plan.geometry,
+            seed: self.seed(),
+            taps_sha256: filter.map(|filter| format!("{:x}", hash(filter.taps()))),
+            bank,
+            checks,
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The keys that a case has beside its settings.
+
+use std::{num::NonZeroU16, path::PathBuf};
+
+use ipfb_purity::Positions;
+use serde::{Deserialize, Serialize};
+
+/// What a case tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// An engine against the f64 reference, stage by stage and end to end.
+    Agreement,
+    /// Noise through the channelizer and back.
+    RoundTrip,
+    /// Impulses and tones against limits.
+    Purity,
+    /// An engine's rate.
+    Throughput,
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The sweeps of a purity case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sweeps {
+    /// Impulses alone.
+    Impulses,
+    /// Tones alone.
+    Tones,
+    /// Both.
+    Both,
+}
+
+/// The noise of an agreement case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Noise {
+    Gaussian,
+    Uniform,
+}
+
+/// Declares [`Keys`], and the kinds that each key applies to. A key that names none applies to all.
+macro_rules! keys {
+    ($($(#[$doc:meta])* $field:ident: $type:ty $(, for $($kind:ident)|+)?;)*) => {
+        /// What a case says beside its settings.
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        pub struct Keys {
+            $($(#[$doc])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$type>,)*
+        }
+
+        pub(crate) const KEYS: &[(&str, &[Kind])] = &[$((stringify!($field), &[$($(Kind::$kind),+)?])),*];
+    };
+}
+
+keys! {
+    /// By default the file's name.
+    name: String;
+    /// What the case is for.
+    description: String;
+    /// What it tests.
+    kind: Kind;
+    /// The engines that it is for; by default all.
+    engines: Vec<String>;
+    /// The checks that must fail, for settings that are known to be bad. All others must pass.
+    expect_failure: Vec<String>;
+    /// Chooses the noise or the phases.
+    seed: u64, for Agreement | RoundTrip | Purity;
+    /// 1 or 2.
+    polarisations: usize, for Agreement | RoundTrip | Throughput;
+    /// The blocks of input.
+    blocks: NonZeroU16, for Agreement | RoundTrip | Throughput;
+    /// The bits in each part of a sample.
+    input_bits: usize, for Agreement | Throughput;
+    /// The input's distribution.
+    noise: Noise, for Agreement;
+    /// Whether both sides are divided by the reference's RMS first.
+    normalise: bool, for Agreement;
+    /// Whether real and imaginary parts are judged as separate values.
+    parts_apart: bool, for Agreement;
+    /// The absolute tolerance.
+    atol: f64, for Agreement;
+    /// The relative tolerance.
+    rtol: f64, for Agreement;
+    /// The share of values that must be close at every stage.
+    min_close_percent: f64, for Agreement;
+    /// The largest relative L2 error at every stage.
+    max_relative_l2: f64, for Agreement;
+    /// The stages that are judged; by default all, and the output.
+    stages: Vec<String>, for Agreement;
+    /// The largest error of the round trip.
+    max_error_db: f64, for RoundTrip;
+    /// Which sweeps are run.
+    sweeps: Sweeps, for Purity;
+    /// Which impulse positions are tried.
+    positions: Positions, for Purity;
+    /// A file of requirements, in place of the SKA's.
+    requirements: PathBuf, for Purity;
+    /// The margin that each requirement must be met by.
+    margin_db: f64, for Purity;
+    /// An SKA band, in place of any settings.
+    band: String, for Throughput;
+    /// The least rate.
+    min_nominal_gbps: f64, for Throughput;
+    /// The least real-time factor of a band.
+    min_real_time_factor: f64, for Throughput;
+}
+
+/// Keys whose value is a list, which does not expand.
+pub(crate) const LISTS: [&str; 3] = ["engines", "expect_failure", "stages"];

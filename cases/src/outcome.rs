@@ -1,0 +1,181 @@
+//! Results, as plain data.
+
+use ipfb_bench::{Machine, Throughput};
+use ipfb_plan::{Bank, Geometry};
+use ipfb_purity::{Limits, Purity, Verdict};
+use serde::Serialize;
+
+use crate::Kind;
+
+/// The version of the JSON that ipfb writes. Keys may be added within a version.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Which side of its limit a value must be on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bound {
+    /// No more than the limit.
+    AtMost,
+    /// No less.
+    AtLeast,
+}
+
+/// One measurement against its limit.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Check {
+    /// What was measured.
+    pub name: String,
+    /// The value.
+    pub measured: f64,
+    /// Its limit.
+    pub limit: f64,
+    /// The side that it must be on.
+    pub bound: Bound,
+    /// The unit of both.
+    pub unit: &'static str,
+    /// Whether it is. A NaN never is.
+    pub passed: bool,
+    /// Where it was worst, if that can be said.
+    pub place: String,
+}
+
+impl Check {
+    /// Judges a measurement.
+    pub fn new(name: impl Into<String>, measured: f64, bound: Bound, limit: f64, unit: &'static str) -> Self {
+        let mut check =
+            Self { name: name.into(), measured, limit, bound, unit, passed: false, place: String::new() };
+        check.passed = check.margin() >= 0.0;
+        check
+    }
+
+    /// The check that a verdict has at least this margin.
+    pub fn of_verdict(verdict: &Verdict, margin_db: f64) -> Self {
+        let check =
+            Self::new(&verdict.id, verdict.measured_db, Bound::AtMost, verdict.limit_db - margin_db, "dB");
+        Self { place: verdict.place.clone(), ..check }
+    }
+
+    /// How far the value is on the right side of its limit.
+    pub fn margin(&self) -> f64 {
+        if self.bound == Bound::AtMost { self.limit - self.measured } else { self.measured - self.limit }
+    }
+}
+
+/// How a case went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    /// Every check passed.
+    Passed,
+    /// The checks that had to fail did, and no others.
+    FailedAsExpected,
+    /// A check went the wrong way, or the engine broke.
+    Failed,
+    /// The engine cannot run this case here.
+    NotRun,
+}
+
+impl Status {
+    /// In words.
+    pub fn text(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::FailedAsExpected => "failed as expected",
+            Self::Failed => "FAILED",
+            Self::NotRun => "not run",
+        }
+    }
+}
+
+/// What a case measured beyond its checks.
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Detail {
+    /// The sweeps of a purity case.
+    Purity {
+        /// Their results.
+        #[serde(flatten)]
+        purity: Box<Purity>,
+        /// What they were judged against.
+        limits: Limits,
+    },
+    /// The rate of a throughput case.
+    Throughput {
+        /// Its row.
+        throughput: Box<Throughput>,
+    },
+}
+
+/// One case on one engine.
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    /// The case's name.
+    pub case: String,
+    /// What it tests.
+    pub kind: Kind,
+    /// The engine's name.
+    pub engine: String,
+    /// What the engine ran on.
+    pub platform: Option<String>,
+    /// How it went.
+    pub status: Status,
+    /// Why it failed or was not run.
+    pub reason: Option<String>,
+    /// What was judged.
+    pub checks: Vec<Check>,
+    /// What else was measured.
+    #[serde(flatten)]
+    pub detail: Option<Detail>,
+    /// The case as TOML, which runs it again.
+    pub settings: String,
+    /// The sizes that those came to.
+    pub geometry: Geometry,
+    /// The seed of its noise or phases.
+    pub seed: u64,
+    /// The SHA-256 of the filter's taps, as little-endian doubles.
+    pub taps_sha256: Option<String>,
+    /// The filterbank, for plots.
+    #[serde(skip)]
+    pub bank: Option<Bank>,
+}
+
+/// Outcomes, with what made them.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    /// [`FORMAT_VERSION`].
+    pub format_version: u32,
+    /// The version of ipfb.
+    pub version: &'static str,
+    /// The machine.
+    pub machine: Machine,
+    /// Whether something ran, and nothing failed.
+    pub passed: bool,
+    /// Each case on each engine.
+    pub outcomes: Vec<Outcome>,
+}
+
+impl Report {
+    /// The report of outcomes from this machine.
+    pub fn new(outcomes: Vec<Outcome>) -> Self {
+        let statuses = || outcomes.iter().map(|outcome| outcome.status);
+        let passed = statuses().any(|status| status != Status::NotRun)
+            && statuses().all(|status| status != Status::Failed);
+        Self {
+            format_version: FORMAT_VERSION,
+            version: env!("CARGO_PKG_VERSION"),
+            machine: Machine::this(),
+            passed,
+            outcomes,
+        }
+    }
+
+    /// How many outcomes have each status, in words.
+    pub fn summary(&self) -> String {
+        let count = |status: Status| {
+            let count = self.outcomes.iter().filter(|outcome| outcome.status == status).count();
+            (count > 0).then(|| format!("{count} {}", status.text()))
+        };
+        let statuses = [Status::Failed, Status::Passed, Status::FailedAsExpected, Status::NotRun];
+        statuses.into_iter().filter_map(count).collect::<Vec<_>>().join(", ")
+    }
+}

@@ -1,0 +1,245 @@
+use std::{collections::BTreeMap, path::Path};
+
+use ipfb_plan::{Settings, SettingsError};
+use toml::{Table, Value, de::DeTable};
+
+use crate::{
+    Keys, Kind,
+    keys::{KEYS, LISTS},
+};
+
+/// The most cases that one file's lists may expand into.
+const MAX_CASES: usize = 1000;
+
+/// A case that cannot be read or run, with the line at fault where there is one.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct CaseError(pub(crate) String);
+
+/// One thing to run, with every list expanded.
+#[derive(Clone, Debug)]
+pub struct Case {
+    /// Its name, with the values that it took from lists.
+    pub name: String,
+    /// What it tests.
+    pub kind: Kind,
+    /// The filterbank and its inversion.
+    pub settings: Settings,
+    /// The rest.
+    pub keys: Keys,
+    source: Source,
+}
+
+/// Where each key was written.
+#[derive(Clone, Debug, Default)]
+struct Source {
+    file: String,
+    lines: BTreeMap<String, (usize, String)>,
+}
+
+impl Source {
+    fn blame(&self, key: &str, message: impl std::fmt::Display) -> CaseError {
+        CaseError(match self.lines.get(key) {
+            Some((number, line)) => format!("{}:{number}: {message}\n{number:>4} | {line}", self.file),
+            None if self.file.is_empty() => message.to_string(),
+            None => format!("{}: {message}", self.file),
+        })
+    }
+}
+
+impl Case {
+    /// A case that comes from no file.
+    pub fn new(name: &str, kind: Kind, settings: Settings, keys: Keys) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            settings,
+            keys: Keys { kind: Some(kind), ..keys },
+            source: Source::default(),
+        }
+    }
+
+    /// Reads the cases of a file's `text`. They are called `name` unless they say otherwise.
+    pub fn parse(text: &str, path: &Path, name: &str) -> Result<Vec<Self>, CaseError> {
+        let file = path.display().to_string();
+        let invalid = |error: toml::de::Error| CaseError(format!("{file}: {}", error.to_string().trim_end()));
+        let (spanned, table) =
+            (DeTable::parse(text).map_err(invalid)?, text.parse::<Table>().map_err(invalid)?);
+        let line = |start: usize| {
+            let number = text[..start].matches('\n').count();
+            (number + 1, text.lines().nth(number).unwrap_or_default().chars().take(100).collect())
+        };
+        // Only keys that could be real are located, so a huge file costs no more than its first mistake.
+        let keys = spanned.get_ref().keys().take(100);
+        let source = Source {
+            lines: keys.map(|key| (key.get_ref().to_string(), line(key.span().start))).collect(),
+            file,
+        };
+
+        let mut rows = vec![(Table::new(), Vec::new())];
+        for (key, value) in table {
+            let choices = choices(&key, value).map_err(|message| source.blame(&key, message))?;
+            if rows.len() * choices.len() > MAX_CASES {
+                return Err(source.blame(
+                    &key,
+                    format_args!("the lists expand into more than {MAX_CASES} cases: shorten them"),
+                ));
+            }
+            let with = |(row, labels): &(Table, Vec<String>), choice: &Value| {
+                let (mut row, mut labels) = (row.clone(), labels.clone());
+                row.insert(key.clone(), choice.clone());
+                let text = choice.as_str().map_or_else(|| choice.to_string(), str::to_owned);
+                labels.extend((choices.len() > 1).then(|| format!("{key}={text}")));
+                (row, labels)
+            };
+            rows = rows.iter().flat_map(|row| choices.iter().map(|choice| with(row, choice))).collect();
+        }
+        let folder = path.parent().unwrap_or(Path::new(""));
+        rows.into_iter().map(|(row, labels)| Self::from_row(row, &labels, (folder, name), &source)).collect()
+    }
+
+    fn from_row(
+        row: Table,
+        labels: &[String],
+        (folder, name): (&Path, &str),
+        source: &Source,
+    ) -> Result<Self, CaseError> {
+        let checked = "each value has been checked on its own";
+        let (mut settings, mut keys): (Settings, Keys) =
+            (row.clone().try_into().expect(checked), row.clone().try_into().expect(checked));
+        let kind = keys.kind.ok_or_else(|| {
+            source.blame("kind", "the key kind is missing: give agreement, round-trip, purity or throughput")
+        })?;
+        if let Some((key, kinds)) = KEYS
+            .iter()
+            .find(|(key, kinds)| row.contains_key(*key) && !kinds.is_empty() && !kinds.contains(&kind))
+        {
+            return Err(source.blame(
+                key,
+                format_args!("{key} has no effect in a case of kind {kind}: drop it, or use {}", kinds[0]),
+            ));
+        }
+        for path in [&mut settings.filter, &mut keys.requirements].into_iter().flatten() {
+            *path = folder.join(&*path);
+        }
+        let name = keys.name.as_deref().unwrap_or(name);
+        let name = if labels.is_empty() { name.to_owned() } else { format!("{name}[{}]", labels.join(",")) };
+        Ok(Self { name, kind, settings, keys, source: source.clone() })
+    }
+
+    pub(crate) fn blame(&self, error: &SettingsError) -> CaseError {
+        self.source.blame(error.key, error)
+    }
+
+    /// The case as a file that would run it again.
+    pub fn to_toml(&self) -> String {
+        let keys = Keys { name: Some(self.name.clone()), ..self.keys.clone() };
+        [toml::to_string(&keys), toml::to_string(&self.settings)].map(Result::unwrap_or_default).concat()
+    }
+}
+
+/// The values that a key takes in turn, each checked for its type.
+fn choices(key: &str, value: Value) -> Result<Vec<Value>, String> {
+    let known = || KEYS.iter().map(|(key, _)| *key).chain(Settings::keys());
+    if known().all(|known| known != key) {
+        let typed = key.to_lowercase().replace('-', "_");
+        let likeness = |known: &&str| strsim::jaro_winkler(known, &typed);
+        return Err(
+            match known()
+                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+                .filter(|best| likeness(best) > 0.8)
+            {
+                Some(best) => format!("there is no key {key}: did you mean {best}?"),
+                None => {
+                    format!("there is no key {key}: the keys are {}", known().collect::<Vec<_>>().join(", "))
+                }
+            },
+        );
+    }
+    let choices = match value {
+        Value::Array(values) if values.is_empty() => {
+            return Err(format!("{key} is an empty list: give a value, or drop it"));
+        }
+        Value::Array(values) if !LISTS.contains(&key) => values,
+        Value::String(_) if LISTS.contains(&key) => vec![Value::Array(vec![value])],
+        value => vec![value],
+    };
+    for choice in choices.iter().take(MAX_CASES + 1) {
+        let alone = Table::from_iter([(key.to_owned(), choice.clone())]);
+        let checked = alone.clone().try_into::<Settings>().and_then(|_| alone.try_into::<Keys>());
+        let reason = |error: toml::de::Error| match key {
+            "positions" => "give \"auto\", \"all\" or a number of runs".to_owned(),
+            _ => error.message().to_owned(),
+        };
+        checked.map_err(|error| format!("{key} cannot be {choice}: {}", reason(error)))?;
+    }
+    Ok(choices)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Result<Vec<Case>, String> {
+        Case::parse(text, Path::new("folder/a.toml"), "a").map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn lists_expand_into_every_combination() {
+        let cases = parse(
+            "kind = 'agreement'\nchannels = [8, 16]\ndc = ['centre', 'band-edge']\nengines = ['cpu', 'cuda']",
+        )
+        .unwrap();
+        let names: Vec<&str> = cases.iter().map(|case| &*case.name).collect();
+        assert_eq!((names.len(), names[1]), (4, "a[channels=8,dc=band-edge]"));
+        assert_eq!(
+            (cases[3].settings.channels, cases[3].keys.engines.as_ref().map(Vec::len)),
+            (Some(16), Some(2))
+        );
+    }
+
+    #[test]
+    fn a_mistake_is_shown_with_its_line() {
+        let mistakes = [
+            ("fft_lenght = 8", "did you mean fft_length?"),
+            ("Channels = 8", "did you mean channels?"),
+            ("channels = -8", "channels cannot be -8"),
+            ("taper = ['none', 'hamming']", "taper cannot be \"hamming\""),
+            ("channels = []", "empty list"),
+            ("band = 'Low'", "no effect in a case of kind agreement"),
+        ];
+        for (line, reason) in mistakes {
+            let error = parse(&format!("# Comment\r\nkind = 'agreement'\r\n{line}\r\n")).unwrap_err();
+            assert!(
+                error.starts_with("folder/a.toml:3: ") && error.contains(reason) && error.ends_with(line),
+                "{error}"
+            );
+        }
+    }
+
+    #[test]
+    fn an_expansion_past_the_limit_is_refused() {
+        let list = format!("{:?}", (1..=40).collect::<Vec<_>>());
+        assert!(
+            parse(&format!("kind = 'agreement'\nchannels = {list}\nseed = {list}"))
+                .unwrap_err()
+                .contains("more than 1000")
+        );
+    }
+
+    #[test]
+    fn a_case_survives_being_written_out() {
+        let case = &parse(
+            "kind = 'purity'\npreset = 'ska-low'\npositions = 5\nderipple = false\noversampling = '8/7'",
+        )
+        .unwrap()[0];
+        let again = &parse(&case.to_toml()).unwrap()[0];
+        assert_eq!((&again.settings, again.keys.positions), (&case.settings, case.keys.positions));
+    }
+
+    #[test]
+    fn paths_are_relative_to_the_file() {
+        let case = &parse("kind = 'purity'\nfilter = 'taps.txt'").unwrap()[0];
+        assert_eq!(case.settings.filter.as_deref(), Some(Path::new("folder/taps.txt")));
+    }
+}

@@ -1,0 +1,54 @@
+//! Finds cases: inside the program, and in the user's files.
+
+use std::path::Path;
+
+use include_dir::{Dir, include_dir};
+
+use crate::{Case, CaseError};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/built-in");
+
+const MAX_CASE_BYTES: u64 = 1 << 20;
+
+/// The cases that come with ipfb.
+pub fn built_in() -> Vec<Case> {
+    let parse = |file: &include_dir::File<'_>| {
+        let (text, name) =
+            (file.contents_utf8().expect("the cases are text"), file.path().with_extension(""));
+        Case::parse(text, file.path(), &name.to_string_lossy()).expect("a test runs every built-in case")
+    };
+    BUILT_IN.dirs().flat_map(Dir::files).flat_map(parse).collect()
+}
+
+/// The cases of a file, or of every `.toml` file in and below a folder, in order of name.
+pub fn load(path: &Path) -> Result<Vec<Case>, CaseError> {
+    let mut cases = Vec::new();
+    gather(path, if path.is_dir() { path } else { path.parent().unwrap_or(path) }, &mut cases)?;
+    if cases.is_empty() {
+        return Err(CaseError(format!(
+            "{}: there are no .toml files here: name a case, or a folder of them",
+            path.display()
+        )));
+    }
+    Ok(cases)
+}
+
+fn gather(path: &Path, root: &Path, cases: &mut Vec<Case>) -> Result<(), CaseError> {
+    if !path.is_dir() {
+        let text =
+            ipfb_formats::read_text(path, MAX_CASE_BYTES).map_err(|error| CaseError(error.to_string()))?;
+        let name = path.strip_prefix(root).unwrap_or(path).with_extension("");
+        cases.extend(Case::parse(&text, path, &name.to_string_lossy())?);
+        return Ok(());
+    }
+    let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let mut entries = entries.map_err(|error| CaseError(format!("{}: {error}", path.display())))?;
+    entries.retain(|entry| {
+        let is_case = entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
+        // Links to folders are not followed, since they can loop. Hidden files are editors' and systems' own.
+        (is_case || entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            && !entry.file_name().as_encoded_bytes().starts_with(b".")
+    });
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    entries.iter().try_for_each(|entry| gather(&entry.path(), root, cases))
+}

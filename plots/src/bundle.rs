@@ -1,0 +1,168 @@
+//! The files of a results folder.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use ipfb_bench::Throughput;
+use ipfb_cases::{Detail, Outcome, Report, Status};
+use minijinja::{Environment, context, value::Serde};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{Figure, Table, purity_figures, rate_figures, tables};
+
+/// A file's path within its folder, and its contents.
+pub type File = (String, Vec<u8>);
+
+/// The files of a results folder, still in memory.
+#[derive(Default)]
+pub struct Bundle(pub Vec<File>);
+
+/// A table as the template takes it.
+#[derive(Serialize)]
+struct Grid {
+    headings: Vec<(&'static str, bool)>,
+    rows: Vec<Vec<(String, bool)>>,
+}
+
+impl From<Table> for Grid {
+    fn from(table: Table) -> Self {
+        let columns = table.used_columns();
+        let row = |row: &Vec<(_, crate::Cell)>| {
+            columns.iter().map(|&(column, _, is_number)| (row[column].1.shown(), is_number)).collect()
+        };
+        Self {
+            headings: columns.iter().map(|&(_, heading, is_number)| (heading, is_number)).collect(),
+            rows: table.rows.iter().map(row).collect(),
+        }
+    }
+}
+
+/// The figures of one case, or of all the timings.
+#[derive(Serialize)]
+struct Section {
+    title: String,
+    findings: Vec<String>,
+    table: Grid,
+    /// Titles, and SVG in base 64.
+    images: Vec<(String, String)>,
+}
+
+/// Letters and digits alone, so that a case's name cannot steer where its files go.
+fn slug(name: &str) -> String {
+    let words = name.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(|word| format!("{word}-")).collect::<String>().chars().take(80).collect()
+}
+
+impl Bundle {
+    /// Adds a file.
+    pub fn add(&mut self, name: &str, contents: impl Into<Vec<u8>>) {
+        self.0.push((name.into(), contents.into()));
+    }
+
+    /// Adds a value as JSON.
+    pub fn add_json(&mut self, name: &str, value: &impl Serialize) {
+        self.add(name, serde_json::to_string_pretty(value).expect("results are plain data") + "\n");
+    }
+
+    /// Adds each figure as SVG and PNG, with names that start with `prefix`, and gives the SVGs.
+    pub fn add_figures(&mut self, prefix: &str, figures: &[Figure]) -> Vec<String> {
+        let drawn: Vec<(String, Vec<u8>)> =
+            figures.par_iter().map(|figure| (figure.svg(), figure.png())).collect();
+        for (figure, (svg, png)) in figures.iter().zip(&drawn) {
+            self.add(&format!("{prefix}{}.svg", figure.name), svg.clone());
+            self.add(&format!("{prefix}{}.png", figure.name), png.clone());
+        }
+        drawn.into_iter().map(|(svg, _)| svg).collect()
+    }
+
+    fn section(
+        &mut self,
+        title: String,
+        prefix: &str,
+        (findings, table): (Vec<String>, Table),
+        figures: &[Figure],
+    ) -> Section {
+        let svgs = self.add_figures(&format!("plots/{prefix}"), figures);
+        let images =
+            figures.iter().zip(svgs).map(|(figure, svg)| (figure.title.clone(), BASE64_STANDARD.encode(svg)));
+        Section { title, findings, table: table.into(), images: images.collect() }
+    }
+
+    /// The figures of a purity case come from `favourite`, or else from the first engine that ran it.
+    fn purity_section(&mut self, number: usize, outcomes: &[Outcome], favourite: &str) -> Option<Section> {
+        let mut swept: Vec<_> = outcomes
+            .iter()
+            .filter_map(|outcome| match &outcome.detail {
+                Some(Detail::Purity { purity, limits }) => Some((outcome, purity, limits)),
+                _ => None,
+            })
+            .collect();
+        let engines: Vec<_> = swept
+            .iter()
+            .filter_map(|(outcome, purity, _)| Some((&*outcome.engine, purity.temporal.as_ref()?)))
+            .collect();
+        swept.sort_by_key(|(outcome, ..)| (outcome.status != Status::Failed, outcome.engine != favourite));
+        let &(outcome, purity, limits) = swept.first()?;
+        let mut figures = purity_figures::of_sweeps(purity, limits);
+        figures.extend(
+            outcome.bank.iter().map(purity_figures::filter).chain(purity_figures::side_by_side(&engines)),
+        );
+        let words = (tables::findings(purity), tables::checks(std::slice::from_ref(outcome), false));
+        Some(self.section(
+            format!("{} on {}", outcome.case, outcome.engine),
+            &format!("{number}-{}", slug(&outcome.case)),
+            words,
+            &figures,
+        ))
+    }
+
+    /// `report.html` and `results.csv`, with every figure also in `plots/`.
+    pub fn of_report(report: &Report, command: &str, favourite: &str) -> Self {
+        let (mut bundle, mut sections) = (Self::default(), Vec::new());
+        let cases = || report.outcomes.chunk_by(|a, b| a.settings == b.settings);
+        for outcomes in cases() {
+            let section = bundle.purity_section(sections.len() + 1, outcomes, favourite);
+            sections.extend(section);
+        }
+        let rows: Vec<&Throughput> = report
+            .outcomes
+            .iter()
+            .filter_map(|outcome| match &outcome.detail {
+                Some(Detail::Throughput { throughput }) => Some(&**throughput),
+                _ => None,
+            })
+            .collect();
+        if let Some(figure) = rate_figures::rates(&rows) {
+            sections.push(bundle.section(
+                "Throughput".into(),
+                "",
+                (Vec::new(), tables::rates(&rows, None)),
+                &[figure],
+            ));
+            bundle.add("throughput.csv", tables::rates(&rows, None).csv());
+        }
+        let mut platforms: Vec<_> = report
+            .outcomes
+            .iter()
+            .filter_map(|outcome| Some((&outcome.engine, outcome.platform.as_ref()?)))
+            .collect();
+        platforms.sort();
+        platforms.dedup();
+        let values = context! {
+            passed => report.passed,
+            summary => report.summary(),
+            verdicts => Serde(Grid::from(tables::outcomes(&report.outcomes))),
+            reasons => tables::reasons(&report.outcomes),
+            sections => Serde(&sections),
+            command,
+            version => report.version,
+            machine => report.machine.to_string(),
+            platforms => Serde(platforms),
+            cases => Serde(cases().map(|outcomes| &outcomes[0]).collect::<Vec<_>>()),
+        };
+        // The name's ending turns on the escaping of every value.
+        let page = Environment::new().render_named_str("report.html", include_str!("report.html"), values);
+        bundle.add("report.html", page.expect("the template is fixed"));
+        bundle.add("results.csv", tables::checks(&report.outcomes, true).csv());
+        bundle
+    }
+}

@@ -1,0 +1,162 @@
+//! A figure as plain data, and the one routine that draws any of them.
+
+use std::sync::Once;
+
+use ipfb_purity::Curve;
+use plotters::{coord::Shift, prelude::*, style::register_font};
+
+use crate::axis::{Axis, Scale};
+
+const WIDTH: u32 = 900;
+const FONT: &str = "sans-serif";
+
+/// Okabe and Ito's colours, which stay apart for colour-blind readers. Vermilion is kept for limits.
+const COLOURS: [RGBColor; 6] = [
+    RGBColor(0, 114, 178),
+    RGBColor(230, 159, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(86, 180, 233),
+    RGBColor(90, 90, 90),
+];
+const LIMIT: RGBColor = RGBColor(213, 94, 0);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Style {
+    Line,
+    Points,
+    /// Lines up from the floor.
+    Stems,
+    Limit,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Series {
+    pub label: String,
+    pub style: Style,
+    pub points: Curve,
+}
+
+impl Series {
+    pub fn new(label: impl Into<String>, style: Style, points: impl IntoIterator<Item = [f64; 2]>) -> Self {
+        Self {
+            label: label.into(),
+            style,
+            points: points.into_iter().filter(|[x, y]| !x.is_nan() && !y.is_nan()).collect(),
+        }
+    }
+}
+
+/// One plot.
+#[derive(Clone, Debug)]
+pub struct Figure {
+    /// The stem of its file names.
+    pub name: &'static str,
+    /// What it shows.
+    pub title: String,
+    pub(crate) x: Axis,
+    pub(crate) y: Axis,
+    pub(crate) series: Vec<Series>,
+}
+
+/// One coordinate of every point.
+pub(crate) fn values(series: &[Series], coordinate: usize) -> impl Iterator<Item = f64> {
+    series.iter().flat_map(move |series| series.points.iter().map(move |point| point[coordinate]))
+}
+
+impl Figure {
+    /// The legend is a row for each three series, under the title.
+    fn legend_height(&self) -> u32 {
+        20 * self.series.len().div_ceil(3) as u32
+    }
+
+    fn size(&self) -> (u32, u32) {
+        let rows = if let Scale::Names(names) = &self.y.scale { names.len() as u32 } else { 0 };
+        (WIDTH, self.legend_height() + if rows > 0 { 120 + 26 * rows } else { 420 })
+    }
+
+    /// The figure as an SVG document.
+    pub fn svg(&self) -> String {
+        let mut svg = String::new();
+        self.draw(SVGBackend::with_string(&mut svg, self.size()).into_drawing_area(), 1)
+            .expect("a string takes any drawing");
+        svg
+    }
+
+    /// The figure as a PNG file, at twice the size.
+    pub fn png(&self) -> Vec<u8> {
+        let (width, height) = (2 * self.size().0, 2 * self.size().1);
+        let (mut pixels, mut file) = (vec![0; (3 * width * height) as usize], Vec::new());
+        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area(), 2)
+            .expect("memory takes any drawing");
+        let mut encoder = png::Encoder::new(&mut file, width, height);
+        encoder.set_color(png::ColorType::Rgb);
+        encoder.set_compression(png::Compression::Fast);
+        encoder
+            .write_header()
+            .and_then(|mut writer| writer.write_image_data(&pixels))
+            .expect("memory takes any image");
+        file
+    }
+
+    fn draw<B: DrawingBackend>(
+        &self,
+        area: DrawingArea<B, Shift>,
+        zoom: u32,
+    ) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+        static REGISTER: Once = Once::new();
+        REGISTER
+            .call_once(|| assert!(register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok()));
+        let (font, px) = (
+            |size: u32| (FONT, size * zoom).into_font().color(&BLACK),
+            |pixels: usize| pixels as i32 * zoom as i32,
+        );
+        area.fill(&WHITE)?;
+        area.draw_text(&self.title, &font(19), (px(16), px(10)))?;
+        let names_width =
+            if let Scale::Names(names) = &self.y.scale { names.iter().map(String::len).max() } else { None };
+        let mut chart = ChartBuilder::on(&area)
+            .margin(12 * zoom)
+            .margin_right(30 * zoom)
+            .margin_top((44 + self.legend_height()) * zoom)
+            .x_label_area_size(46 * zoom)
+            .y_label_area_size(px(names_width.map_or(64, |letters| 16 + 7 * letters.min(56))))
+            .build_cartesian_2d(self.x.clone(), self.y.clone())?;
+        let mut mesh = chart.configure_mesh();
+        mesh.max_light_lines(0)
+            .bold_line_style(BLACK.mix(0.1))
+            .label_style(font(14))
+            .axis_desc_style(font(16));
+        mesh.x_desc(&self.x.label).y_desc(&self.y.label).draw()?;
+
+        let mut colours = COLOURS.iter().cycle();
+        for (index, Series { label, style, points }) in self.series.iter().enumerate() {
+            let colour = if *style == Style::Limit { &LIMIT } else { colours.next().unwrap_or(&BLACK) };
+            let (points, thin) = (points.iter().map(|&[x, y]| (x, y)), colour.stroke_width(zoom));
+            match style {
+                Style::Line => chart.draw_series([PathElement::new(points.collect::<Vec<_>>(), thin)])?,
+                Style::Limit => chart.draw_series([PathElement::new(
+                    points.collect::<Vec<_>>(),
+                    colour.stroke_width(2 * zoom),
+                )])?,
+                Style::Points => chart.draw_series(
+                    points.map(|point| Circle::new(point, 4 * zoom, colour.mix(0.85).filled())),
+                )?,
+                Style::Stems => {
+                    let floor = self.y.ends[0];
+                    let stems = points
+                        .filter(|&(_, y)| y > floor)
+                        .flat_map(|(x, y)| [(x, floor), (x, y), (x, floor)]);
+                    chart.draw_series([PathElement::new(stems.collect::<Vec<_>>(), thin)])?
+                }
+            };
+            let (left, top) = (px(18 + index % 3 * 290), px(38 + index / 3 * 20));
+            area.draw(&Rectangle::new(
+                [(left, top + px(3)), (left + px(14), top + px(10))],
+                colour.filled(),
+            ))?;
+            area.draw_text(label, &font(14), (left + px(20), top))?;
+        }
+        area.present()
+    }
+}

@@ -1,0 +1,13 @@
+//! Turns results into figures, tables and a report. Nothing here measures anything or touches a file.
+
+mod axis;
+mod bundle;
+mod figure;
+pub mod purity_figures;
+pub mod rate_figures;
+mod table;
+pub mod tables;
+
+pub use bundle::{Bundle, File};
+pub use figure::Figure;
+pub use table::{Cell, Table};

@@ -1,0 +1,277 @@
+//! The tables that results are shown in.
+
+use ipfb_bench::{Bound, Candidate, Cost, Device, Throughput};
+use ipfb_cases::{Check, Outcome, Status};
+use ipfb_purity::Purity;
+
+use crate::{Cell, Table};
+
+fn bound(check: &Check) -> &'static str {
+    if check.bound == ipfb_cases::Bound::AtMost { "at most" } else { "at least" }
+}
+
+fn decimals(check: &Check) -> usize {
+    if check.unit == "%" { 4 } else { 2 }
+}
+
+/// The check that says most about an outcome: one that failed, or else the last of the closest to its limit.
+fn telling_check(outcome: &Outcome) -> Option<&Check> {
+    let closeness =
+        |check: &Check| if check.unit == "%" { f64::MAX } else { check.margin() / check.limit.abs() };
+    let closest = || outcome.checks.iter().rev().min_by(|a, b| closeness(a).total_cmp(&closeness(b)));
+    outcome.checks.iter().find(|check| !check.passed).or_else(closest)
+}
+
+/// A row for each case and engine that ran.
+pub fn outcomes(outcomes: &[Outcome]) -> Table {
+    let row = |outcome: &Outcome| {
+        let describe = |check: &Check| {
+            let [measured, limit] =
+                [check.measured, check.limit].map(|value| Cell::number(value, decimals(check)).shown());
+            format!(
+                "{} {} ({} {limit})",
+                check.name,
+                format!("{measured} {}", check.unit).trim_end(),
+                bound(check)
+            )
+        };
+        let rate = match &outcome.detail {
+            Some(ipfb_cases::Detail::Throughput { throughput })
+                if outcome.checks.len() == 1 && outcome.status == Status::Passed =>
+            {
+                let factor =
+                    throughput.real_time.map(|rate| format!(", {:.2} of real time", rate.real_time_factor));
+                throughput
+                    .timing
+                    .nominal_gbps
+                    .map(|gbps| format!("{gbps:.1} nominal Gb/s{}", factor.unwrap_or_default()))
+            }
+            _ => None,
+        };
+        [
+            ("case", Cell::text(&outcome.case)),
+            ("engine", Cell::text(&outcome.engine)),
+            ("verdict", Cell::text(outcome.status.text())),
+            (
+                "closest check",
+                Cell::text(rate.or_else(|| telling_check(outcome).map(describe)).unwrap_or_default()),
+            ),
+        ]
+    };
+    outcomes.iter().filter(|outcome| outcome.status != Status::NotRun).map(row).collect()
+}
+
+/// Why cases failed or were not run, with each reason said once for each engine.
+pub fn reasons(outcomes: &[Outcome]) -> Vec<String> {
+    let mut groups: Vec<(&Outcome, usize)> = Vec::new();
+    for outcome in outcomes.iter().filter(|outcome| outcome.reason.is_some()) {
+        let is_alike = |known: &Outcome| {
+            known.status == Status::NotRun
+                && (&known.engine, &known.reason) == (&outcome.engine, &outcome.reason)
+        };
+        match groups.iter_mut().find(|(known, _)| is_alike(known)) {
+            Some((_, count)) => *count += 1,
+            None => groups.push((outcome, 1)),
+        }
+    }
+    let sentence = |(outcome, count): (&Outcome, usize)| {
+        let cases = if count > 1 { format!("{count} cases") } else { Cell::text(&outcome.case).shown() };
+        format!(
+            "{cases} on {}, {}: {}",
+            outcome.engine,
+            outcome.status.text(),
+            outcome.reason.as_deref().unwrap_or_default()
+        )
+    };
+    groups.into_iter().map(sentence).collect()
+}
+
+/// A row for each check. `with_names` adds the case and engine, and a row for each outcome that has no checks.
+pub fn checks(outcomes: &[Outcome], with_names: bool) -> Table {
+    let row = |outcome: &Outcome, check: Option<&Check>| {
+        let name = |text: &str| Cell::text(if with_names { text } else { "" });
+        let number = |value: fn(&Check) -> f64| {
+            check.map_or(Cell::Empty, |check| Cell::number(value(check), decimals(check)))
+        };
+        let text = |words: fn(&Check) -> &str| Cell::text(check.map_or("", words));
+        [
+            ("case", name(&outcome.case)),
+            ("engine", name(&outcome.engine)),
+            ("case verdict", name(outcome.status.text())),
+            ("check", text(|check| &check.name)),
+            ("measured", number(|check| check.measured)),
+            ("must be", text(|check| bound(check))),
+            ("limit", number(|check| check.limit)),
+            ("margin", number(Check::margin)),
+            ("unit", text(|check| check.unit)),
+            ("verdict", text(|check| if check.passed { "passed" } else { "FAILED" })),
+            ("worst at", text(|check| &check.place)),
+        ]
+    };
+    let rows = outcomes.iter().flat_map(|outcome| {
+        let alone = (with_names && outcome.checks.is_empty()).then(|| row(outcome, None));
+        outcome.checks.iter().map(move |check| row(outcome, Some(check))).chain(alone)
+    });
+    rows.collect()
+}
+
+/// What the sweeps found, as a line for each figure.
+pub fn findings(purity: &Purity) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(found) = &purity.temporal {
+        let outside = if found.exclusion_us > 0.0 {
+            format!(" beyond {:.3} µs", found.exclusion_us)
+        } else {
+            String::new()
+        };
+        lines.extend([
+            format!(
+                "Impulses at {} of {} positions{}",
+                found.positions,
+                found.period,
+                if found.sampled { ", sampled" } else { "" }
+            ),
+            format!(
+                "  largest spur{outside}: {:.2} dB, at position {}",
+                found.worst_max_db, found.worst_max_position
+            ),
+            format!(
+                "  total spurious power{outside}: {:.2} dB, at position {}",
+                found.worst_total_db, found.worst_total_position
+            ),
+            format!(
+                "  errors: amplitude {:.1e}, phase {:.1e} rad, arrival time {:.3} ns",
+                found.amplitude_error, found.phase_error_rad, found.arrival_error_ns
+            ),
+        ]);
+        if let Some(residual) = found.residual {
+            lines.extend(
+                residual
+                    .on_grid_max_db
+                    .map(|level| format!("  largest spur of impulses on the output's grid: {level:.2} dB")),
+            );
+            lines.push(format!(
+                "  residual, less the ideal band-limited impulse: largest {:.2} dB, total {:.2} dB",
+                residual.max_db, residual.total_db
+            ));
+            let kept = Some(residual.signal_to_noise_kept).filter(|&kept| kept < 1.0);
+            lines.extend(
+                kept.map(|kept| format!("  the spectral taper keeps {kept:.2} of the signal-to-noise ratio")),
+            );
+        }
+    }
+    if let Some(found) = &purity.spectral {
+        lines.extend([
+            format!(
+                "Tones at {} {}",
+                found.tones,
+                if found.tones == 1 { "frequency" } else { "frequencies across a channel" }
+            ),
+            format!(
+                "  largest spur: {:.2} dB, at {:.4} of a channel",
+                found.worst_max_db, found.worst_max_offset
+            ),
+            format!(
+                "  total spurious power: {:.2} dB, at {:.4} of a channel",
+                found.worst_total_db, found.worst_total_offset
+            ),
+        ]);
+        lines.extend((found.tones > 1).then(|| format!("  gain flat to {:.4} dB", found.gain_flatness_db)));
+        lines.extend(found.band_edge_max_db.map(|level| {
+            format!("  largest spur within 0.05 channel of the band's edge, not judged: {level:.2} dB")
+        }));
+    }
+    lines
+}
+
+/// A row for each timing. `processor` adds how close each CPU engine comes to its roof.
+pub fn rates(rows: &[&Throughput], processor: Option<&Device>) -> Table {
+    let row = |row: &&Throughput| {
+        let (timing, real_time) = (&row.timing, row.real_time);
+        let size = |size: usize| if row.band.is_some() { Cell::Empty } else { Cell::count(size) };
+        let roof = processor.filter(|_| timing.device_gbps.is_none());
+        let roof = roof
+            .map(|device| device.most_gbps(Cost::of(timing.form, timing.geometry(), timing.input_bits)).0);
+        [
+            ("band", Cell::text(row.band.unwrap_or_default())),
+            ("channels", size(timing.channels)),
+            ("outputs", size(timing.output_channels)),
+            ("FFT length", size(timing.fft_length)),
+            ("engine", Cell::text(timing.engine)),
+            ("threads", Cell::count(timing.threads)),
+            ("nominal Gb/s", Cell::number(timing.nominal_gbps, 1)),
+            ("spread %", Cell::number(timing.spread.map(|spread| 100.0 * spread), 0)),
+            ("on-device Gb/s", Cell::number(timing.device_gbps, 0)),
+            (
+                "% of roof",
+                Cell::number(roof.zip(timing.nominal_gbps).map(|(roof, rate)| 100.0 * rate / roof), 0),
+            ),
+            ("published CUDA", Cell::number(row.published.map(|shape| shape.cuda_gbps), 0)),
+            ("published C++", Cell::number(row.published.map(|shape| shape.cpp_gbps), 1)),
+            ("real-time Gb/s", Cell::number(real_time.map(|rate| rate.real_time_gbps), 1)),
+            ("real-time factor", Cell::number(real_time.map(|rate| rate.real_time_factor), 2)),
+            ("on-device factor", Cell::number(real_time.and_then(|rate| rate.device_real_time_factor), 1)),
+            ("cores or GPUs", Cell::number(real_time.map(|rate| rate.units_needed as f64), 0)),
+            ("slowest over deadline", Cell::number(real_time.map(|rate| rate.slowest_over_deadline), 2)),
+            ("joules a band second", Cell::number(real_time.and_then(|rate| rate.joules_per_band_second), 0)),
+            ("new over old", Cell::number(row.change.map(|change| change.ratio), 2)),
+            ("change", Cell::text(row.change.map_or("", |change| change.verdict))),
+            ("output", Cell::text(if timing.correct { "right" } else { "WRONG" })),
+        ]
+    };
+    rows.iter().map(row).collect()
+}
+
+/// A row for each pass, stage or kernel of each timing.
+pub fn steps(rows: &[&Throughput]) -> Table {
+    let steps = rows.iter().flat_map(|row| {
+        let total: f64 = row.timing.steps.iter().map(|step| step.seconds).sum();
+        row.timing.steps.iter().map(move |step| {
+            [
+                ("shape", Cell::text(row.shape())),
+                ("engine", Cell::text(row.timing.engine)),
+                ("step", Cell::text(&step.name)),
+                ("ms a block", Cell::number(1e3 * step.seconds / row.timing.batch_blocks as f64, 3)),
+                ("% of time", Cell::number(100.0 * step.seconds / total, 0)),
+                ("registers", step.resources.map_or(Cell::Empty, |kernel| Cell::count(kernel.registers))),
+                ("spilt bytes", step.resources.map_or(Cell::Empty, |kernel| Cell::count(kernel.local_bytes))),
+                (
+                    "shared bytes",
+                    step.resources.map_or(Cell::Empty, |kernel| Cell::count(kernel.shared_bytes)),
+                ),
+                ("occupancy %", Cell::number(step.resources.map(|kernel| 100.0 * kernel.occupancy), 0)),
+            ]
+        })
+    });
+    steps.collect()
+}
+
+/// A row for each device and band.
+pub fn bounds(bounds: &[Bound]) -> Table {
+    let row = |bound: &Bound| {
+        [
+            ("device", Cell::text(&bound.device)),
+            ("band", Cell::text(bound.band)),
+            ("passes", Cell::count(bound.passes)),
+            ("limited by", Cell::text(bound.limited_by)),
+            ("upper bound on real-time factor", Cell::number(bound.most_real_time_factor, 2)),
+            ("lower bound on watts", Cell::number(bound.least_watts, 1)),
+        ]
+    };
+    bounds.iter().map(row).collect()
+}
+
+/// A row for each candidate of a search.
+pub fn candidates(candidates: &[Candidate]) -> Table {
+    let row = |candidate: &Candidate| {
+        [
+            ("FFT length", Cell::count(candidate.fft_length)),
+            ("overlap", Cell::count(candidate.overlap)),
+            ("taper edge", Cell::count(candidate.taper_edge)),
+            ("Msamples a second", Cell::number(candidate.msamples_per_second, 0)),
+            ("margin dB", Cell::number(candidate.margin_db, 2)),
+            ("sweep", Cell::text(if candidate.is_confirmed { "full" } else { "short" })),
+        ]
+    };
+    candidates.iter().map(row).collect()
+}

@@ -1,0 +1,16 @@
+//! A file for each command. Each `run` says whether its checks passed.
+
+pub mod bench;
+pub mod channelize;
+pub mod compare;
+pub mod design;
+mod flags;
+pub mod generate;
+pub mod grade;
+pub mod info;
+pub mod invert;
+pub mod purity;
+mod results;
+mod terminal;
+pub mod tune;
+pub mod verify;

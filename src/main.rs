@@ -1,0 +1,73 @@
+//! The `ipfb` command.
+
+mod commands;
+
+use std::{io, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+use commands::{bench, channelize, compare, design, generate, grade, info, invert, purity, tune, verify};
+
+/// Inverts oversampled polyphase filterbanks, and judges the result for agreement, purity and speed
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 passed, 1 a check failed, 2 bad input or an engine that is not available."
+)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run cases on every available engine, and give verdicts
+    Verify(verify::Verify),
+    /// Sweep impulses and tones through one configuration, and judge it against the limits
+    Purity(purity::Purity),
+    /// Measure throughput
+    Bench(bench::Bench),
+    /// Design a prototype filter
+    Design(design::Design),
+    /// Write a test signal
+    Generate(generate::Generate),
+    /// Split a time series into channels
+    Channelize(channelize::Channelize),
+    /// Join channels into a time series
+    Invert(invert::Invert),
+    /// Say how closely two files agree
+    Compare(compare::Compare),
+    /// Describe a recording or a filter
+    Info(info::Info),
+    /// Search for the fastest settings that meet the limits
+    Tune(tune::Tune),
+    /// Judge another implementation's inversion of a test signal
+    Grade(grade::Grade),
+}
+
+fn main() -> ExitCode {
+    let passed = match Arguments::parse().command {
+        Command::Verify(command) => command.run(),
+        Command::Purity(command) => command.run(),
+        Command::Bench(command) => command.run(),
+        Command::Design(command) => command.run(),
+        Command::Generate(command) => command.run(),
+        Command::Channelize(command) => command.run(),
+        Command::Invert(command) => command.run(),
+        Command::Compare(command) => command.run(),
+        Command::Info(command) => command.run(),
+        Command::Tune(command) => command.run(),
+        Command::Grade(command) => command.run(),
+    };
+    match passed {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) => {
+            // A reader such as `head` that has seen enough needs no complaint.
+            if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+            {
+                eprintln!("error: {error:#}");
+            }
+            ExitCode::from(2)
+        }
+    }
+}
