@@ -48,7 +48,7 @@ fn response(temporal: &Temporal, limits: &Limits) -> Figure {
         series.push(Series::new(
             &limit.id,
             Style::Limit,
-            slope.chain([x.ends[1]]).map(|x| [x, limit.limit_at(x)]),
+            slope.chain([limit.until_us.unwrap_or(x.ends[1])]).map(|x| [x, limit.limit_at(x)]),
         ));
     }
     let floor = (temporal.worst_max_db.min(-80.0) - 40.0).max(FLOOR_DB);

@@ -19,7 +19,7 @@ pub struct OutputChannel {
     zero: i64,
     middle: i64,
     mixer_origin: i64,
-    is_tapered: bool,
+    pub(crate) is_tapered: bool,
 }
 
 impl OutputChannel {

@@ -31,6 +31,8 @@ pub struct Requirement {
     /// Samples closer than this to an impulse's true time are not judged, nor is the impulse itself.
     #[serde(default)]
     pub exclusion_us: f64,
+    /// Nor are samples further away than this, so that several requirements can make up one mask.
+    pub until_us: Option<f64>,
     /// Near an impulse the limit is this times the distance, until that reaches `limit_db`.
     pub slope_db_per_us: Option<f64>,
     /// The flat limit.
@@ -51,9 +53,10 @@ impl Requirement {
         self.slope_db_per_us.map_or(self.limit_db, |slope| self.limit_db.max(slope * microseconds))
     }
 
-    /// The distance beyond which every sample is judged, and by the flat limit.
+    /// The distance beyond which all samples are treated alike.
     pub fn flat_from_us(&self) -> f64 {
-        self.exclusion_us.max(self.slope_db_per_us.map_or(0.0, |slope| self.limit_db / slope))
+        let slope_end = self.slope_db_per_us.map_or(0.0, |slope| self.limit_db / slope);
+        self.until_us.unwrap_or(self.exclusion_us.max(slope_end))
     }
 
     fn problem(&self) -> Option<&'static str> {
@@ -67,6 +70,10 @@ impl Requirement {
             .is_some_and(|slope| !(-1e9..0.0).contains(&slope) || self.measure != Measure::ImpulseMax)
         {
             Some("slope_db_per_us must be negative, and applies only to impulse-max")
+        } else if self.until_us.is_some_and(|until| {
+            !(self.exclusion_us..1e9).contains(&until) || self.measure != Measure::ImpulseMax
+        }) {
+            Some("until_us must lie beyond exclusion_us, and applies only to impulse-max")
         } else {
             None
         }

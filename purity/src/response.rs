@@ -53,9 +53,9 @@ pub struct Temporal {
 /// What is left once the ideal band-limited impulse is subtracted.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Residual {
-    /// Its largest sample outside the exclusion.
+    /// Its largest sample.
     pub max_db: f64,
-    /// The sum of those samples.
+    /// The sum of its samples.
     pub total_db: f64,
     /// The largest spur, with nothing subtracted, of impulses that fall on an output sample.
     pub on_grid_max_db: Option<f64>,
@@ -242,6 +242,9 @@ impl<'a> Meter<'a> {
         findings.total.merge(total(self.exclusion));
         for (requirement, excess) in self.requirements.iter().zip(&mut findings.excess) {
             let exclusion = requirement.exclusion_us / self.sample_time;
+            let is_in_reach = |spur: &Worst| {
+                requirement.until_us.is_none_or(|until| spur.offset.abs() * self.sample_time <= until)
+            };
             let mut weigh = |spur: Worst| {
                 let limit = requirement.limit_at(spur.offset.abs() * self.sample_time);
                 excess.merge(Worst {
@@ -251,7 +254,7 @@ impl<'a> Meter<'a> {
             };
             match requirement.measure {
                 Measure::ImpulseTotal => weigh(total(exclusion)),
-                _ => beyond(exclusion).chain([far_max]).for_each(weigh),
+                _ => beyond(exclusion).chain([far_max]).filter(is_in_reach).for_each(weigh),
             }
         }
         let errors = self.errors(position, near);
@@ -281,13 +284,10 @@ impl<'a> Meter<'a> {
 
     fn residual(&self, responses: Responses<'_>, peak: f64) -> [Worst; 2] {
         let Responses { samples, offset, position, amplitudes } = responses;
-        let (mut max, mut total, stride, unit) = (0.0, 0.0, self.channel.stride(), amplitudes[0].inv());
-        for (index, (&value, ideal)) in samples.iter().zip(self.channel.impulse(position, offset)).enumerate()
-        {
-            if (offset + index as f64 * stride).abs() >= self.exclusion {
-                let power = (widen(value) * unit - ideal).norm_sqr();
-                (max, total) = (worst(max, power), total + power);
-            }
+        let (mut max, mut total, unit) = (0.0, 0.0, amplitudes[0].inv());
+        for (&value, ideal) in samples.iter().zip(self.channel.impulse(position, offset)) {
+            let power = (widen(value) * unit - ideal).norm_sqr();
+            (max, total) = (worst(max, power), total + power);
         }
         [max, total].map(|power| Worst { value: power / peak, position, offset: 0.0 })
     }

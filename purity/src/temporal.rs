@@ -122,7 +122,9 @@ fn sweep_with(
         }
         Positions::Auto if teeth == 1 => {
             findings = try_all(sample(&channel, edge, teeth, SAMPLED_RUNS).collect(), findings)?;
-            for step in [channel.bank_channels as i64, 1] {
+            for step in [channel.bank_channels, channel.bank_channels / 8, channel.bank_channels / 64, 1]
+                .map(|step| step as i64)
+            {
                 let worst =
                     [findings.worst_position(), findings.total.position, findings.residual[0].position];
                 let around =

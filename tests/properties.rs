@@ -1,0 +1,130 @@
+//! What must hold for any sizes, any input and any way of dividing the work.
+
+use std::num::NonZeroUsize;
+
+use ipfb::{
+    Channelizer,
+    engine::{EngineFactory, Options},
+    engines,
+    filters::Filter,
+    pipeline::Driver,
+    plan::{self, Bank, Dc, Geometry, Inversion, Plan, SpectralTaper},
+    reference::{self, Inverter, signals::gaussian_noise},
+    signal::{Agreement, Complex64, Oversampling},
+};
+use proptest::{prelude::*, sample::select, test_runner::RngSeed};
+
+fn ratio() -> impl Strategy<Value = Oversampling> {
+    select(&["4/3", "8/7", "32/27", "5/4", "3/2", "2/1", "1/1", "7/5"][..])
+        .prop_map(|text| text.parse().unwrap())
+}
+
+prop_compose! {
+    fn geometry()(oversampling in ratio(), channels in 1..70usize, groups in 1..10usize, polarisations in 1..=2usize,
+                  units in 1..14usize, share in 0.0..0.499) -> Geometry {
+        let (fft_length, nu) = (units * oversampling.fft_length_unit(), oversampling.numerator());
+        let overlap = (share * fft_length as f64) as usize / nu * nu;
+        Geometry { channels, groups, polarisations, oversampling, fft_length, overlap }
+    }
+}
+
+prop_compose! {
+    fn inversion()(geometry in geometry(), dc in select(&[Dc::FirstChannel, Dc::Centre, Dc::BandCentre, Dc::BandEdge][..]),
+                   is_tapered: bool, first_spectrum in 0..u64::MAX) -> Inversion {
+        let mut inversion = Inversion { dc, ..Inversion::bare(geometry) };
+        inversion.analysis.first_spectrum = first_spectrum;
+        inversion.spectral_taper = if is_tapered { SpectralTaper::Hann } else { SpectralTaper::None };
+        inversion
+    }
+}
+
+prop_compose! {
+    fn bank()(oversampling in ratio(), units in 1..6usize, taps in prop::collection::vec(0.1..1.0, 1..300),
+              channelizer in select(&[plan::Channelizer::Low, plan::Channelizer::Mid][..]), kept in 0.0..2.0) -> Bank {
+        let channels = units * oversampling.numerator();
+        let kept_channels = Some((kept * channels as f64) as usize + 1).filter(|&kept| kept <= channels);
+        Bank { channelizer, channels, kept_channels, oversampling, filter: Filter::new(taps).unwrap() }
+    }
+}
+
+fn fast_engine() -> impl Strategy<Value = &'static str> {
+    select(&["cpu", "cpu-staged"][..])
+}
+
+fn spectra(geometry: Geometry, seed: u64) -> Vec<Complex64> {
+    gaussian_noise(seed).take(geometry.spectra_for(4) * geometry.width()).collect()
+}
+
+fn invert(
+    engine: &dyn EngineFactory,
+    inversion: &Inversion,
+    options: Options,
+    spectra: &[Complex64],
+) -> Vec<Complex64> {
+    let options = Options { stream_blocks: Some(4), ..options };
+    Driver::new(engine, &Plan::new(inversion.clone()), &options).unwrap().invert(spectra, None).unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_sizes_add_up(geometry in geometry(), blocks in 1..100usize) {
+        prop_assert!(geometry.checked().is_ok() && geometry.kept_bins().is_multiple_of(2));
+        prop_assert_eq!(geometry.kept_rows() + 2 * geometry.discarded_rows(), geometry.kept_bins());
+        let spectra = geometry.spectra_for(blocks) as u64;
+        prop_assert_eq!([geometry.blocks_in(spectra - 1), geometry.blocks_in(spectra)], [blocks as u64 - 1, blocks as u64]);
+    }
+
+    #[test]
+    fn the_fft_lengths_that_a_refusal_names_do_work(geometry in geometry(), fft_length in 0..500usize) {
+        let with = |fft_length| Geometry { fft_length, overlap: 0, ..geometry }.checked();
+        if let Err(error) = with(fft_length) {
+            let message = error.to_string();
+            let named: Vec<usize> = message.rsplit("work").next().unwrap().split(' ').filter_map(|word| word.parse().ok()).collect();
+            prop_assert!(!named.is_empty() && named.into_iter().all(|length| with(length).is_ok()), "{}", message);
+        }
+    }
+
+    #[test]
+    fn any_inversion_agrees_with_the_reference(inversion in inversion(), engine in fast_engine(), simd in select(engines::simd_levels())) {
+        let (spectra, options) = (spectra(inversion.geometry, 1), Options { simd: Some(simd.into()), ..Options::default() });
+        let output = invert(engines::by_name(engine).unwrap(), &inversion, options, &spectra);
+        prop_assert!(Agreement::normalised(&output, &Inverter::new(&inversion).invert_all(&spectra)).relative_l2() < 1e-6);
+    }
+
+    #[test]
+    fn inversion_is_linear(inversion in inversion(), engine in fast_engine(), (re, im) in (-3.0..3.0, -3.0..3.0)) {
+        let run = |spectra: &[Complex64]| invert(engines::by_name(engine).unwrap(), &inversion, Options::default(), spectra);
+        let mix = |a: &[Complex64], b: &[Complex64]| a.iter().zip(b).map(|(a, b)| a * Complex64::new(re, im) + b).collect::<Vec<_>>();
+        let [a, b] = [1, 2].map(|seed| spectra(inversion.geometry, seed));
+        prop_assert!(Agreement::normalised(&run(&mix(&a, &b)), &mix(&run(&a), &run(&b))).relative_l2() < 1e-6);
+    }
+
+    #[test]
+    fn batches_and_threads_change_no_bit(inversion in inversion(), engine in fast_engine(), blocks in 1..4usize, threads in 2..6usize) {
+        let (spectra, engine) = (spectra(inversion.geometry, 1), engines::by_name(engine).unwrap());
+        let options = |blocks, threads| Options { batch_blocks: NonZeroUsize::new(blocks), threads: NonZeroUsize::new(threads), ..Options::default() };
+        prop_assert!(invert(engine, &inversion, options(4, 1), &spectra) == invert(engine, &inversion, options(blocks, threads), &spectra));
+    }
+
+    #[test]
+    fn the_channelizer_agrees_with_the_reference_however_its_input_is_cut(
+        bank in bank(), length in 0..1500usize, cuts in prop::collection::vec(0..200usize, 0..12), threads in 1..4usize,
+        simd in select(engines::simd_levels()),
+    ) {
+        let input: Vec<Complex64> = gaussian_noise(3).take(length).collect();
+        let options = Options { threads: NonZeroUsize::new(threads), simd: Some(simd.into()), ..Options::default() };
+        let mut channelizer = Channelizer::new(&bank, 1, 1, &options).unwrap();
+        let (whole, expected) = (channelizer.channelize(&input), reference::channelize(&bank, &input));
+        prop_assert_eq!(whole.len(), expected.len());
+        prop_assert!(expected.is_empty() || Agreement::normalised(&whole, &expected).relative_l2() < 1e-6);
+
+        let (mut rest, mut pieces) = (&input[..], Vec::new());
+        for cut in cuts.into_iter().chain([length]) {
+            pieces.extend_from_slice(channelizer.push(rest.split_off(..cut.min(rest.len())).unwrap()));
+        }
+        pieces.extend_from_slice(channelizer.finish());
+        prop_assert!(pieces == whole);
+    }
+}

@@ -1,0 +1,172 @@
+//! Holds ipfb to the SKA's Matlab model, to DSPSR, and to real recordings and filters.
+//!
+//! The files are not part of the project. `IPFB_CONFORMANCE_DATA` names the folder that holds `golden/` and
+//! `data/`; without it these tests are ignored.
+
+mod support;
+
+use std::path::{Path, PathBuf};
+
+use approx::assert_abs_diff_eq;
+use ipfb::{engine::Options, engines, formats::taps, plan::Settings};
+use libtest_mimic::{Arguments, Trial};
+use support::Workspace;
+
+/// Each folder of the model's output, and the design of its taps.
+const GOLDEN: [(&str, Option<&str>); 6] = [
+    ("low-16", Some("single-stage")),
+    ("low-256", Some("single-stage")),
+    ("low-64-32over27", Some("single-stage --taps-per-channel 24")),
+    ("low-cbf", None),
+    ("mid-8", Some("two-stage --stuffing 2 --edge 0.998")),
+    ("mid-128", Some("two-stage --stuffing 32 --edge 0.998")),
+];
+
+fn root() -> Option<PathBuf> {
+    std::env::var_os("IPFB_CONFORMANCE_DATA").map(|root| std::path::absolute(root).unwrap())
+}
+
+/// A workspace in which `data` is a folder of the public data.
+fn beside(folder: &str) -> Workspace {
+    let work = Workspace::new();
+    std::os::unix::fs::symlink(root().unwrap().join(folder), work.path("data")).unwrap();
+    work
+}
+
+/// A golden folder's settings as flags, and those for its plain inversion.
+fn flags(work: &Workspace) -> (String, String) {
+    let settings: Settings = toml::from_str(&work.read("data/settings.toml")).unwrap();
+    let Settings { channelizer, channels, oversampling, fft_length, overlap, dc, .. } = settings;
+    let bank = format!(
+        "--channelizer {} --channels {} --oversampling {}",
+        channelizer.unwrap(),
+        channels.unwrap(),
+        oversampling.unwrap()
+    );
+    let both = format!(
+        "{bank} --filter data/taps.txt --fft-length {} --overlap {} --dc {}",
+        fft_length.unwrap(),
+        overlap.unwrap(),
+        dc.unwrap()
+    );
+    let deripple = if settings.deripple == Some(false) { "--no-deripple" } else { "" };
+    (
+        format!("{both} --taper {} {deripple}", settings.taper.unwrap()),
+        format!("{both} --taper none --no-deripple"),
+    )
+}
+
+fn assert_matches(work: &Workspace, command: &str, expected: &str, limit: f64) {
+    work.pass(&format!("{command} -o out.npy --force"));
+    let error = work.json(&format!("compare out.npy {expected}"))["relative_l2"].as_f64().unwrap();
+    assert!(error < limit, "{command} is {error:e} from {expected}");
+}
+
+fn limit(engine: &str) -> f64 {
+    if engine == "reference" { 1e-12 } else { 1e-6 }
+}
+
+fn channelizes(folder: &str, engine: &str) {
+    let work = beside(&format!("golden/{folder}"));
+    let command = format!("channelize data/input.npy --engine {engine} {}", flags(&work).0);
+    assert_matches(&work, &command, "data/channelized.npy", limit(engine));
+}
+
+fn inverts(folder: &str, engine: &str) {
+    let work = beside(&format!("golden/{folder}"));
+    let (given, plain) = flags(&work);
+    for (flags, expected) in [(given, "data/inverted.npy"), (plain, "data/inverted_plain.npy")] {
+        assert_matches(
+            &work,
+            &format!("invert data/channelized.npy --engine {engine} {flags}"),
+            expected,
+            limit(engine),
+        );
+    }
+}
+
+fn designs(folder: &str, design: &str) {
+    let work = beside(&format!("golden/{folder}"));
+    let settings: Settings = toml::from_str(&work.read("data/settings.toml")).unwrap();
+    work.pass(&format!(
+        "design {design} --channels {} --oversampling {} -o taps.txt",
+        settings.channels.unwrap(),
+        settings.oversampling.unwrap()
+    ));
+    let [ours, theirs] =
+        ["taps.txt", "data/taps.txt"].map(|name| taps::read(&work.path(name), None).unwrap());
+    let largest = theirs.taps().iter().copied().fold(0.0, f64::max);
+    assert_abs_diff_eq!(ours.taps(), theirs.taps(), epsilon = 1e-7 * largest);
+}
+
+fn agrees_with_dspsr(engine: &str) {
+    let command = format!(
+        "invert data/channelized.dada --fft-length 256 --overlap 32 --taper none --no-deripple --engine {engine}"
+    );
+    assert_matches(&beside("golden/dspsr"), &command, "data/inverted_plain.npy", 1e-6);
+}
+
+fn a_real_recording_comes_back() {
+    let work = beside("data/dada");
+    assert_eq!(work.json("info data/sample.dada")["start_utc"], "2013-07-02-01:39:20.000000000000");
+    work.pass("channelize data/sample.dada --preset ska-low --channels 16 -o channels.dada");
+    work.pass("invert channels.dada -o back.dada");
+    work.pass("compare back.dada data/sample.dada --max-error-db -65");
+}
+
+fn real_filters_have_their_published_figures() {
+    let work = beside("data/filters");
+    let filters = [
+        ("PST_filtertaps.txt --channels 256 --oversampling 4/3", 1536.0, 0.026, -63.6),
+        ("filt_27_1024_18a.txt --channels 1024 --oversampling 32/27", 9216.0, 0.20, -69.4),
+        ("ADE_R6_OSFIR.mat --channels 1536 --oversampling 32/27", 12_287.5, 0.21, -60.6),
+    ];
+    for (file, centre, ripple, stop_band) in filters {
+        let found = work.json(&format!("info data/{file}"));
+        assert_eq!(found["centre"], centre);
+        assert_abs_diff_eq!(found["ripple_db"].as_f64().unwrap(), ripple, epsilon = 0.03 * ripple);
+        assert_abs_diff_eq!(found["stop_band_db"].as_f64().unwrap(), stop_band, epsilon = 0.1);
+    }
+    assert_eq!(taps::read(Path::new(&work.path("data/FINEPFB.dat")), None).unwrap().taps().len(), 1536);
+}
+
+fn the_firmware_filter_has_its_purity() {
+    let found =
+        beside("data/filters").json("purity --preset ska-low --filter data/PST_filtertaps.txt --no-tones");
+    assert_abs_diff_eq!(found["temporal"]["worst_max_db"].as_f64().unwrap(), -75.21, epsilon = 0.1);
+    assert_abs_diff_eq!(found["temporal"]["worst_total_db"].as_f64().unwrap(), -70.80, epsilon = 0.1);
+}
+
+fn trial(name: impl Into<String>, is_possible: bool, test: impl FnOnce() + Send + 'static) -> Trial {
+    let run = || {
+        test();
+        Ok(())
+    };
+    Trial::test(name, run).with_ignored_flag(!is_possible || root().is_none())
+}
+
+fn main() {
+    let mut trials = vec![
+        trial("a_real_recording_comes_back", true, a_real_recording_comes_back),
+        trial("real_filters_have_their_published_figures", true, real_filters_have_their_published_figures),
+        trial("the_firmware_filter_has_its_purity", true, the_firmware_filter_has_its_purity),
+    ];
+    for engine in engines::ALL {
+        let (name, is_available) = (engine.name(), engine.platform(&Options::default()).is_ok());
+        trials.push(trial(format!("{name}::dspsr"), is_available, || agrees_with_dspsr(name)));
+        trials.extend(GOLDEN.map(|(folder, _)| {
+            trial(format!("{name}::invert::{folder}"), is_available, || inverts(folder, name))
+        }));
+    }
+    for (folder, design) in GOLDEN {
+        trials.extend(
+            ["reference", "cpu"].map(|name| {
+                trial(format!("{name}::channelize::{folder}"), true, || channelizes(folder, name))
+            }),
+        );
+        trials.extend(
+            design.map(|design| trial(format!("design::{folder}"), true, || designs(folder, design))),
+        );
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
