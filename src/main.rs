@@ -5,7 +5,9 @@ mod commands;
 use std::{io, process::ExitCode};
 
 use clap::{Parser, Subcommand};
-use commands::{bench, channelize, compare, design, generate, grade, info, invert, purity, tune, verify};
+use commands::{
+    bench, channelize, compare, convert, design, generate, grade, info, invert, purity, tune, verify,
+};
 
 /// Inverts oversampled polyphase filterbanks, and judges the result for agreement, purity and speed
 #[derive(Parser)]
@@ -38,13 +40,23 @@ enum Command {
     Compare(compare::Compare),
     /// Describe a recording or a filter
     Info(info::Info),
+    /// Write a recording as plain DADA or .npy
+    Convert(convert::Convert),
     /// Search for the fastest settings that meet the limits
     Tune(tune::Tune),
     /// Judge another implementation's inversion of a test signal
     Grade(grade::Grade),
 }
 
+/// The status that shells give a program that was interrupted.
+const INTERRUPTED: i32 = 130;
+
 fn main() -> ExitCode {
+    // Without the handler an interrupt still leaves no file under its final name, so a failure here is harmless.
+    let _ = ctrlc::set_handler(|| {
+        ipfb::formats::remove_unfinished_files();
+        std::process::exit(INTERRUPTED);
+    });
     let passed = match Arguments::parse().command {
         Command::Verify(command) => command.run(),
         Command::Purity(command) => command.run(),
@@ -55,6 +67,7 @@ fn main() -> ExitCode {
         Command::Invert(command) => command.run(),
         Command::Compare(command) => command.run(),
         Command::Info(command) => command.run(),
+        Command::Convert(command) => command.run(),
         Command::Tune(command) => command.run(),
         Command::Grade(command) => command.run(),
     };

@@ -43,7 +43,7 @@ prop_compose! {
               channelizer in select(&[plan::Channelizer::Low, plan::Channelizer::Mid][..]), kept in 0.0..2.0) -> Bank {
         let channels = units * oversampling.numerator();
         let kept_channels = Some((kept * channels as f64) as usize + 1).filter(|&kept| kept <= channels);
-        Bank { channelizer, channels, kept_channels, oversampling, filter: Filter::new(taps).unwrap() }
+        Bank { channelizer, channels, kept_channels, is_real: false, oversampling, filter: Filter::new(taps).unwrap() }
     }
 }
 

@@ -2,7 +2,7 @@ use ipfb_bench::{BANDS, Band, Effort, MAX_ERROR, Throughput, Timing, Workload};
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::Progress;
 use ipfb_plan::{Bank, Plan, Settings, SettingsError};
-use ipfb_purity::{Limits, OutputChannel, Purity, Setup, Tones};
+use ipfb_purity::{Limits, Loss, OutputChannel, Purity, Setup, Tones};
 use ipfb_signal::{SampleFormat, Stage};
 use sha2::{Digest, Sha256};
 
@@ -36,7 +36,7 @@ pub struct Job {
 enum Work {
     Agreement,
     RoundTrip(Bank),
-    Purity(Bank, Limits),
+    Purity(Bank, Limits, Loss),
     Throughput(Option<&'static Band>),
 }
 
@@ -76,7 +76,18 @@ impl Job {
             }
             Kind::Purity => {
                 let (bank, inversion) = settings.chain(1)?;
-                (Work::Purity(bank, Self::limits(case)?), inversion)
+                let channels = keys
+                    .lost_channels
+                    .clone()
+                    .unwrap_or_default()
+                    .within(bank.output_channels(), "lost_channels")?;
+                require(
+                    keys.lost_spectra.is_none() || !channels.is_empty(),
+                    "lost_spectra",
+                    "a packet needs channels: give lost_channels",
+                )?;
+                let loss = Loss { channels, spectra: keys.lost_spectra.map(Into::into) };
+                (Work::Purity(bank, Self::limits(case)?, loss), inversion)
             }
             Kind::Throughput if let Some(name) = &keys.band => {
                 let names = BANDS.map(|band| band.name).join(", ");
@@ -124,7 +135,7 @@ impl Job {
 
     /// The filterbank and the limits of a purity case.
     pub fn purity_parts(&self) -> Option<(&Bank, &Limits)> {
-        if let Work::Purity(bank, limits) = &self.work { Some((bank, limits)) } else { None }
+        if let Work::Purity(bank, limits, _) = &self.work { Some((bank, limits)) } else { None }
     }
 
     /// Whether the case is for this engine. The reference is not compared with itself or timed unless it is named.
@@ -170,12 +181,12 @@ impl Job {
         match &self.work {
             Work::Agreement => Ok((agreement::run(plan, keys, seed, engine, options)?, None)),
             Work::RoundTrip(bank) => Ok((round_trip::run(bank, plan, keys, seed, engine, options)?, None)),
-            Work::Purity(bank, limits) => {
+            Work::Purity(bank, limits, loss) => {
                 let positions =
                     (keys.sweeps != Some(Sweeps::Tones)).then(|| keys.positions.unwrap_or_default());
                 let tones = (keys.sweeps != Some(Sweeps::Impulses)).then_some(Tones::Thorough);
                 let purity = Purity::sweep(
-                    &Setup { bank, plan, engine, options, seed, progress },
+                    &Setup { bank, plan, engine, options, loss, seed, progress },
                     limits,
                     positions,
                     tones,
@@ -248,7 +259,7 @@ impl Job {
             (true, false) => Status::FailedAsExpected,
         };
         let bank = match &self.work {
-            Work::RoundTrip(bank) | Work::Purity(bank, _) => Some(bank.clone()),
+            Work::RoundTrip(bank) | Work::Purity(bank, ..) => Some(bank.clone()),
             _ => None,
         };
         let filter = bank.as_ref().map(|bank| &bank.filter).or(self.plan.inversion.deripple.as_ref());

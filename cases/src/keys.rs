@@ -1,7 +1,11 @@
 //! The keys that a case has beside its settings.
 
-use std::{num::NonZeroU16, path::PathBuf};
+use std::{
+    num::{NonZeroU16, NonZeroUsize},
+    path::PathBuf,
+};
 
+use ipfb_plan::ChannelList;
 use ipfb_purity::Positions;
 use serde::{Deserialize, Serialize};
 
@@ -99,6 +103,10 @@ keys! {
     sweeps: Sweeps, for Purity;
     /// Which impulse positions are tried.
     positions: Positions, for Purity;
+    /// Channels that are replaced by zeros before the inversion, such as `"20-43"`.
+    lost_channels: ChannelList, for Purity;
+    /// They are lost for only this many spectra in each block, as with a lost packet.
+    lost_spectra: NonZeroUsize, for Purity;
     /// A file of requirements, in place of the SKA's.
     requirements: PathBuf, for Purity;
     /// The margin that each requirement must be met by.

@@ -2,16 +2,29 @@
 
 pub mod dada;
 mod error;
+mod heaps;
 mod npy;
 mod output;
+mod part;
+mod reader;
 mod recording;
 pub mod taps;
+mod writer;
 
 use std::path::Path;
 
 pub use error::FormatError;
-pub use output::OutputFile;
-pub use recording::{Container, Contents, Reader, Shape, Writer, is_recording};
+pub use heaps::{Dropped, PacketOrder};
+pub use output::{OutputFile, remove_unfinished_files};
+pub use part::is_recording;
+pub use reader::{Reader, Source, Weights};
+pub use recording::{Container, Contents, Shape};
+pub use writer::Writer;
+
+/// Whether a name stands for standard input or output.
+pub fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
 
 /// Reads a text file of at most `limit` bytes, in UTF-8 or, with a byte-order mark, UTF-16.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, FormatError> {

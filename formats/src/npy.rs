@@ -14,6 +14,7 @@ const MAX_HEADER_BYTES: u64 = 1 << 16;
 pub struct Array {
     pub dimensions: Vec<u64>,
     pub format: SampleFormat,
+    pub is_real: bool,
     pub big_endian: bool,
     pub fortran_order: bool,
 }
@@ -31,18 +32,21 @@ fn type_name(header: &NpyHeader) -> String {
     }
 }
 
-/// Reads the header of a complex array, leaving `file` at the first sample.
+/// Reads the header of an array of samples, leaving `file` at the first sample.
 pub fn read_array(file: impl Read) -> Result<Array, String> {
     let header = read_header(file)?;
     let name = type_name(&header);
     let format = match &name[1..] {
-        "c8" => SampleFormat::F32,
-        "c16" => SampleFormat::F64,
+        "i1" => SampleFormat::I8,
+        "i2" => SampleFormat::I16,
+        "c8" | "f4" => SampleFormat::F32,
+        "c16" | "f8" => SampleFormat::F64,
         _ => return Err(format!("the array's type is {name}: save it as complex64 or complex128")),
     };
     Ok(Array {
         dimensions: header.shape().to_vec(),
         format,
+        is_real: !name[1..].starts_with('c'),
         big_endian: name.starts_with('>'),
         fortran_order: header.order() == Order::Fortran,
     })

@@ -1,7 +1,9 @@
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::{self, Seek, Write},
+    os::fd::AsFd,
     path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
 };
 
 use tempfile::NamedTempFile;
@@ -18,16 +20,47 @@ pub struct OutputFile {
 }
 
 enum Target {
-    Temporary(NamedTempFile),
+    Temporary(NamedTempFile, Listed),
     /// A device or a pipe, which must be written to and never replaced.
     Stream(File),
+}
+
+static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// A temporary file's entry in [`UNFINISHED`].
+struct Listed(PathBuf);
+
+impl Listed {
+    fn new(path: &Path) -> Self {
+        UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).push(path.to_owned());
+        Self(path.to_owned())
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).retain(|path| *path != self.0);
+    }
+}
+
+/// For a program that has been interrupted, and is about to exit without dropping its files.
+pub fn remove_unfinished_files() {
+    UNFINISHED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .iter()
+        .for_each(|path| drop(fs::remove_file(path)));
 }
 
 const EXISTS: &str = "the file exists: choose another name, or give --force to replace it";
 
 impl OutputFile {
-    /// Starts a file. An existing one is an error unless `replace` is set.
+    /// Starts a file. An existing one is an error unless `replace` is set. `-` is standard output.
     pub fn create(path: &Path, replace: bool) -> Result<Self, FormatError> {
+        if crate::is_standard_stream(path) {
+            let stream = io::stdout().as_fd().try_clone_to_owned().at(path)?.into();
+            return Ok(Self { path: path.to_owned(), replace, target: Target::Stream(stream) });
+        }
         // Writing through a link must change the file that it points to.
         let resolved = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let target = match fs::metadata(path) {
@@ -44,7 +77,9 @@ impl OutputFile {
                     .make_in(folder, |path| File::create_new(path));
                 let failed =
                     |error: io::Error| format!("cannot write in {}: {}", folder.display(), error.kind());
-                Target::Temporary(temporary.map_err(failed).at(path)?)
+                let temporary = temporary.map_err(failed).at(path)?;
+                let listed = Listed::new(temporary.path());
+                Target::Temporary(temporary, listed)
             }
         };
         Ok(Self { path: resolved, replace, target })
@@ -58,15 +93,26 @@ impl OutputFile {
     /// Appends bytes.
     pub fn write(&mut self, bytes: &[u8]) -> Result<(), FormatError> {
         match &mut self.target {
-            Target::Temporary(file) => file.as_file_mut().write_all(bytes),
+            Target::Temporary(file, _) => file.as_file_mut().write_all(bytes),
             Target::Stream(file) => file.write_all(bytes),
         }
         .at(&self.path)
     }
 
+    /// Whether this is a device or a pipe, which cannot be rewritten and has no place beside it.
+    pub fn is_stream(&self) -> bool {
+        matches!(self.target, Target::Stream(_))
+    }
+
+    /// Writes over the start of a file that is not a stream.
+    pub(crate) fn rewrite_start(&mut self, bytes: &[u8]) -> Result<(), FormatError> {
+        let Target::Temporary(file, _) = &mut self.target else { return Ok(()) };
+        file.rewind().and_then(|()| file.as_file_mut().write_all(bytes)).at(&self.path)
+    }
+
     /// Gives the finished file its name.
     pub fn commit(self) -> Result<(), FormatError> {
-        let Target::Temporary(file) = self.target else { return Ok(()) };
+        let Target::Temporary(file, _listed) = self.target else { return Ok(()) };
         let named = if self.replace { file.persist(&self.path) } else { file.persist_noclobber(&self.path) };
         match named {
             Err(failed) if failed.error.kind() == io::ErrorKind::AlreadyExists => Err(EXISTS).at(&self.path),

@@ -12,15 +12,19 @@ const MAX_FILE_BYTES: u64 = 128 << 20;
 
 /// Reads a filter. `variable` picks the array of a MAT file; by default it is `h`, or the only vector.
 pub fn read(path: &Path, variable: Option<&str>) -> Result<Filter, FormatError> {
-    let bytes = crate::read_bytes(path, MAX_FILE_BYTES)?;
+    parse(&crate::read_bytes(path, MAX_FILE_BYTES)?, variable).at(path)
+}
+
+/// As [`read`], for a file's contents.
+pub fn parse(bytes: &[u8], variable: Option<&str>) -> Result<Filter, String> {
     let taps = if bytes.starts_with(npy::MAGIC) {
-        npy::read_real_vector(&bytes)
+        npy::read_real_vector(bytes)
     } else if bytes.starts_with(b"MATLAB") {
-        from_mat(&bytes, variable)
+        from_mat(bytes, variable)
     } else {
-        from_text(&crate::decode(&bytes))
+        from_text(&crate::decode(bytes))
     };
-    Filter::new(taps.at(path)?).at(path)
+    Filter::new(taps?).map_err(|error| error.to_string())
 }
 
 /// Writes a filter without loss: as `.npy` if the name ends so, and otherwise as text, one tap to a line.

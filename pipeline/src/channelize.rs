@@ -1,11 +1,14 @@
 use bytemuck::cast_slice;
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{Options, Pages};
-use ipfb_formats::{Container, Reader, Shape, dada::Observation};
+use ipfb_formats::{Container, Reader, Shape};
 use ipfb_plan::{Bank, Settings, SettingsError};
 use ipfb_signal::{Complex64, SampleFormat, with_component};
 
-use crate::{Destination, Error, Output, PIECE_BYTES, Progress, Written, check_memory, header, in_file};
+use crate::{
+    Destination, Error, Output, PIECE_BYTES, Progress, Written, check_memory, header, in_file,
+    output::check_no_overflow, pieces::read_all,
+};
 
 /// The channelization of a file, checked and ready to run. Each channel of the input is split on its own.
 pub struct ChannelizeJob {
@@ -15,27 +18,55 @@ pub struct ChannelizeJob {
     pub bank: Bank,
 }
 
+/// What a channelization did.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Channelized {
+    /// What was written.
+    pub output: Written,
+    /// The samples at the end that were too few for another spectrum.
+    pub unused_samples: u64,
+    /// Bytes at the end of the input that made no whole sample or heap.
+    pub spare_bytes: u64,
+}
+
 impl ChannelizeJob {
-    /// Checks that the input is long enough for the bank.
+    /// Checks that the input suits the bank.
     pub fn new(reader: Reader, settings: &Settings) -> Result<Self, Error> {
-        let (bank, times) = (settings.bank()?, reader.shape().times);
-        if bank.spectra_in(times) == 0 {
-            let least = bank.samples_for(1);
-            let message = format!(
-                "the input has {times} samples, and one spectrum needs {least}: give more, or fewer --channels"
-            );
-            return Err(SettingsError::new("channels", message).into());
-        }
+        let bank =
+            if reader.shape().is_real { settings.bank()?.for_real_input()? } else { settings.bank()? };
         ipfb_plan::check_channel_count(reader.shape().channels.saturating_mul(bank.output_channels()))?;
-        Ok(Self { reader, settings: settings.clone(), bank })
+        reader.check_readable()?;
+        let job = Self { reader, settings: settings.clone(), bank };
+        job.check_length().map(|()| job)
+    }
+
+    fn check_length(&self) -> Result<(), Error> {
+        let (times, least) = (self.reader.shape().times, self.bank.samples_for(1));
+        let message = || {
+            format!(
+                "the input has {times} samples, and one spectrum needs {least}: give more, or fewer --channels"
+            )
+        };
+        if times < least { Err(SettingsError::new("channels", message()).into()) } else { Ok(()) }
     }
 
     /// The size of the output, in single precision.
     pub fn shape(&self) -> Shape {
         let input = self.reader.shape();
-        let (times, channels) =
-            (self.bank.spectra_in(input.times), input.channels * self.bank.output_channels());
-        Shape { times, channels, format: SampleFormat::F32, ..input }
+        let times = input.map_times(|samples| self.bank.spectra_in(samples));
+        Shape::new(
+            times,
+            input.channels * self.bank.output_channels(),
+            input.polarisations,
+            SampleFormat::F32,
+        )
+    }
+
+    /// Only at its end is a pipe's length known.
+    fn finish(self, output: Output) -> Result<Channelized, Error> {
+        self.check_length()?;
+        let unused_samples = self.reader.shape().times - self.bank.samples_for(self.shape().times);
+        Ok(Channelized { output: output.finish()?, unused_samples, spare_bytes: self.reader.spare_bytes() })
     }
 
     /// Time samples that are read at once: enough to give every thread work.
@@ -54,10 +85,7 @@ impl ChannelizeJob {
     fn create(&self, destination: &Destination, format: SampleFormat) -> Result<Output, Error> {
         let (reader, shape) = (&self.reader, Shape { format, ..self.shape() });
         let container = if destination.is_dada(reader) {
-            let observation = match reader.header() {
-                Some(header) => Observation::read(header, reader.shape()).map_err(in_file(reader))?,
-                None => header::synthetic_observation(&self.settings, 1)?,
-            };
+            let observation = header::observation(reader, &self.settings, 1)?;
             let (header, coarse) = (reader.header().cloned().unwrap_or_default(), reader.shape().channels);
             Container::Dada(
                 header::channelized(header, observation, coarse, &self.bank).map_err(in_file(reader))?,
@@ -76,41 +104,39 @@ impl ChannelizeJob {
         options: &Options,
         destination: &Destination,
         progress: Progress<'_>,
-    ) -> Result<Written, Error> {
+    ) -> Result<Channelized, Error> {
         let (input, mut output) = (self.reader.shape(), self.create(destination, SampleFormat::F32)?);
         let piece_times = self.piece_times(options);
         check_memory(self.host_bytes(options), "use fewer channels, taps or threads")?;
         let mut channelizer = Channelizer::new(&self.bank, input.channels, input.polarisations, options)?;
         let mut piece = Pages::<u8>::new(piece_times * input.row_bytes())?;
-        let overflow = in_file(&self.reader);
-        let mut write = |spectra: &[u8]| match SampleFormat::F32.first_non_finite(spectra) {
-            Some(_) => {
-                Err(overflow("the samples are too large for single precision: scale them down".into()))
-            }
-            None => Ok(output.write(spectra)?),
+        let path = self.reader.path().to_owned();
+        let mut write = |spectra: &[u8]| {
+            check_no_overflow(SampleFormat::F32, spectra, &path).and_then(|()| output.write(spectra))
         };
-        for done in (0..input.times).step_by(piece_times) {
-            let piece = &mut piece[..piece_times.min((input.times - done) as usize) * input.row_bytes()];
-            self.reader.read_finite(piece)?;
+        while let times @ 1.. = self.reader.read_finite(&mut piece)? {
+            let piece = &piece[..times * input.row_bytes()];
             write(cast_slice(with_component!(input.format, T => channelizer.push::<T>(cast_slice(piece)))))?;
-            progress(done, input.times);
+            self.reader.take_dropped();
+            progress(self.reader.times_read(), input.times);
         }
         write(cast_slice(channelizer.finish()))?;
-        Ok(output.finish()?)
+        self.finish(output)
     }
 
     /// Puts the whole file through the f64 reference, in memory.
-    pub fn run_reference(mut self, destination: &Destination) -> Result<Written, Error> {
+    pub fn run_reference(mut self, destination: &Destination) -> Result<Channelized, Error> {
+        let (mut output, scale) = (self.create(destination, SampleFormat::F64)?, self.reader.scale());
+        let samples = read_all(&mut self.reader, 1, true, std::convert::identity)?;
         let (input, shape) = (self.reader.shape(), self.shape());
-        let values = input.times as usize * input.width() + shape.times as usize * shape.width();
-        check_memory(2 * values * size_of::<Complex64>(), "use the cpu engine, which streams")?;
-        let mut output = self.create(destination, SampleFormat::F64)?;
-        let mut samples = Pages::<u8>::new(input.times as usize * input.row_bytes())?;
-        self.reader.read_finite(&mut samples)?;
+        check_memory(
+            3 * shape.times as usize * shape.width() * size_of::<Complex64>(),
+            "use the cpu engine, which streams",
+        )?;
         let mut spectra = vec![Complex64::ZERO; shape.times as usize * shape.width()];
         let (channels, polarisations) = (self.bank.output_channels(), input.polarisations);
         for series in 0..input.width() {
-            let sample = |time| input.format.get(&samples, time * input.width() + series);
+            let sample = |time: usize| samples[time * input.width() + series] * scale;
             let split = ipfb_reference::channelize(
                 &self.bank,
                 &(0..input.times as usize).map(sample).collect::<Vec<_>>(),
@@ -125,6 +151,6 @@ impl ChannelizeJob {
             }
         }
         output.write(cast_slice(&spectra))?;
-        Ok(output.finish()?)
+        self.finish(output)
     }
 }

@@ -1,11 +1,9 @@
 use std::path::Path;
 
-use bytemuck::cast_slice_mut;
-use ipfb_engine::Pages;
-use ipfb_formats::{Contents, FormatError, Reader, dada::Observation};
-use ipfb_signal::{Agreement, Complex32, Complex64, SampleFormat, Tolerance, narrow};
+use ipfb_formats::{Contents, FormatError, Reader, Shape};
+use ipfb_signal::{Agreement, Complex64, Tolerance};
 
-use crate::{Error, PIECE_BYTES, check_memory};
+use crate::{Error, pieces::Pieces};
 
 /// How one recording agrees with another.
 #[derive(Clone, Copy, Debug)]
@@ -18,62 +16,24 @@ pub struct Comparison {
     pub times: u64,
 }
 
-/// Gives a file's values in pieces, in double precision and in the units that they had before any scaling.
-struct Values {
-    reader: Reader,
-    stored: Pages<u8>,
-    values: Vec<Complex64>,
-}
-
-impl Values {
-    fn new(reader: Reader) -> Result<Self, Error> {
-        Ok(Self {
-            stored: Pages::new(Self::piece_times(&reader) * reader.shape().row_bytes())?,
-            reader,
-            values: Vec::new(),
-        })
-    }
-
-    fn piece_times(reader: &Reader) -> usize {
-        PIECE_BYTES.div_ceil(reader.shape().width() * size_of::<Complex64>())
-    }
-
-    fn next(&mut self, times: usize) -> Result<&[Complex64], Error> {
-        let (shape, scale) = (self.reader.shape(), self.reader.scale());
-        let stored = &mut self.stored[..times * shape.row_bytes()];
-        self.reader.read(stored)?;
-        self.values.resize(times * shape.width(), Complex64::ZERO);
-        shape.format.convert(stored, SampleFormat::F64, cast_slice_mut(&mut self.values));
-        if scale != 1.0 {
-            self.values.iter_mut().for_each(|value| *value /= scale);
-        }
-        Ok(&self.values)
-    }
-}
-
-/// The first channel and polarisation of a whole recording.
-pub fn read_series(reader: Reader) -> Result<Vec<Complex32>, Error> {
-    let (shape, piece, mut values) = (reader.shape(), Values::piece_times(&reader), Values::new(reader)?);
-    check_memory((shape.times as usize).saturating_mul(2 * size_of::<Complex32>()), "use a shorter file")?;
-    let mut series = Vec::with_capacity(shape.times as usize);
-    for times in pieces(shape.times, piece) {
-        series.extend(values.next(times)?.iter().step_by(shape.width()).copied().map(narrow));
-    }
-    Ok(series)
-}
-
-fn pieces(times: u64, piece: usize) -> impl Iterator<Item = usize> {
-    (0..times).step_by(piece).map(move |done| piece.min((times - done) as usize))
-}
-
 fn open(path: &Path) -> Result<Reader, FormatError> {
-    Reader::open(path, Contents::Either)
+    let reader = Reader::open(path, Contents::Either)?;
+    if reader.shape().times == Shape::OPEN_ENDED {
+        return Err(FormatError::new(path, "a pipe cannot be compared, since it has no length: name a file"));
+    }
+    Ok(reader)
+}
+
+/// A recording's pieces from time `offset` on.
+fn skip(reader: &mut Reader, offset: u64) -> Result<Pieces<'_>, Error> {
+    let mut pieces = Pieces::new(reader)?;
+    while pieces.advance((offset - pieces.reader.times_read()) as usize, false)? > 0 {}
+    Ok(pieces)
 }
 
 /// How many samples after `reference` the other starts, if both have time stamps on one grid.
 fn stamped_offset(values: &Reader, reference: &Reader) -> Option<u64> {
-    let [values, reference] =
-        [values, reference].map(|reader| Observation::read(reader.header()?, reader.shape()).ok());
+    let [values, reference] = [values, reference].map(|reader| reader.observation().ok().flatten());
     let (values, reference) = (values?, reference?);
     let samples =
         ((values.start?.0 - reference.start?.0) * 1_000_000 / reference.sample_time.clone()).to_f64();
@@ -92,7 +52,7 @@ pub fn compare(
     tolerance: Tolerance,
     normalise: bool,
 ) -> Result<Comparison, Error> {
-    let (values, reference) = (open(path)?, open(reference_path)?);
+    let (mut values, mut reference) = (open(path)?, open(reference_path)?);
     let (shape, wanted) = (values.shape(), reference.shape());
     let offset = offset.or_else(|| stamped_offset(&values, &reference));
     let refuse = |message: String| Err(FormatError::new(path, message).into());
@@ -116,25 +76,19 @@ pub fn compare(
         return refuse("there are no samples to compare".into());
     }
 
-    let (offset, piece) = (offset.unwrap_or(0), Values::piece_times(&values));
-    let pieces = |times| pieces(times, piece);
-    let from_offset = |reader| -> Result<Values, Error> {
-        let mut values = Values::new(reader)?;
-        pieces(offset).try_for_each(|times| values.next(times).map(drop))?;
-        Ok(values)
-    };
-    let mut tolerance = tolerance;
+    let (offset, mut tolerance) = (offset.unwrap_or(0), tolerance);
     if normalise {
-        let (mut reference, mut power) = (from_offset(open(reference_path)?)?, 0.0);
-        for times in pieces(shape.times) {
-            power += reference.next(times)?.iter().map(Complex64::norm_sqr).sum::<f64>();
+        let (mut again, mut power) = (open(reference_path)?, 0.0);
+        let mut pieces = skip(&mut again, offset)?;
+        while pieces.advance((offset + shape.times - pieces.reader.times_read()) as usize, false)? > 0 {
+            power += pieces.values().iter().map(Complex64::norm_sqr).sum::<f64>();
         }
         tolerance = tolerance.in_units_of((power / shape.times as f64 / shape.width() as f64).sqrt());
     }
     let (mut values, mut reference, mut agreement) =
-        (Values::new(values)?, from_offset(reference)?, Agreement::default());
-    for times in pieces(shape.times) {
-        agreement.add(values.next(times)?, reference.next(times)?, tolerance);
+        (skip(&mut values, 0)?, skip(&mut reference, offset)?, Agreement::default());
+    while reference.advance(values.advance(usize::MAX, false)?, false)? > 0 {
+        agreement.add(values.values(), reference.values(), tolerance);
     }
     Ok(Comparison { agreement, offset, times: shape.times })
 }

@@ -1,3 +1,5 @@
+use std::sync::mpsc;
+
 use ipfb_engine::{Batch, Engine, EngineError, EngineFactory, Layout, Options, Probe, StepProfile};
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex, Complex64, Component, SampleFormat, human_bytes};
@@ -78,6 +80,76 @@ impl Driver {
                 return outcome;
             }
         }
+    }
+
+    /// The batches that are read and written while the engine has its own.
+    fn overlap_batches(layout: Layout, blocks: u64) -> usize {
+        blocks.div_ceil(layout.batch_blocks as u64).saturating_sub(layout.in_flight as u64).min(2) as usize
+    }
+
+    /// The memory that [`Self::run_overlapped`] adds for a stream of `blocks`, if there is room for it.
+    pub fn overlap_bytes(layout: Layout, blocks: u64) -> usize {
+        Self::overlap_batches(layout, blocks) * layout.batch_bytes() / layout.in_flight
+    }
+
+    /// As [`Self::run`], with `read` and `write` each on a thread of its own.
+    ///
+    /// `read` says how many of the batch's blocks it filled. Fewer than all of them end the stream.
+    pub fn run_overlapped<E: From<EngineError> + Send>(
+        mut self,
+        blocks: u64,
+        mut read: impl FnMut(&mut Batch) -> Result<usize, E> + Send,
+        mut write: impl FnMut(&mut Batch) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        let layout = self.layout();
+        // The engine's own memory has not been touched yet, and is at most a few times that of its batches.
+        let has_room =
+            check_memory(Self::overlap_bytes(layout, blocks) + 3 * layout.batch_bytes(), "").is_ok();
+        for _ in 0..if has_room { Self::overlap_batches(layout, blocks) } else { 0 } {
+            self.idle.push(self.engine.new_batch()?);
+        }
+        // Batches go round, from the reader to the engine to the writer. Whichever stops, stops the next.
+        let [(to_reader, empty), (to_engine, filled), (to_writer, inverted)] =
+            [(); 3].map(|()| mpsc::channel::<Batch>());
+        self.idle.drain(..).for_each(|batch| drop(to_reader.send(batch)));
+        let reader = move || {
+            for (first, mut batch) in (0..blocks).step_by(layout.batch_blocks).zip(empty) {
+                batch.assign(first, (blocks - first).min(layout.batch_blocks as u64) as usize);
+                let (wanted, count @ 1..) = (batch.blocks(), read(&mut batch)?) else { break };
+                batch.assign(first, count);
+                if to_engine.send(batch).is_err() || count < wanted {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let writer = move || {
+            inverted
+                .into_iter()
+                .try_for_each(|mut batch| write(&mut batch).map(|()| drop(to_reader.send(batch))))
+        };
+        let engine = &mut self.engine;
+        let invert = move || {
+            let mut submitted = 0;
+            for batch in filled {
+                engine.submit(batch, None)?;
+                submitted += 1;
+                if submitted == layout.in_flight {
+                    submitted -= 1;
+                    drop(to_writer.send(engine.collect()?));
+                }
+            }
+            (0..submitted).try_for_each(|_| engine.collect().map(|batch| drop(to_writer.send(batch))))
+        };
+        std::thread::scope(|scope| {
+            let threads = [scope.spawn(reader), scope.spawn(writer)];
+            let inverted = invert().map_err(E::from);
+            threads
+                .map(|thread| thread.join().expect("neither panics"))
+                .into_iter()
+                .chain([inverted])
+                .collect()
+        })
     }
 
     /// Inverts every whole block of spectra that are in memory, and gives `[time][series]`.

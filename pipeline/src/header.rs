@@ -4,8 +4,8 @@ use ipfb_formats::{
     Reader,
     dada::{Header, Observation},
 };
-use ipfb_plan::{Bank, ChannelOrder, Dc, Inversion, Settings, SettingsError};
-use ipfb_signal::Exact;
+use ipfb_plan::{Bank, ChannelOrder, Dc, Inversion, Preset, Settings, SettingsError};
+use ipfb_signal::{Exact, Oversampling};
 
 use crate::{Error, in_file};
 
@@ -22,16 +22,8 @@ const STAGE_KEYS: [&str; 8] = [
 ];
 
 /// Keys that describe the channels of a file, and of no file made from it.
-const CHANNEL_KEYS: [&str; 8] = [
-    "OS_FACTOR",
-    "NSTAGE",
-    "PFB_NCHAN",
-    "PFB_DC_CHAN",
-    "START_CHANNEL",
-    "END_CHANNEL",
-    "IPFB_DC",
-    "IPFB_FIRST_SPECTRUM",
-];
+const CHANNEL_KEYS: [&str; 7] =
+    ["OS_FACTOR", "NSTAGE", "PFB_NCHAN", "PFB_DC_CHAN", "START_CHANNEL", "END_CHANNEL", "IPFB_DC"];
 
 fn stages(header: &Header) -> Result<usize, String> {
     Ok(header.get::<u8>("NSTAGE")?.map_or(usize::from(header.text("OS_FACTOR").is_some()), usize::from))
@@ -41,35 +33,82 @@ fn order(header: &Header, stage: usize) -> Result<Option<ChannelOrder>, String> 
     header.get(&format!("IPFB_ORDER_{stage}"))
 }
 
+/// Whether the channels are still the ones that this beamformer made.
+fn is_straight_from(header: &Header, instrument: &str) -> bool {
+    header.is_from(instrument) && header.text("NSTAGE").is_none() && header.text("IPFB_INVERTED").is_none()
+}
+
+/// The number of the file's first channel in SKA-Low's whole band, which says where its groups start.
+pub(crate) fn start_channel(reader: &Reader) -> Result<Option<usize>, String> {
+    let header = reader.header().filter(|header| is_straight_from(header, "LowCBF"));
+    header.map(|header| Ok(header.get("START_CHANNEL")?.unwrap_or(0))).transpose()
+}
+
+/// What a beamformer's name says about its channels, which its headers do not.
+fn implied_settings(header: &Header) -> Settings {
+    let ascending = Settings { channel_order: Some(ChannelOrder::Ascending), ..Settings::default() };
+    if is_straight_from(header, "LowCBF") {
+        let Settings { channels, kept_channels, .. } = Preset::SkaLowCbf.settings().with_preset();
+        Settings { channels, kept_channels, ..ascending }
+    } else if is_straight_from(header, "MidCBF") || header.get("PFB_DC_CHAN") == Ok(Some(0)) {
+        // No channel of a group need lie on a band's centre.
+        Settings { dc: Some(Dc::BandCentre), ..ascending }
+    } else if is_straight_from(header, "MKBF") {
+        ascending
+    } else {
+        Settings::default()
+    }
+}
+
 /// The user's settings, with the gaps filled from what a recording says about its last filterbank.
-pub fn recorded_settings(reader: &Reader, given: &Settings) -> Result<Settings, Error> {
-    let Some(header) = reader.header() else { return Ok(given.clone()) };
+pub(crate) fn recorded_settings(reader: &Reader, given: &Settings) -> Result<Settings, Error> {
+    let (Some(header), Some(observation)) = (reader.header(), reader.observation()?) else {
+        return Ok(given.clone());
+    };
     let read = || -> Result<Settings, String> {
         let stage = stages(header)?.saturating_sub(1);
         let key = |name: &str| format!("{name}_{stage}");
         let channels = header.get(&key("NCHAN_PFB"))?;
         let all_channels = given.channels.or(channels).or(given.with_preset().channels);
-        // With no channel on the band's centre, no channel can be first in FFT order.
-        let is_offset = header.get::<u8>("PFB_DC_CHAN")? == Some(0);
-        let skipped = header.get::<u64>("IPFB_FIRST_SPECTRUM")?.unwrap_or(0);
-        let gain = header.get::<f64>(&key("IPFB_GAIN"))?;
         Ok(Settings {
             channels,
             kept_channels: header.get("PFB_NCHAN")?.filter(|&kept| Some(kept) != all_channels),
             oversampling: header.get("OS_FACTOR")?.or(header.get(&key("OVERSAMP"))?),
             taps: header.filter(stage)?,
-            channel_order: order(header, stage)?.or(is_offset.then_some(ChannelOrder::Ascending)),
-            dc: is_offset.then_some(Dc::BandCentre),
-            first_spectrum: Some(
-                Observation::read(header, reader.shape())?.samples_before.saturating_add(skipped),
-            ),
+            channel_order: order(header, stage)?,
+            first_spectrum: Some(observation.samples_before),
             delay: header.get(&key("IPFB_DELAY"))?,
             mixer_origin: header.get(&key("IPFB_MIXER_ORIGIN"))?,
-            gain,
+            gain: header.get(&key("IPFB_GAIN"))?,
             ..Settings::default()
         })
     };
-    Ok(given.clone().over(read().map_err(in_file(reader))?))
+    Ok(given.clone().over(read().map_err(in_file(reader))?.over(implied_settings(header))))
+}
+
+/// A recording's own observation, or else that of [`synthetic_observation`].
+pub(crate) fn observation(
+    reader: &Reader,
+    settings: &Settings,
+    samples_apart: usize,
+) -> Result<Observation, Error> {
+    reader.observation()?.map_or_else(|| Ok(synthetic_observation(settings, samples_apart)?), Ok)
+}
+
+/// From one of a recording's `channels` to the next, in MHz.
+pub(crate) fn channel_spacing(
+    observation: &Observation,
+    channels: usize,
+    oversampling: Oversampling,
+) -> Exact {
+    observation
+        .bandwidth
+        .clone()
+        .map_or_else(|| spacing(observation, ratio(oversampling)), |all| all / channels)
+}
+
+fn ratio(oversampling: Oversampling) -> Exact {
+    Exact::from(oversampling.numerator()) / oversampling.denominator()
 }
 
 /// The observation of samples that come with no header, `samples_apart` of the channelizer's input apart.
@@ -124,6 +163,8 @@ pub(crate) fn channelized(
     }
     let offset = match bank.order() {
         ChannelOrder::Fft => halves(kept as i64 * (1 - coarse as i64)),
+        // Real samples start at the band's edge, which becomes the first channel's centre.
+        ChannelOrder::Ascending if bank.is_real => halves(kept as i64 - 1) - halves(bank.channels as i64) / 2,
         ChannelOrder::Ascending => halves(kept as i64 % 2 - 1),
     };
     let mut output = Observation {
@@ -177,9 +218,8 @@ pub(crate) fn inverted(
     let (geometry, analysis) = (inversion.geometry, &inversion.analysis);
     let [joined, groups, kept] =
         [geometry.channels, geometry.groups, analysis.kept_channels].map(|count| count as i64);
-    let ratio = Exact::from(geometry.oversampling.numerator()) / geometry.oversampling.denominator();
-    let fine =
-        input.bandwidth.clone().map_or_else(|| spacing(&input, ratio.clone()), |all| all / (joined * groups));
+    let ratio = ratio(geometry.oversampling);
+    let fine = channel_spacing(&input, geometry.channels * geometry.groups, geometry.oversampling);
     // All in half channels, from FREQ to the first bank's centre, to its first group's, to the middle group's.
     let to_bank = if analysis.order == ChannelOrder::Fft { 0 } else { kept / 2 * 2 + 1 - joined * groups };
     let to_group =
@@ -196,6 +236,7 @@ pub(crate) fn inverted(
     header
         .remove(|key| CHANNEL_KEYS.contains(&key) || STAGE_KEYS.iter().any(|start| is_stage_key(key, start)));
     output.write(&mut header)?;
+    header.set("IPFB_INVERTED", geometry.channels);
     if inversion.dc == Dc::BandEdge {
         header.set("IPFB_DC", inversion.dc);
     }

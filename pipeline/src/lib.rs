@@ -2,20 +2,29 @@
 
 mod channelize;
 mod compare;
+mod convert;
 mod driver;
 mod header;
 mod invert;
+mod levels;
 mod output;
+mod pieces;
+mod selection;
+mod validity;
 
-pub use channelize::ChannelizeJob;
-pub use compare::{Comparison, compare, read_series};
+pub use channelize::{ChannelizeJob, Channelized};
+pub use compare::{Comparison, compare};
+pub use convert::convert;
 pub use driver::{Driver, check_memory};
-pub use header::{recorded_settings, synthetic_observation};
-pub use invert::InvertJob;
+pub use header::synthetic_observation;
+pub use invert::{InvertJob, Inverted};
 use ipfb_engine::EngineError;
 use ipfb_formats::{FormatError, Reader};
 use ipfb_plan::SettingsError;
+pub use levels::Levels;
 pub use output::{Destination, Output, Written};
+pub use pieces::read_series;
+pub use selection::Wanted;
 
 /// Why a job failed.
 #[derive(Debug, thiserror::Error)]

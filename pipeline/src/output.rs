@@ -1,6 +1,6 @@
 //! Writes a job's samples in the format that the user asked for.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_formats::{Container, FormatError, OutputFile, Reader, Shape, Writer};
@@ -21,6 +21,16 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// How samples of format `source` will be stored.
+    pub(crate) fn stored_format(&self, is_dada: bool, source: SampleFormat) -> SampleFormat {
+        self.format.unwrap_or(match source {
+            // DSPSR reads no doubles, and NumPy has no complex integers.
+            SampleFormat::F64 if is_dada => SampleFormat::F32,
+            SampleFormat::I8 | SampleFormat::I16 if !is_dada => SampleFormat::F32,
+            _ => source,
+        })
+    }
+
     pub(crate) fn is_dada(&self, input: &Reader) -> bool {
         Container::is_dada_name(&self.path).unwrap_or(input.header().is_some())
     }
@@ -48,6 +58,7 @@ pub struct Output {
     /// Integers need a scale in their header, which waits for the first samples that are not zero.
     waiting: Option<(OutputFile, Container)>,
     writer: Option<Writer>,
+    path: PathBuf,
     shape: Shape,
     source: SampleFormat,
     /// Bytes of zeros that are owed to the file.
@@ -70,29 +81,29 @@ impl Output {
         shape: Shape,
     ) -> Result<Self, FormatError> {
         let is_dada = matches!(container, Container::Dada(_));
-        let natural = match shape.format {
-            // DSPSR reads no doubles, and NumPy has no complex integers.
-            SampleFormat::F64 if is_dada => SampleFormat::F32,
-            SampleFormat::I8 | SampleFormat::I16 if !is_dada => SampleFormat::F32,
-            format => format,
-        };
-        let format = destination.format.unwrap_or(natural);
+        let format = destination.stored_format(is_dada, shape.format);
         if !is_dada && !format.is_float() {
             return Err(FormatError::new(
                 &destination.path,
                 ".npy has no complex integers: write a .dada file, or floats",
             ));
         }
-        let Shape { times, channels, polarisations, format: source } = shape;
+        let Shape { times, channels, polarisations, format: source, .. } = shape;
         Ok(Self {
             waiting: Some((OutputFile::create(&destination.path, destination.force)?, container)),
             writer: None,
+            path: destination.path.clone(),
             shape: Shape { format, ..shape },
             source,
             silence: 0,
             written: Written { times, channels, polarisations, bits: format.bits(), scale: 1.0, clipped: 0 },
             converted: Vec::new(),
         })
+    }
+
+    /// Whether it goes into a pipe or a device. This is known until the first samples are written.
+    pub(crate) fn is_stream(&self) -> bool {
+        self.waiting.as_ref().is_some_and(|(file, _)| file.is_stream())
     }
 
     /// Appends aligned samples of the source's format.
@@ -123,6 +134,7 @@ impl Output {
                 }));
             } else {
                 source.convert(piece, format, converted);
+                check_no_overflow(format, converted, &self.path)?;
             }
             writer.write(converted)?;
         }
@@ -145,9 +157,18 @@ impl Output {
     /// Gives the complete file its name.
     pub fn finish(mut self) -> Result<Written, FormatError> {
         self.start()?;
-        self.writer.expect("it has been started").finish()?;
-        Ok(self.written)
+        Ok(Written { times: self.writer.expect("it has been started").finish()?, ..self.written })
     }
+}
+
+/// Finite input can still overflow single precision on its way through.
+pub(crate) fn check_no_overflow(
+    format: SampleFormat,
+    samples: &[u8],
+    input: &Path,
+) -> Result<(), FormatError> {
+    let message = "the samples are too large for single precision: scale them down";
+    format.first_non_finite(samples).map_or(Ok(()), |_| Err(FormatError::new(input, message)))
 }
 
 /// The RMS and the largest magnitude.

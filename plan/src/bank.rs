@@ -39,6 +39,8 @@ pub struct Bank {
     pub channels: usize,
     /// The central channels that are kept, ascending; otherwise all M, in FFT order.
     pub kept_channels: Option<usize>,
+    /// Whether the input is real, so that the kept channels are 0 … M/2 − 1 and not the central ones.
+    pub is_real: bool,
     /// ν/δ.
     pub oversampling: Oversampling,
     /// The prototype filter.
@@ -89,6 +91,16 @@ impl Bank {
         Ok(self)
     }
 
+    /// The same bank for real input, whose negative frequencies only mirror the positive ones.
+    pub fn for_real_input(self) -> Result<Self, SettingsError> {
+        if self.kept_channels.is_some() || self.channels < 2 {
+            let message = "the input is real, so the lower half of the channels is kept: use the low or mid channelizer, with \
+                           two channels or more and no --kept-channels";
+            return Err(SettingsError::new("kept_channels", message));
+        }
+        Ok(Self { kept_channels: Some(self.channels / 2), is_real: true, ..self })
+    }
+
     /// S: input samples from one spectrum to the next.
     pub fn step(&self) -> usize {
         self.oversampling.critical(self.channels)
@@ -106,7 +118,9 @@ impl Bank {
 
     /// The FFT bin that becomes the output's first channel. The rest follow it, wrapping at M.
     pub fn first_bin(&self) -> usize {
-        self.kept_channels.map_or(0, |kept| (self.channels - kept / 2) % self.channels)
+        self.kept_channels
+            .filter(|_| !self.is_real)
+            .map_or(0, |kept| (self.channels - kept / 2) % self.channels)
     }
 
     /// The constant in front of the channelizer's sum.

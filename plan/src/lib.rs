@@ -4,6 +4,7 @@
 //! channelizing or an [`Inversion`] for inverting. A [`Plan`] adds the tables that the fast engines use.
 
 mod bank;
+mod channel_list;
 mod choices;
 mod geometry;
 mod inversion;
@@ -13,6 +14,7 @@ mod resolve;
 mod settings;
 
 pub use bank::{Bank, Timing};
+pub use channel_list::{ChannelList, ChannelRange};
 pub use choices::{ChannelOrder, Channelizer, Dc, Designer, SpectralTaper, Taper};
 pub use geometry::{Geometry, MAX_CHANNELS, MAX_FFT_LENGTH, check_channel_count};
 pub use inversion::{Analysis, Inversion, TimingSource};

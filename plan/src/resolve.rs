@@ -100,7 +100,15 @@ impl Settings {
         let channelizer = required(settings.channelizer, "channelizer", "low")?;
         let (channels, oversampling) = settings.bank_size()?;
         let filter = required(settings.prototype()?, "filter", "taps.txt")?;
-        Bank { channelizer, channels, kept_channels: settings.kept_channels, oversampling, filter }.checked()
+        Bank {
+            channelizer,
+            channels,
+            kept_channels: settings.kept_channels,
+            is_real: false,
+            oversampling,
+            filter,
+        }
+        .checked()
     }
 
     /// The filterbank, and the inversion of what it makes.
@@ -118,8 +126,10 @@ impl Settings {
         let oversampling = required(settings.oversampling, "oversampling", "4/3")?;
         let (group, kept_channels) = settings.grouping(input_channels)?;
         let channels = *settings.channels.get_or_insert_with(|| {
-            assumptions.push(format!("the filterbank has {kept_channels} channels (--channels)"));
-            kept_channels
+            // A count that gives no whole step cannot be all of a bank.
+            let channels = kept_channels.next_multiple_of(oversampling.numerator());
+            assumptions.push(format!("the filterbank has {channels} channels (--channels)"));
+            channels
         });
         check_step(channels, oversampling)?;
         check_kept(Some(kept_channels), channels)?;
@@ -223,9 +233,11 @@ impl Settings {
         let group =
             self.output_channels.map(|groups| Geometry::group_size(input_channels, groups)).transpose()?;
         let Some(per_bank) = self.kept_channels.or(self.channels).or(group) else {
+            let fitting = (2..=input_channels).rev().filter(|&group| input_channels.is_multiple_of(group));
             let message = format!(
-                "nothing says which of the {input_channels} channels belong together: give --channels \
-                 {input_channels} if they are all of one filterbank, or --kept-channels, or a --preset"
+                "nothing says which of the {input_channels} channels belong together: give --kept-channels with \
+                 the size of a group ({}), or --output-channels, or a --preset",
+                fitting.take(40).map(|group| group.to_string()).collect::<Vec<_>>().join(", ")
             );
             return Err(SettingsError::new("channels", message));
         };

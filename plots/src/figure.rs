@@ -7,7 +7,7 @@ use plotters::{coord::Shift, prelude::*, style::register_font};
 
 use crate::axis::{Axis, Scale};
 
-const WIDTH: u32 = 900;
+const WIDTH: u32 = 780;
 const FONT: &str = "sans-serif";
 
 /// Okabe and Ito's colours, which stay apart for colour-blind readers. Vermilion is kept for limits.
@@ -150,7 +150,7 @@ impl Figure {
                     chart.draw_series([PathElement::new(stems.collect::<Vec<_>>(), thin)])?
                 }
             };
-            let (left, top) = (px(18 + index % 3 * 290), px(38 + index / 3 * 20));
+            let (left, top) = (px(18 + index % 3 * 250), px(38 + index / 3 * 20));
             area.draw(&Rectangle::new(
                 [(left, top + px(3)), (left + px(14), top + px(10))],
                 colour.filled(),

@@ -2,6 +2,7 @@
 
 use std::{
     num::NonZeroUsize,
+    ops::Range,
     sync::atomic::{AtomicU64, Ordering},
 };
 
@@ -9,7 +10,7 @@ use bytemuck::cast_slice;
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::{Driver, Progress, check_memory};
-use ipfb_plan::{Bank, Plan};
+use ipfb_plan::{Bank, Geometry, Plan};
 use ipfb_signal::{Complex32, SampleFormat, narrow};
 
 use crate::OutputChannel;
@@ -19,6 +20,30 @@ const MAX_CHAINS: usize = 8;
 
 /// Input samples that go through the channelizer at once.
 const PIECE: usize = 1 << 16;
+
+/// Channels that are replaced by zeros, as blanking or a lost packet does.
+#[derive(Clone, Debug, Default)]
+pub struct Loss {
+    /// The channels.
+    pub channels: Vec<Range<usize>>,
+    /// For a packet, its spectra, which are lost from the middle of every block. Otherwise all are.
+    pub spectra: Option<usize>,
+}
+
+impl Loss {
+    fn apply(&self, geometry: Geometry, spectra: &mut [Complex32]) {
+        let is_lost = |time: &usize| {
+            self.spectra.is_none_or(|lost| {
+                (time + geometry.hop() - geometry.fft_length / 2 % geometry.hop()) % geometry.hop() < lost
+            })
+        };
+        for (_, spectrum) in
+            spectra.chunks_mut(geometry.width()).enumerate().filter(|(time, _)| is_lost(time))
+        {
+            self.channels.iter().for_each(|channels| spectrum[channels.clone()].fill(Complex32::ZERO));
+        }
+    }
+}
 
 /// What is swept.
 #[derive(Clone, Copy)]
@@ -31,6 +56,8 @@ pub struct Setup<'a> {
     pub engine: &'a dyn EngineFactory,
     /// How it runs.
     pub options: &'a Options,
+    /// What is lost on the way from the filterbank to the inversion.
+    pub loss: &'a Loss,
     /// Chooses the impulses' phases.
     pub seed: u64,
     /// Told about each list of jobs.
@@ -70,6 +97,7 @@ impl Chain<'_> {
             self.spectra.extend_from_slice(self.channelizer.push(&self.piece));
         }
         self.channelizer.finish();
+        self.setup.loss.apply(geometry, &mut self.spectra[wanted.clone()]);
 
         let (mut unread, format): (&[u8], _) =
             (cast_slice(&self.spectra[wanted]), self.driver.layout().output);
@@ -134,8 +162,10 @@ impl<'a> Chains<'a> {
                 output: Vec::new(),
             })
         };
+        let mut channel = OutputChannel::new(&setup.plan.inversion);
+        channel.has_losses = !setup.loss.channels.is_empty();
         let chains = (0..count).map(chain).collect::<Result<_, _>>()?;
-        Ok(Self { setup: *setup, channel: OutputChannel::new(&setup.plan.inversion), chains })
+        Ok(Self { setup: *setup, channel, chains })
     }
 
     /// Runs every job, and gives the results in the jobs' order.

@@ -20,6 +20,7 @@ pub struct OutputChannel {
     middle: i64,
     mixer_origin: i64,
     pub(crate) is_tapered: bool,
+    pub(crate) has_losses: bool,
 }
 
 impl OutputChannel {
@@ -36,13 +37,14 @@ impl OutputChannel {
             zero,
             middle: if inversion.is_full_band() { 0 } else { first + geometry.channels as i64 - 1 },
             mixer_origin: inversion.analysis.timing().mixer_origin,
+            has_losses: false,
             is_tapered: inversion.spectral_taper != SpectralTaper::None,
         }
     }
 
     /// Whether an impulse comes back as one sample, and so reaches only outputs a multiple of M away.
     pub fn is_sharp(&self) -> bool {
-        self.channels == self.bank_channels && !self.is_tapered
+        self.channels == self.bank_channels && !self.is_tapered && !self.has_losses
     }
 
     /// Input samples for each output sample.
@@ -61,8 +63,11 @@ impl OutputChannel {
     }
 
     /// A tone whose alias lands just inside the kept band, in cycles per input sample.
+    ///
+    /// It lies between bins, since a tone on a bin would pass even with no taper.
     pub fn aliased_tone(&self, oversampling: Oversampling) -> f64 {
-        (self.landmarks().0 + oversampling.ratio() - 0.5) / self.bank_channels as f64
+        (self.landmarks().0 + oversampling.ratio() - 0.5 - 0.125 / self.kept_bins as f64)
+            / self.bank_channels as f64
     }
 
     /// The mixer that moves the band to zero frequency, at an input time.

@@ -13,7 +13,7 @@ mod spectral;
 mod stimulus;
 mod temporal;
 
-pub use chain::Setup;
+pub use chain::{Loss, Setup};
 pub use curve::{Curve, peaks};
 pub use grade::{Grade, grade};
 pub use ideal::OutputChannel;

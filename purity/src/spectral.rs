@@ -194,7 +194,7 @@ pub fn sweep(chains: &mut Chains<'_>, tones: Tones) -> Result<Spectral, EngineEr
     }
     let curve = send(centre, &[worst_place(&found)], true)?.remove(0).1;
     let mut spectral = Spectral::of(found, curve);
-    if !channel.is_sharp() && !channel.is_tapered && tones == Tones::Thorough {
+    if channel.channels < channel.bank_channels && !channel.is_tapered && tones == Tones::Thorough {
         let places: Vec<i64> = (1..=16).map(|count| count * count * steps / (256 * 20) + 1).collect();
         let at_edge = send(lower_edge, &places, false)?.into_iter().map(|(tone, _)| tone.max);
         spectral.band_edge_max_db = Some(decibels(at_edge.fold(0.0, worst)));

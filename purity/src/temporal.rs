@@ -162,6 +162,7 @@ mod tests {
                 plan,
                 engine: ipfb_engines::DEFAULT,
                 options,
+                loss: &crate::Loss::default(),
                 seed: 1,
                 progress: &|_, _| {},
             };

@@ -42,6 +42,7 @@ pub fn channelize(bank: &Bank, x: &[Complex64]) -> Vec<Complex64> {
     };
     let channels = match bank.kept_channels.map(|kept| kept as i64) {
         None => 0..m,
+        Some(kept) if bank.is_real => 0..kept,
         Some(kept) => -(kept / 2)..kept - kept / 2,
     };
     let fft = FftPlanner::new().plan_fft(m as usize, direction);

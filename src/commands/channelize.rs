@@ -1,13 +1,11 @@
-use std::path::PathBuf;
-
 use anyhow::Result;
 use clap::Args;
 use ipfb::{engines, formats::Contents, pipeline::ChannelizeJob, plan::Settings};
 use serde_json::json;
 
 use super::{
-    flags::{OneEngine, Recording},
-    invert::{note_written, open},
+    files::{Input, Recording, note_spare, note_written},
+    flags::OneEngine,
     terminal::{Bar, describe, note, say_json},
 };
 
@@ -16,9 +14,8 @@ use super::{
     after_help = "The reference engine channelizes in double precision, in memory. With any other, the CPU streams the file."
 )]
 pub struct Channelize {
-    /// The time series: .npy or DADA
-    #[arg(value_name = "IN")]
-    input: PathBuf,
+    #[command(flatten)]
+    input: Input,
     #[command(flatten)]
     recording: Recording,
     /// Print the plan and do no work
@@ -35,9 +32,8 @@ pub struct Channelize {
 
 impl Channelize {
     pub fn run(self) -> Result<bool> {
-        let reader = open(&self.input, Contents::Series)?;
-        let (samples, options, job) =
-            (reader.shape().times, self.engine.options()?, ChannelizeJob::new(reader, &self.settings)?);
+        let (options, job) =
+            (self.engine.options()?, ChannelizeJob::new(self.input.open(Contents::Series)?, &self.settings)?);
         let (bank, shape, timing) = (&job.bank, job.shape(), job.bank.timing());
         if self.dry_run {
             let facts = json!({
@@ -49,19 +45,19 @@ impl Channelize {
             describe(&facts, self.json)?;
             return Ok(true);
         }
-        let unused = samples - bank.samples_for(shape.times);
-        let (bar, destination) = (Bar::new("channelizing"), self.recording.destination());
-        let written = match self.engine.engine.name() == engines::REFERENCE.name() {
+        let (bar, destination) = (Bar::new("channelizing"), self.recording.destination(self.json)?);
+        let done = match self.engine.engine.name() == engines::REFERENCE.name() {
             true => job.run_reference(&destination)?,
             false => job.run(&options, &destination, &|done, total| bar.set(done, total))?,
         };
         drop(bar);
-        note_written(&destination.path, written);
-        if unused > 0 {
-            note(format_args!("the last {unused} samples were too few for another spectrum"));
+        note_written(&destination.path, done.output);
+        note_spare(done.spare_bytes);
+        if done.unused_samples > 0 {
+            note(format_args!("the last {} samples were too few for another spectrum", done.unused_samples));
         }
         if self.json {
-            say_json(&json!({"output": written, "unused_samples": unused}))?;
+            say_json(&done)?;
         }
         Ok(true)
     }

@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::{num::NonZeroUsize, path::PathBuf};
+use std::num::NonZeroUsize;
 
 use clap::{
     Args,
@@ -9,7 +9,6 @@ use clap::{
 use ipfb::{
     engine::{EngineFactory, Options},
     engines,
-    pipeline::Destination,
     signal::SampleFormat,
 };
 
@@ -82,23 +81,4 @@ pub fn check_available(engines: &[Engine], options: &Options) -> anyhow::Result<
         Ok(_) => Ok(()),
         Err(error) => Err(anyhow::anyhow!("the engine {} is not available: {error}", engine.name())),
     })
-}
-
-#[derive(Args)]
-pub struct Recording {
-    /// The file to write: .dada or .npy
-    #[arg(short, long, value_name = "FILE")]
-    pub output: PathBuf,
-    /// Bits in each part of an output sample; 8 and 16 are scaled integers [default: 32]
-    #[arg(long, value_name = "BITS", value_parser = sample_bits())]
-    output_bits: Option<SampleFormat>,
-    /// Replace the file if it exists
-    #[arg(long)]
-    pub force: bool,
-}
-
-impl Recording {
-    pub fn destination(&self) -> Destination {
-        Destination { path: self.output.clone(), force: self.force, format: self.output_bits }
-    }
 }

@@ -13,7 +13,7 @@ use ipfb::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    flags::Recording,
+    files::{Recording, note_written},
     terminal::{Bar, note},
 };
 
@@ -149,27 +149,23 @@ impl Generate {
     pub fn run(self) -> Result<bool> {
         let (stimulus, length) = self.stimulus()?;
         let (stimulus, polarisations) = (stimulus.checked()?, usize::from(self.polarisations));
-        let shape = Shape {
-            times: self.samples.unwrap_or(length),
-            channels: 1,
-            polarisations,
-            format: SampleFormat::F32,
-        };
+        let shape = Shape::new(self.samples.unwrap_or(length), 1, polarisations, SampleFormat::F32);
         let (path, mut start) = (&self.recording.output, None);
-        let container = if Container::is_dada_name(path).unwrap_or(false) {
-            let (mut header, mut observation) =
-                (Header::parse(MADE_UP_KEYS.as_bytes()), synthetic_observation(&self.settings, 1)?);
-            observation.start = Some(MADE_UP_START.parse().map_err(anyhow::Error::msg)?);
-            observation.frequency = Some(self.centre_frequency.clone());
-            observation.bandwidth = Some(ipfb::signal::Exact::from(1) / observation.sample_time.clone());
-            observation.write(&mut header).map_err(anyhow::Error::msg)?;
-            start = Some((MADE_UP_START.into(), observation.sample_time.to_string()));
-            Container::Dada(header)
-        } else {
-            Container::npy(shape, polarisations > 1)
-        };
+        let container =
+            if Container::is_dada_name(path).unwrap_or(self.settings.checked_sample_time()?.is_some()) {
+                let (mut header, mut observation) =
+                    (Header::parse(MADE_UP_KEYS.as_bytes()), synthetic_observation(&self.settings, 1)?);
+                observation.start = Some(MADE_UP_START.parse().map_err(anyhow::Error::msg)?);
+                observation.frequency = Some(self.centre_frequency.clone());
+                observation.bandwidth = Some(ipfb::signal::Exact::from(1) / observation.sample_time.clone());
+                observation.write(&mut header).map_err(anyhow::Error::msg)?;
+                start = Some((MADE_UP_START.into(), observation.sample_time.to_string()));
+                Container::Dada(header)
+            } else {
+                Container::npy(shape, polarisations > 1)
+            };
         let is_described = self.signal != Signal::Noise && Container::is_dada_name(path).is_some();
-        let mut output = Output::create(&self.recording.destination(), container, shape)?;
+        let mut output = Output::create(&self.recording.destination(false)?, container, shape)?;
         let description = is_described
             .then(|| OutputFile::create(&description_path(path), self.recording.force))
             .transpose()?;
@@ -190,7 +186,7 @@ impl Generate {
             bar.set(done, shape.times);
         }
         drop(bar);
-        super::invert::note_written(path, output.finish()?);
+        note_written(path, output.finish()?);
         if let Some(file) = description {
             note(format_args!("described it in {}", description_path(path).display()));
             let filter = self.settings.filter.as_deref().map(std::path::absolute).transpose()?;

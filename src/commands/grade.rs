@@ -66,7 +66,8 @@ impl Grade {
             .ok()
             .filter(|time| !time.is_zero())
             .ok_or("the stimulus has no sample time")?;
-        let (stamp, start) = (Observation::read(header, reader.shape())?.start, start.parse::<StartTime>()?);
+        let (stamp, start) =
+            (Observation::read(header, reader.stored_shape())?.start, start.parse::<StartTime>()?);
         Ok(stamp.map(|stamp| ((stamp.0 - start.0) * 1_000_000 / sample_time).to_f64()))
     }
 
@@ -75,14 +76,14 @@ impl Grade {
         let job =
             self.judged.job(&self.settings.clone().over(description.settings.clone()), Keys::default())?;
         self.results.check()?;
-        let (reader, in_output) = (Reader::open(&self.output, Contents::Series)?, |message| {
+        let (mut reader, in_output) = (Reader::open(&self.output, Contents::Series)?, |message| {
             anyhow!("{}: {message}", self.output.display())
         });
         let stamped = Self::stamped_delay(&reader, &description).map_err(in_output)?;
         let (channel, (_, limits)) =
             (OutputChannel::new(&job.plan.inversion), job.purity_parts().expect("it is a purity case"));
         let grade =
-            purity::grade(description.stimulus.checked()?, &mut read_series(reader)?, &channel, limits)
+            purity::grade(description.stimulus.checked()?, &mut read_series(&mut reader)?, &channel, limits)
                 .map_err(in_output)?;
         ensure!(
             !grade.purity.requirements.is_empty(),

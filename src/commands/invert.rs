@@ -1,17 +1,18 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use ipfb::{
     engine::Footprint,
-    formats::{Contents, Reader},
-    pipeline::{InvertJob, Written},
-    plan::{Plan, Settings},
+    formats::Contents,
+    pipeline::{InvertJob, Wanted},
+    plan::{ChannelList, ChannelRange, Plan, Settings},
 };
 use serde_json::{Value, json};
 
 use super::{
-    flags::{Engine, OneEngine, Recording},
+    files::{Input, Recording, note_spare, note_written},
+    flags::{Engine, OneEngine},
     terminal::{Bar, describe, note, say_json},
 };
 
@@ -20,11 +21,19 @@ use super::{
     after_help = "A DADA file from `ipfb channelize` needs no settings. Flags override a header, which overrides a preset."
 )]
 pub struct Invert {
-    /// The channelized data: .npy or DADA
-    #[arg(value_name = "IN")]
-    input: PathBuf,
+    #[command(flatten)]
+    input: Input,
     #[command(flatten)]
     recording: Recording,
+    /// Invert only these channels, counted from 0 with both ends included
+    #[arg(long, value_name = "FIRST-LAST")]
+    channel_range: Option<ChannelRange>,
+    /// Replace these of the file's channels with zeros, such as 3,10-12
+    #[arg(long, value_name = "LIST")]
+    zap_channels: Option<ChannelList>,
+    /// Write the valid fraction of each block and output channel here [default: OUT.valid.csv, with weights or zaps]
+    #[arg(long, value_name = "FILE")]
+    valid: Option<PathBuf>,
     /// Print the plan and do no work
     #[arg(long)]
     dry_run: bool,
@@ -35,30 +44,6 @@ pub struct Invert {
     engine: OneEngine,
     #[command(flatten)]
     settings: Settings,
-}
-
-/// Opens a recording, and says what is odd about it.
-pub fn open(path: &Path, contents: Contents) -> Result<Reader> {
-    let reader = Reader::open(path, contents)?;
-    if reader.spare_bytes() > 0 {
-        note(format_args!(
-            "the last {} bytes of {} make no whole sample, and are left out",
-            reader.spare_bytes(),
-            path.display()
-        ));
-    }
-    Ok(reader)
-}
-
-pub fn note_written(path: &Path, written: Written) {
-    let Written { times, channels, polarisations, bits, scale, clipped } = written;
-    note(format_args!(
-        "wrote {}: {times} × {channels} × {polarisations} (time, channel, polarisation), {bits} bits",
-        path.display()
-    ));
-    if scale != 1.0 {
-        note(format_args!("the values were multiplied by {scale:.6e}, and {clipped} parts clipped"));
-    }
 }
 
 pub fn describe_plan(plan: &Plan, engine: Engine, footprint: &Footprint) -> Value {
@@ -80,21 +65,39 @@ pub fn describe_plan(plan: &Plan, engine: Engine, footprint: &Footprint) -> Valu
 impl Invert {
     pub fn run(self) -> Result<bool> {
         let (engine, options) = (self.engine.engine, &self.engine.options()?);
-        let job = InvertJob::new(open(&self.input, Contents::Spectra)?, &self.settings)?;
+        let wanted = Wanted { range: self.channel_range, zapped: self.zap_channels };
+        let job = InvertJob::new(self.input.open(Contents::Spectra)?, &self.settings, &wanted)?;
+        job.check_input()?;
         job.assumptions.iter().for_each(|assumption| note(format_args!("assuming that {assumption}")));
         let plan = describe_plan(&job.plan, engine, &job.footprint(engine, options)?);
         if self.dry_run {
             describe(&plan, self.json)?;
             return Ok(true);
         }
-        let ((first, last), bar, destination) =
-            (job.unused_spectra(), Bar::new("inverting"), self.recording.destination());
-        let written = job.run(engine, options, &destination, &|done, total| bar.set(done, total))?;
+        let (geometry, bar, destination) =
+            (job.plan.geometry, Bar::new("inverting"), self.recording.destination(self.json)?);
+        let done =
+            job.run((engine, options), &destination, self.valid, &|done, total| bar.set(done, total))?;
         drop(bar);
-        note_written(&destination.path, written);
-        note(format_args!("the first {first} and the last {last} spectra could not be inverted"));
+        note_written(&destination.path, done.output);
+        note_spare(done.spare_bytes);
+        let [first, last] = done.unused_spectra;
+        let [before, after] = done
+            .unused_spectra
+            .map(|spectra| spectra * geometry.block_samples() as u64 / geometry.hop() as u64);
+        note(format_args!(
+            "the first {first} and the last {last} spectra could not be inverted: {before} and {after} output samples"
+        ));
+        done.dropped_packets
+            .iter()
+            .for_each(|count| note(format_args!("{count} packets were dropped, and count as zeros")));
+        done.validity
+            .iter()
+            .for_each(|path| note(format_args!("the valid fraction of each block is in {}", path.display())));
         if self.json {
-            say_json(&json!({"output": written, "unused_spectra": [first, last], "plan": plan}))?;
+            let mut facts = json!(done);
+            facts["plan"] = plan;
+            say_json(&facts)?;
         }
         Ok(true)
     }

@@ -3,7 +3,9 @@
 pub mod bench;
 pub mod channelize;
 pub mod compare;
+pub mod convert;
 pub mod design;
+mod files;
 mod flags;
 pub mod generate;
 pub mod grade;

@@ -1,6 +1,7 @@
 //! Where the results of a command that judges something go.
 
 use std::{
+    collections::BTreeMap,
     fs,
     path::{Path, PathBuf},
 };
@@ -11,7 +12,7 @@ use ipfb::{
     cases::{Detail, Report},
     engines,
     formats::OutputFile,
-    plots::{Bundle, Table, tables},
+    plots::{Bundle, File, Table, tables},
 };
 use serde::Serialize;
 
@@ -60,24 +61,10 @@ impl Results {
         table: &Table,
         bundle: impl FnOnce() -> Bundle,
     ) -> Result<()> {
-        let mut files = Vec::new();
-        if let Some(folder) = &self.out {
-            let mut bundle = bundle();
-            bundle.add_json(MAIN_FILE, document);
-            for (name, contents) in bundle.0 {
-                let path = folder.join(name);
-                fs::create_dir_all(path.parent().unwrap_or(folder))
-                    .with_context(|| format!("cannot make {}", folder.display()))?;
-                files.push((path, contents));
-            }
-        }
-        files.retain(|(path, _)| Some(path) != self.csv.as_ref());
-        files.extend(self.csv.clone().map(|path| (path, table.csv())));
-        // No file is written unless all of them can be.
-        files.iter().try_for_each(|(path, _)| OutputFile::create(path, self.force).map(drop))?;
-        files
-            .iter()
-            .try_for_each(|(path, contents)| OutputFile::create(path, self.force)?.finish_with(contents))?;
+        let mut bundle = self.out.as_ref().map(|_| bundle()).unwrap_or_default();
+        self.out.iter().for_each(|_| bundle.add_json(MAIN_FILE, document));
+        let others = self.csv.iter().map(|path| (path.clone(), table.csv())).collect();
+        write_folder(self.out.as_deref().unwrap_or(Path::new("")), bundle.0, others, self.force)?;
         if let Some(folder) = &self.out {
             let report = folder.join("report.html");
             note(format_args!(
@@ -123,6 +110,25 @@ impl Results {
         }
         Ok(report.passed)
     }
+}
+
+/// Writes `files` into a folder and `others` where they say, unless any of them cannot be written.
+pub fn write_folder(
+    folder: &Path,
+    files: Vec<File>,
+    others: Vec<(PathBuf, Vec<u8>)>,
+    force: bool,
+) -> Result<()> {
+    let mut all = BTreeMap::new();
+    for (name, contents) in files {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .with_context(|| format!("cannot make {}", folder.display()))?;
+        all.insert(path, contents);
+    }
+    all.extend(others);
+    all.keys().try_for_each(|path| OutputFile::create(path, force).map(drop))?;
+    Ok(all.iter().try_for_each(|(path, contents)| OutputFile::create(path, force)?.finish_with(contents))?)
 }
 
 /// The first folder `run-n` under `parent` that is not taken.

@@ -5,7 +5,7 @@ use ipfb::{
     cases::{FORMAT_VERSION, Keys},
     plan::Settings,
     plots::{Bundle, rate_figures, tables},
-    purity::Setup,
+    purity::{Loss, Setup},
 };
 use serde_json::json;
 
@@ -41,6 +41,7 @@ impl Tune {
             plan: &job.plan,
             engine: self.engine.engine,
             options,
+            loss: &Loss::default(),
             seed: 1,
             progress: &|done, total| bar.set(done, total),
         };

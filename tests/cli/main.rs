@@ -2,9 +2,13 @@
 
 mod bench;
 mod grade;
+#[path = "../support/heaps.rs"]
+mod heaps;
 mod purity;
+mod recordings;
 mod refusals;
 mod sky;
+mod streams;
 #[path = "../support/mod.rs"]
 mod support;
 mod verify;

@@ -96,6 +96,11 @@ fn invert(work: &Workspace, flags: &str) -> Output {
     }
 }
 
+/// A tone's frequency in cycles a sample.
+fn turn(samples: &[Complex64]) -> f64 {
+    samples.windows(2).map(|pair| pair[1] * pair[0].conj()).sum::<Complex64>().arg() / TAU
+}
+
 #[test]
 fn a_pulse_is_found_at_its_time() {
     let work = workspace();
@@ -126,12 +131,11 @@ fn a_pulse_is_found_at_its_time() {
 fn a_tone_is_found_at_its_frequency_and_phase() {
     let work = workspace();
     for (bank, sideband, cycles) in
-        BANKS.into_iter().flat_map(|bank| [(bank, 1.0, 0.0917), (bank, -1.0, -0.2113)])
+        BANKS.into_iter().flat_map(|bank| [(bank, 1.0, 0.0917), (bank, -1.0, -0.2013)])
     {
         channelize(&work, &tone(cycles).take(SAMPLES).collect::<Vec<_>>(), sideband, bank);
         start_late(&work, 5);
         let groups = if bank.ends_with("21") { "--output-channels 3" } else { "--output-channels 4" };
-        // The first channel's zero leaves a partial band wrapped round it, which no header can say.
         for flags in [
             ZEROS[0],
             ZEROS[3],
@@ -144,8 +148,7 @@ fn a_tone_is_found_at_its_frequency_and_phase() {
             let strength = |channel: &usize| (output.channels[*channel][0].norm() * 1e3) as u64;
             let channel = (0..output.channels.len()).max_by_key(strength).unwrap();
             let (samples, zero) = (&output.channels[channel], output.zeros[channel]);
-            let turn = samples.windows(2).map(|pair| pair[1] * pair[0].conj()).sum::<Complex64>().arg() / TAU;
-            let sky = zero + ((turn - output.lowest).rem_euclid(1.0) + output.lowest) * output.width;
+            let sky = zero + ((turn(samples) - output.lowest).rem_euclid(1.0) + output.lowest) * output.width;
             // A full band has no edge, so its frequencies are known only modulo its width.
             let miss = sky - (CENTRE_MHZ + sideband * cycles * 2.0);
             assert!(
@@ -160,6 +163,57 @@ fn a_tone_is_found_at_its_frequency_and_phase() {
                 Complex64::cis(TAU * (cycles * 2.0 * output.start - baseband * (output.start - origin)));
             assert!((samples[0] - expected).norm() < 3e-3, "{bank} {flags}: {} for {expected}", samples[0]);
         }
+    }
+}
+
+#[test]
+fn a_range_of_channels_keeps_its_frequencies() {
+    let work = workspace();
+    let ranges = [
+        (BANKS[0], "2-9", 0.1),
+        (BANKS[0], "28-3", -0.05),
+        (BANKS[1], "20-29", -0.2),
+        (BANKS[2], "11-16", 0.1),
+        (BANKS[4], "100-150", 0.1),
+    ];
+    for (bank, range, cycles, sideband) in ranges
+        .into_iter()
+        .flat_map(|(bank, range, cycles)| [1.0, -1.0].map(|side| (bank, range, cycles, side)))
+    {
+        channelize(&work, &tone(cycles).take(SAMPLES).collect::<Vec<_>>(), sideband, bank);
+        start_late(&work, 3);
+        let output = invert(&work, &format!("--channel-range {range}"));
+        assert_abs_diff_eq!(
+            output.zeros[0] + turn(&output.channels[0]) * output.width,
+            CENTRE_MHZ + sideband * cycles * 2.0,
+            epsilon = 1e-6
+        );
+        assert!(output.channels[0].iter().all(|sample| (sample.norm() - 1.0).abs() < 3e-3));
+    }
+    channelize(&work, &tone(0.1).take(SAMPLES).collect::<Vec<_>>(), 1.0, BANKS[0]);
+    work.refuses("invert spectra.dada --channel-range 10-20 -o other.dada", "from channel 16 round to 15");
+    work.refuses("invert spectra.dada --channel-range 10-32 -o other.dada", "within 0-31");
+}
+
+#[test]
+fn real_samples_keep_their_frequencies() {
+    let work = workspace();
+    let samples: Vec<f32> = tone(0.1).take(SAMPLES).map(|value| value.re as f32).collect();
+    for sideband in [1.0, -1.0] {
+        let keys = format!(
+            "NBIT 32\nNDIM 1\nNPOL 1\nUTC_START {START}\nFREQ {CENTRE_MHZ}\nBW {sideband}\nMY_KEY kept"
+        );
+        work.write_dada("real.dada", &keys, bytemuck::cast_slice(&samples));
+        work.pass(&format!("channelize real.dada {} -o spectra.dada --force", BANKS[0]));
+        let output = invert(&work, "");
+        // 2 million real samples a second span 1 MHz, from its edge.
+        let expected = CENTRE_MHZ + sideband * (0.2 - 0.5);
+        assert_abs_diff_eq!(
+            output.zeros[0] + turn(&output.channels[0]) * output.width,
+            expected,
+            epsilon = 1e-6
+        );
+        assert_abs_diff_eq!(output.channels[0][9].norm(), 0.5, epsilon = 1e-3);
     }
 }
 

@@ -95,14 +95,18 @@ impl Workspace {
         (reader.header().cloned().unwrap_or_default(), shape, values)
     }
 
+    /// Writes a DADA file byte by byte, with none of ipfb's own code.
+    pub fn write_dada(&self, name: &str, keys: &str, samples: &[u8]) {
+        let mut bytes =
+            if keys.contains("HDR_SIZE") { keys.to_owned() } else { format!("HDR_SIZE 4096\n{keys}\n") }
+                .into_bytes();
+        bytes.resize(4096, 0);
+        self.write(name, [&bytes, samples].concat());
+    }
+
     /// Writes doubles of one polarisation: as DADA with the lines of `header`, or as `.npy` without.
     pub fn save(&self, name: &str, header: Option<&str>, channels: usize, values: &[Complex64]) {
-        let shape = Shape {
-            times: (values.len() / channels) as u64,
-            channels,
-            polarisations: 1,
-            format: SampleFormat::F64,
-        };
+        let shape = Shape::new((values.len() / channels) as u64, channels, 1, SampleFormat::F64);
         let container = header.map_or_else(
             || Container::npy(shape, false),
             |text| Container::Dada(Header::parse(text.as_bytes())),

@@ -75,9 +75,8 @@ template <int SIGN, int RADIX> __forceinline__ void butterfly(float2 (&values)[R
             float2 column[OUTER];
             unrolled<OUTER>([&](auto k) { column[k] = values[k * INNER + n]; });
             butterfly<SIGN>(column);
-            unrolled<OUTER>([&](auto k) {
-                rows[k][n] = rotated<SIGN * decltype(k){} * decltype(n){}, RADIX>(column[k]);
-            });
+            unrolled<OUTER>(
+                [&](auto k) { rows[k][n] = rotated<SIGN *decltype(k){} * decltype(n){}, RADIX>(column[k]); });
         });
         unrolled<OUTER>([&](auto k) {
             butterfly<SIGN>(rows[k]);

@@ -14,28 +14,39 @@ pub struct Header {
 }
 
 impl Header {
-    /// Reads a header, and gives its size in the file too.
-    pub(crate) fn read(mut file: impl Read) -> Result<(Self, u64), String> {
+    /// Reads a header, and not a byte past it.
+    pub fn read(mut file: impl Read) -> Result<Self, String> {
+        /// Headers are multiples of this in practice, so the search for HDR_SIZE stops within even a short one.
+        const STEP: usize = 32;
         let mut bytes = Vec::new();
         let mut read_up_to = |size: usize, bytes: &mut Vec<u8>| {
             let missing = size.saturating_sub(bytes.len()) as u64;
             file.by_ref().take(missing).read_to_end(bytes).map_err(|error| error.to_string())
         };
-        read_up_to(BLOCK, &mut bytes)?;
-        // A short header is followed by samples within this block, so only its first mention counts.
-        let Some(size) = Self::parse(&bytes).text("HDR_SIZE").map(str::to_owned) else {
-            return Err(
-                "this is neither a .npy file nor a DADA file, whose first 4096 bytes name HDR_SIZE".into()
-            );
+        let size = loop {
+            let has_ended = read_up_to(bytes.len() + STEP, &mut bytes)? < STEP || bytes.len() >= BLOCK;
+            let whole_lines = bytes.iter().rposition(|byte| b"\n\r\0".contains(byte)).filter(|_| !has_ended);
+            match Self::parse(&bytes[..whole_lines.unwrap_or(if has_ended { bytes.len() } else { 0 })])
+                .text("HDR_SIZE")
+            {
+                Some(size) => break size.to_owned(),
+                None if has_ended => {
+                    return Err(
+                        "this is neither a .npy file nor a DADA file, whose first 4096 bytes name HDR_SIZE"
+                            .into(),
+                    );
+                }
+                None => {}
+            }
         };
-        let Ok(size @ 1..=MAX_HEADER_BYTES) = size.parse() else {
+        let Some(size) = size.parse().ok().filter(|size| (bytes.len()..=MAX_HEADER_BYTES).contains(size))
+        else {
             return Err(format!(
-                "HDR_SIZE is {size:?}: it must be a number of bytes up to {MAX_HEADER_BYTES}"
+                "HDR_SIZE is {size:?}: it must be the header's size in bytes, up to {MAX_HEADER_BYTES}"
             ));
         };
         read_up_to(size, &mut bytes)?;
-        bytes.truncate(size);
-        Ok((Self::parse(&bytes), size as u64))
+        Ok(Self::parse(&bytes))
     }
 
     /// Reads the lines before the first NUL.
@@ -117,12 +128,17 @@ impl Header {
     }
 
     /// The header as it is stored: its size first, taps last, and padding to a power of two.
-    pub(crate) fn to_bytes(mut self) -> Result<Vec<u8>, String> {
+    pub(crate) fn to_bytes(mut self, least_bytes: usize) -> Result<Vec<u8>, String> {
         self.remove(|key| key == "HDR_SIZE" || key == "HEADER");
         self.entries.sort_by_key(|(key, _)| key.starts_with("COEFF_"));
         let body: String = self.entries.iter().map(|(key, value)| format!("{key:<19} {value}\n")).collect();
         let start = |size: usize| format!("{:<19} DADA\n{:<19} {size}\n", "HEADER", "HDR_SIZE");
-        let size = (start(MAX_HEADER_BYTES).len() + body.len() + 1).next_power_of_two().max(BLOCK);
+        // A stream's header leaves room for the FILE_SIZE that it will get at the end.
+        let room = if self.text("FILE_SIZE").is_some() { 1 } else { 64 };
+        let size = (start(MAX_HEADER_BYTES).len() + body.len() + room)
+            .next_power_of_two()
+            .max(BLOCK)
+            .max(least_bytes);
         if size > MAX_HEADER_BYTES {
             return Err(format!("the header needs more than {MAX_HEADER_BYTES} bytes: write a .npy file"));
         }
@@ -155,9 +171,9 @@ mod tests {
         let filter = Filter::new((1..2000).map(|n| 1.0 / f64::from(n)).collect()).unwrap();
         let mut header = Header::parse(b"MY_KEY some words\n");
         header.set_filter(0, &filter);
-        let bytes = header.to_bytes().unwrap();
-        let (read, size) = Header::read(bytes.as_slice()).unwrap();
-        assert_eq!((size, bytes.len()), (65536, 65536));
+        let bytes = header.to_bytes(0).unwrap();
+        let read = Header::read(bytes.as_slice()).unwrap();
+        assert_eq!((read.get("HDR_SIZE"), bytes.len()), (Ok(Some(65536)), 65536));
         assert_eq!((read.text("MY_KEY"), read.filter(0)), (Some("some words"), Ok(Some(filter))));
     }
 }

@@ -1,7 +1,7 @@
 //! DADA files: an ASCII header, padded with NULs, then samples.
 
 mod header;
-mod layout;
+pub(crate) mod layout;
 mod observation;
 
 pub use header::{Header, MAX_HEADER_BYTES};

@@ -67,9 +67,9 @@ impl Observation {
     /// Reads the keys of a recording of this shape.
     pub fn read(header: &Header, shape: Shape) -> Result<Self, String> {
         let bandwidth = header.get::<Exact>("BW")?.filter(|bandwidth| !bandwidth.is_zero());
-        let sample_time = sample_time(header, bandwidth.as_ref(), shape.channels)?;
+        let sample_time = sample_time(header, bandwidth.as_ref(), shape)?;
         let offset = header.get::<u64>("OBS_OFFSET")?.unwrap_or(0);
-        let row_bytes = shape.row_bytes() as u64;
+        let row_bytes = shape.stored_row_bytes() as u64;
         if !offset.is_multiple_of(row_bytes) {
             return Err(format!(
                 "OBS_OFFSET {offset} is no whole number of time samples, which have {row_bytes} bytes: check \
@@ -88,6 +88,15 @@ impl Observation {
             frequency: header.get("FREQ")?,
             bandwidth,
         })
+    }
+
+    /// As [`Self::write`], for the same samples in another form, which keep their place in the observation.
+    pub fn write_in_place(&self, header: &mut Header, shape: Shape) -> Result<(), String> {
+        let mut whole = self.clone();
+        whole.advance(Exact::default() - self.sample_time.clone() * self.samples_before);
+        whole.write(header)?;
+        header.set("OBS_OFFSET", u128::from(self.samples_before) * shape.stored_row_bytes() as u128);
+        Ok(())
     }
 
     /// Moves the start later by this many microseconds.
@@ -117,10 +126,12 @@ impl Observation {
 }
 
 /// TSAMP is often rounded, so the exact value from the bandwidth is used where it agrees to every digit given.
-fn sample_time(header: &Header, bandwidth: Option<&Exact>, channels: usize) -> Result<Exact, String> {
+fn sample_time(header: &Header, bandwidth: Option<&Exact>, shape: Shape) -> Result<Exact, String> {
     let ratio = header.get::<Oversampling>("OS_FACTOR")?;
     let (nu, de) = ratio.map_or((1, 1), |ratio| (ratio.numerator(), ratio.denominator()));
-    let derived = bandwidth.map(|bandwidth| Exact::from(channels) * de / nu / bandwidth.abs());
+    let samples_per_cycle = if shape.is_real { 2 } else { 1 };
+    let derived = bandwidth
+        .map(|bandwidth| Exact::from(shape.channels) * de / nu / samples_per_cycle / bandwidth.abs());
     let Some(stated) = header.get::<Exact>("TSAMP")? else {
         return derived.ok_or_else(|| "the header has neither TSAMP nor BW: add one".into());
     };

@@ -5,7 +5,7 @@ use ipfb_plan::Plan;
 use ipfb_signal::SampleFormat;
 
 use super::{
-    Kernel, Limits, Operand, Program, Step, Tuning, UNUSED,
+    Kernel, Limits, Operand, Program, Step, TileTuning, Tuning, UNUSED,
     across_channels::{AcrossChannels, Route},
     tile::{MAX_PRIME, Tile, radices},
 };
@@ -133,7 +133,9 @@ fn three_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: Limits) -> 
     let route = Route { source: bins, format, phases: UNUSED, ring: joined, ring_rows: rows, cursor };
     let across = AcrossChannels::add(&mut program, plan, route, tuning, limits)?;
 
-    let tile = column_tile(radices(kept, tuning.along.radix)?, tuning, limits)?;
+    // Each load of this kernel brings two twiddles with it.
+    let along = TileTuning { registers: tuning.along.registers + 16, ..tuning.along };
+    let tile = column_tile(radices(kept, along.radix)?, Tuning { along, ..tuning }, limits)?;
     let twiddles = program.add_twiddles(&tile.radices, 1);
     let operands = vec![joined, Operand::Output, twiddles, program.add_column_twiddles(tile.radices[0])];
     let inverse =

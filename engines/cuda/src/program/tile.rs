@@ -28,7 +28,7 @@ pub struct TileTuning {
     pub registers: usize,
 }
 
-/// The choices that change the fused engine's speed and not its result. `examples/tune.rs` sweeps them.
+/// The choices that change the fused engine's speed and not its result. `bench/examples/tune_cuda.rs` sweeps them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tuning {
     /// For the FFT across channels.
@@ -46,7 +46,7 @@ pub struct Tuning {
 }
 
 impl Tuning {
-    /// The best of a sweep over the published shapes on an H100.
+    /// Sized for an H100's registers and shared memory.
     pub const DEFAULT: Self = Self {
         across: TileTuning { columns: 8, bytes: 140 << 10, radix: 16, threads: 512, registers: 64 },
         split: TileTuning { columns: 8, bytes: 70 << 10, radix: 16, threads: 256, registers: 64 },
