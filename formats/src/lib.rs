@@ -3,6 +3,7 @@
 pub mod dada;
 mod error;
 mod heaps;
+mod mat;
 mod npy;
 mod output;
 mod part;

@@ -19,10 +19,37 @@ pub struct Array {
     pub fortran_order: bool,
 }
 
-fn read_header(file: impl Read) -> Result<NpyHeader, String> {
-    NpyHeader::from_reader(file.take(MAX_HEADER_BYTES)).map_err(|error| {
-        format!("the .npy header is damaged ({error}): save the array again with numpy.save")
-    })
+fn read_header(mut file: impl Read) -> Result<NpyHeader, String> {
+    let damaged = |cause: &dyn std::fmt::Display| {
+        format!("the .npy header is damaged ({cause}): save the array again with numpy.save")
+    };
+    let mut bytes = Vec::new();
+    let mut read = |count: u64, bytes: &mut Vec<u8>| {
+        file.by_ref().take(count).read_to_end(bytes).map_err(|error| damaged(&error))
+    };
+    read(MAGIC.len() as u64 + 2, &mut bytes)?;
+    let (start, length_bytes) = (bytes.len(), if bytes.get(MAGIC.len()) == Some(&1) { 2 } else { 4 });
+    read(length_bytes, &mut bytes)?;
+    let (length, start) =
+        (bytes[start..].iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte)), bytes.len());
+    if length > MAX_HEADER_BYTES {
+        return Err(damaged(&"it is too long"));
+    }
+    read(length, &mut bytes)?;
+    // The parser takes exponential time on nested brackets, and does not expect sizes that overflow.
+    let text = String::from_utf8_lossy(&bytes[start..]);
+    let sizes = text
+        .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+        .filter(|word| word.starts_with(|letter: char| letter.is_ascii_digit()));
+    let values = sizes
+        .map(|size| size.trim_end_matches('L').parse::<u64>().ok())
+        .try_fold(16u64, |product, size| product.checked_mul(size?.max(1)));
+    if text.matches(['{', '[', '(']).count() > 2 || values.is_none() {
+        return Err(
+            "this is not a plain array of a possible size: save one of numbers with numpy.save".into()
+        );
+    }
+    NpyHeader::from_reader(&bytes[..]).map_err(|error| damaged(&error))
 }
 
 fn type_name(header: &NpyHeader) -> String {
@@ -80,4 +107,19 @@ pub fn header(type_name: &str, dimensions: &[u64]) -> Vec<u8> {
     let options = WriteOptions::new_header_only().dtype(dtype).shape(dimensions).writer(&mut bytes);
     options.write_header_only().expect("writing to memory succeeds");
     bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_that_would_stall_or_overflow_the_parser_is_refused() {
+        for shape in ["{".repeat(40), "(4294967296, 4294967296)".into(), "(0x100000000, 0x100000000)".into()]
+        {
+            let text = format!("{{'descr': '<c8', 'fortran_order': False, 'shape': {shape}}}\n");
+            let file = [MAGIC, &[1, 0, text.len() as u8, 0], text.as_bytes()].concat();
+            assert!(read_array(&file[..]).is_err_and(|message| message.contains("not a plain array")));
+        }
+    }
 }

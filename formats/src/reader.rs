@@ -58,7 +58,8 @@ impl Reader {
     pub fn open_source(source: &Source, contents: Contents) -> Result<Self, FormatError> {
         let payload = Payload::open(&source.paths, contents)?;
         let (path, header, mut shape) = (&payload.first.path, payload.first.header(), payload.first.shape);
-        let layout = header.filter(|header| !header.is_of_weights())
+        let layout = header
+            .filter(|header| !header.is_of_weights())
             .map(|header| HeapLayout::of(header, shape, source.packet_order))
             .transpose()
             .at(path)?

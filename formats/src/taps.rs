@@ -3,7 +3,6 @@
 use std::{fmt::Write, path::Path};
 
 use ipfb_filters::Filter;
-use matfile::{MatFile, NumericData};
 
 use crate::{FormatError, OutputFile, error::At, has_extension, npy};
 
@@ -20,7 +19,7 @@ pub fn parse(bytes: &[u8], variable: Option<&str>) -> Result<Filter, String> {
     let taps = if bytes.starts_with(npy::MAGIC) {
         npy::read_real_vector(bytes)
     } else if bytes.starts_with(b"MATLAB") {
-        from_mat(bytes, variable)
+        crate::mat::read_vector(bytes, variable)
     } else {
         from_text(&crate::decode(bytes))
     };
@@ -81,39 +80,6 @@ pub(crate) fn from_text(text: &str) -> Result<Vec<f64>, String> {
         )),
         _ => Ok(taps),
     }
-}
-
-fn from_mat(bytes: &[u8], variable: Option<&str>) -> Result<Vec<f64>, String> {
-    const REMEDY: &str = "save the taps with MATLAB's -v7 option, or as text";
-    if bytes.starts_with(b"MATLAB 7.3") {
-        return Err(format!("this is a MAT 7.3 (HDF5) file: {REMEDY}"));
-    }
-    let file =
-        MatFile::parse(bytes).map_err(|_| format!("this MAT file is damaged or cut short: {REMEDY}"))?;
-    let is_vector = |array: &&matfile::Array| array.size().iter().filter(|&&size| size != 1).count() == 1;
-    let vectors: Vec<_> = file.arrays().iter().filter(is_vector).collect();
-    let named = vectors.iter().find(|array| array.name() == variable.unwrap_or("h"));
-    let array = match (named, variable, vectors.as_slice()) {
-        (Some(array), ..) | (None, None, [array]) => array,
-        (.., []) => return Err(format!("this MAT file holds no numeric vector: {REMEDY}")),
-        _ => {
-            let names: Vec<_> = vectors.iter().map(|array| array.name()).collect();
-            return Err(format!(
-                "there is no vector named {}: pick one of {} with --filter-variable",
-                variable.unwrap_or("h"),
-                names.join(", ")
-            ));
-        }
-    };
-    macro_rules! real_values {
-        ($($kind:ident),*) => {
-            match array.data() {
-                $(NumericData::$kind { real, imag: None } => Ok(real.iter().map(|&tap| tap as f64).collect()),)*
-                _ => Err(format!("{} is complex: give the prototype's real taps", array.name())),
-            }
-        };
-    }
-    real_values!(Double, Single, Int8, UInt8, Int16, UInt16, Int32, UInt32, Int64, UInt64)
 }
 
 #[cfg(test)]
