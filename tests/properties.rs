@@ -43,7 +43,7 @@ prop_compose! {
               channelizer in select(&[plan::Channelizer::Low, plan::Channelizer::Mid][..]), kept in 0.0..2.0) -> Bank {
         let channels = units * oversampling.numerator();
         let kept_channels = Some((kept * channels as f64) as usize + 1).filter(|&kept| kept <= channels);
-        Bank { channelizer, channels, kept_channels, is_real: false, oversampling, filter: Filter::new(taps).unwrap() }
+        Bank { channelizer, channels, kept_channels, first_channel: kept_channels.map_or(0, |kept| -(kept as i64) / 2), oversampling, filter: Filter::new(taps).unwrap() }
     }
 }
 
@@ -115,7 +115,7 @@ proptest! {
     ) {
         let input: Vec<Complex64> = gaussian_noise(3).take(length).collect();
         let options = Options { threads: NonZeroUsize::new(threads), simd: Some(simd.into()), ..Options::default() };
-        let mut channelizer = Channelizer::new(&bank, 1, 1, &options).unwrap();
+        let mut channelizer = Channelizer::new(&bank.clone().into(), 1, 1, &options).unwrap();
         let (whole, expected) = (channelizer.channelize(&input), reference::channelize(&bank, &input));
         prop_assert_eq!(whole.len(), expected.len());
         prop_assert!(expected.is_empty() || Agreement::normalised(&whole, &expected).relative_l2() < 1e-6);

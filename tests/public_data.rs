@@ -191,6 +191,18 @@ fn the_firmware_filter_has_its_purity() {
     assert_abs_diff_eq!(found["temporal"]["worst_total_db"].as_f64().unwrap(), -70.80, epsilon = 0.1);
 }
 
+fn both_firmware_filters_leave_the_stations_own_spur() {
+    let work = beside("data/filters");
+    let filters = "filter = 'data/PST_filtertaps.txt'\nstation_filter = 'data/filt_27_1024_18a.txt'";
+    let sweep = "sweeps = 'impulses'\npositions = 2\nfft_length = 128\nengines = 'cpu'\nexpect_failure = 'SKAO-CSP_Low_PST_REQ-697'";
+    work.write(
+        "case.toml",
+        format!("kind = 'purity'\npreset = 'ska-low-cbf'\nstation_channels = '64-71'\n{filters}\n{sweep}"),
+    );
+    let residual = &work.json("verify case.toml")["outcomes"][0]["temporal"]["residual"];
+    assert_abs_diff_eq!(residual["max_db"].as_f64().unwrap(), -57.0, epsilon = 3.0);
+}
+
 fn trial(name: impl Into<String>, is_possible: bool, test: impl FnOnce() + Send + 'static) -> Trial {
     let run = || {
         test();
@@ -208,6 +220,7 @@ fn main() {
         trial("mid_heaps_invert", true, || {
             ska_heaps_invert("Mid_Band5a_SB4", "--kept-channels 3885", [3885, 5000], 8.0 / 7.0)
         }),
+        trial("both_firmware_filters", true, both_firmware_filters_leave_the_stations_own_spur),
         trial("real_filters_are_measured", true, real_filters_are_measured),
         trial("the_firmware_filter_has_its_purity", true, the_firmware_filter_has_its_purity),
     ];

@@ -124,7 +124,7 @@ fn sweeps(criterion: &mut Criterion) {
         (settings.chain(1).unwrap(), Limits::new(Limits::SKA, &settings).unwrap());
     let (plan, options) = (&Plan::new(inversion), &one_thread());
     let setup = Setup {
-        bank: &bank,
+        cascade: &bank,
         plan,
         engine: ipfb_engines::DEFAULT,
         options,

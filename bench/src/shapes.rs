@@ -1,6 +1,6 @@
 //! The workloads of the SKA PST team's PI3 report.
 
-use ipfb_plan::{Geometry, Inversion};
+use ipfb_plan::{Geometry, Inversion, Settings, SettingsError};
 use ipfb_signal::{Oversampling, SampleFormat};
 use serde::Serialize;
 
@@ -62,6 +62,8 @@ impl PublishedShape {
 pub struct Band {
     /// Its name.
     pub name: &'static str,
+    /// Its lowest frequency in MHz.
+    pub lowest: f64,
     /// Its width.
     pub megahertz: f64,
     /// Its channels.
@@ -72,19 +74,26 @@ pub struct Band {
     pub bits: usize,
 }
 
-const fn mid(name: &'static str, megahertz: f64, channels: usize, bits: usize) -> Band {
-    Band { name, megahertz, channels, oversampling: Oversampling::MID, bits }
+const fn mid(name: &'static str, [lowest, megahertz]: [f64; 2], channels: usize, bits: usize) -> Band {
+    Band { name, lowest, megahertz, channels, oversampling: Oversampling::MID, bits }
 }
 
 /// The SKA's bands.
 pub const BANDS: [Band; 7] = [
-    Band { name: "Low", megahertz: 300.0, channels: 81_000, oversampling: Oversampling::LOW, bits: 16 },
-    mid("1", 700.0, 13_021, 16),
-    mid("2", 810.0, 15_067, 16),
-    mid("3", 1400.0, 26_042, 12),
-    mid("4", 2380.0, 44_271, 8),
-    mid("5a", 2500.0, 46_503, 8),
-    mid("5b", 2500.0, 46_503, 8),
+    Band {
+        name: "Low",
+        lowest: 50.0,
+        megahertz: 300.0,
+        channels: 81_000,
+        oversampling: Oversampling::LOW,
+        bits: 16,
+    },
+    mid("1", [350.0, 700.0], 13_021, 16),
+    mid("2", [950.0, 810.0], 15_067, 16),
+    mid("3", [1650.0, 1400.0], 26_042, 12),
+    mid("4", [2800.0, 2380.0], 44_271, 8),
+    mid("5a", [4600.0, 2500.0], 46_503, 8),
+    mid("5b", [8300.0, 2500.0], 46_503, 8),
 ];
 
 impl Band {
@@ -94,6 +103,18 @@ impl Band {
             if self.oversampling == Oversampling::LOW { (216, 256, 48) } else { (4096, 512, 128) };
         let (groups, oversampling) = (self.channels.div_ceil(channels), self.oversampling);
         Inversion::bare(Geometry { channels, groups, polarisations: 2, oversampling, fft_length, overlap })
+    }
+
+    /// Its inversion with dedispersion, of as many of its lowest groups as make a block of about a gigabyte.
+    pub fn dedispersed(&self, dm: f64) -> Result<Inversion, SettingsError> {
+        let inversion = self.inversion();
+        let group_megahertz = self.megahertz * inversion.geometry.channels as f64 / self.channels as f64;
+        let (sky_frequency, sample_time) =
+            (Some(self.lowest + group_megahertz / 2.0), Some(1.0 / group_megahertz));
+        let inversion = Settings { dm: Some(dm), sky_frequency, sample_time, ..Settings::default() }
+            .dedisperse(inversion)?;
+        let Geometry { channels, groups, polarisations, fft_length, .. } = inversion.geometry;
+        Ok(inversion.of_groups(0..((1 << 27) / (channels * polarisations * fft_length)).clamp(1, groups)))
     }
 
     /// How its samples are held in memory.

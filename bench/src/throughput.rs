@@ -1,5 +1,6 @@
 //! A timing, with what it means for a band and how it compares with others.
 
+use ipfb_plan::Geometry;
 use ipfb_signal::Oversampling;
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +87,9 @@ impl Throughput {
     /// A row for a timing of `band`, or of no band.
     pub fn new(timing: Timing, band: Option<&Band>) -> Self {
         let real_time = band.and_then(|band| {
-            let geometry = timing.geometry();
+            // If only some groups were timed, the others are taken to cost as much.
+            let geometry = Geometry { groups: band.inversion().geometry.groups, ..timing.geometry() };
+            let share = timing.output_channels as f64 / geometry.groups as f64;
             let blocks_per_second = band.spectra_per_second() / geometry.hop() as f64;
             let factor = |gbps: f64| gbps / nominal_gigabits(geometry, blocks_per_second);
             let real_time_factor = factor(timing.nominal_gbps?);
@@ -96,7 +99,7 @@ impl Throughput {
                 device_real_time_factor: timing.device_gbps.map(factor),
                 units_needed: (timing.threads as f64 / real_time_factor).ceil() as usize,
                 slowest_over_deadline: timing.slowest_batch_seconds? * blocks_per_second
-                    / timing.batch_blocks as f64,
+                    / (share * timing.batch_blocks as f64),
                 joules_per_band_second: timing.watts.map(|watts| watts / real_time_factor),
             })
         });

@@ -30,7 +30,7 @@ impl Workload {
         let (channels, series, hop) = (geometry.channels, geometry.series() - 1, geometry.hop());
         let columns = [0, channels / 3, channels - 1];
         let sample = |time: usize, channel| noise(time % hop, geometry.column(series, channel));
-        let answers = Inverter::new(&inversion).invert_columns(&columns, sample);
+        let answers = Inverter::new(&inversion).invert_columns(geometry.groups - 1, &columns, sample);
         let place = |row: usize, column| (row * channels + column) * geometry.series() + series;
         let expected = columns.into_iter().zip(answers).flat_map(|(column, answers)| {
             answers.into_iter().enumerate().map(move |(row, answer)| (place(row, column), answer))

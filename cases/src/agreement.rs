@@ -52,7 +52,7 @@ impl Probe for StageProbe<'_> {
             self.spectra[(first + time) * geometry.width() + geometry.column(unit.series, channel)]
         };
         let before = self.open.remove(&unit).unwrap_or_else(|| self.inverter.gather(sample));
-        let expected = self.inverter.apply(stage, before);
+        let expected = self.inverter.apply(stage, unit.series / geometry.polarisations, before);
         self.rule.add(self.stages.entry(stage).or_default(), samples, &expected);
         if stage != Stage::Ifft {
             self.open.insert(unit, expected);

@@ -1,12 +1,15 @@
 use ipfb_bench::{BANDS, Band, Effort, MAX_ERROR, Throughput, Timing, Workload};
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::Progress;
-use ipfb_plan::{Bank, Plan, Settings, SettingsError};
+use ipfb_plan::{Cascade, Plan, Settings, SettingsError};
 use ipfb_purity::{Limits, Loss, OutputChannel, Purity, Setup, Tones};
+use ipfb_reference::pulsar::Pulsar;
 use ipfb_signal::{SampleFormat, Stage};
 use sha2::{Digest, Sha256};
 
-use crate::{Bound, Case, CaseError, Check, Detail, Kind, Outcome, Status, Sweeps, agreement, round_trip};
+use crate::{
+    Bound, Case, CaseError, Check, Detail, Kind, Outcome, Status, Sweeps, agreement, round_trip, timing,
+};
 
 const MAX_REQUIREMENTS_BYTES: u64 = 1 << 20;
 
@@ -35,8 +38,9 @@ pub struct Job {
 #[derive(Clone, Debug)]
 enum Work {
     Agreement,
-    RoundTrip(Bank),
-    Purity(Bank, Limits, Loss),
+    RoundTrip(Cascade),
+    Timing(Cascade, Pulsar, f64),
+    Purity(Cascade, Limits, Loss),
     Throughput(Option<&'static Band>),
 }
 
@@ -68,11 +72,23 @@ impl Job {
         let polarisations = keys.polarisations.unwrap_or(2);
         let (work, inversion) = match case.kind {
             Kind::Agreement => (Work::Agreement, settings.synthetic_inversion(polarisations)?),
-            Kind::RoundTrip => {
-                let (bank, inversion) = settings.chain(polarisations)?;
-                let message = "a round trip needs the whole band in one output channel, with no spectral taper: use a purity case";
-                require(OutputChannel::new(&inversion).is_sharp(), "kind", message)?;
-                (Work::RoundTrip(bank), inversion)
+            Kind::RoundTrip | Kind::Timing => {
+                let (cascade, inversion) = settings.chain(polarisations)?;
+                let message = "this kind needs the whole band in one output channel, with no spectral taper: use a purity case";
+                require(OutputChannel::new(&inversion).is_whole(), "kind", message)?;
+                match (case.kind, settings.checked_sample_time()?) {
+                    (Kind::RoundTrip, _) => (Work::RoundTrip(cascade), inversion),
+                    (_, None) => {
+                        return Err(SettingsError::new(
+                            "sample_time",
+                            "timing needs a sample time: give sample_time or a preset",
+                        ));
+                    }
+                    (_, Some(time)) => (
+                        Work::Timing(cascade, timing::checked_pulsar(keys, time, &inversion)?, time),
+                        inversion,
+                    ),
+                }
             }
             Kind::Purity => {
                 let (bank, inversion) = settings.chain(1)?;
@@ -134,7 +150,7 @@ impl Job {
     }
 
     /// The filterbank and the limits of a purity case.
-    pub fn purity_parts(&self) -> Option<(&Bank, &Limits)> {
+    pub fn purity_parts(&self) -> Option<(&Cascade, &Limits)> {
         if let Work::Purity(bank, limits, _) = &self.work { Some((bank, limits)) } else { None }
     }
 
@@ -180,13 +196,23 @@ impl Job {
             (conditions, &self.plan, &self.case.keys, self.seed());
         match &self.work {
             Work::Agreement => Ok((agreement::run(plan, keys, seed, engine, options)?, None)),
-            Work::RoundTrip(bank) => Ok((round_trip::run(bank, plan, keys, seed, engine, options)?, None)),
-            Work::Purity(bank, limits, loss) => {
+            Work::RoundTrip(cascade) => {
+                let trip =
+                    round_trip::Trip { cascade, plan, blocks: round_trip::blocks(keys), engine, options };
+                Ok((round_trip::run(&trip, keys, seed)?, None))
+            }
+            Work::Timing(cascade, pulsar, sample_time) => {
+                let trip =
+                    round_trip::Trip { cascade, plan, blocks: round_trip::blocks(keys), engine, options };
+                let (checks, profiles) = timing::run(&trip, (pulsar, seed), *sample_time, keys)?;
+                Ok((checks, Some(Detail::Timing { profiles: profiles.into() })))
+            }
+            Work::Purity(cascade, limits, loss) => {
                 let positions =
                     (keys.sweeps != Some(Sweeps::Tones)).then(|| keys.positions.unwrap_or_default());
                 let tones = (keys.sweeps != Some(Sweeps::Impulses)).then_some(Tones::Thorough);
                 let purity = Purity::sweep(
-                    &Setup { bank, plan, engine, options, loss, seed, progress },
+                    &Setup { cascade, plan, engine, options, loss, seed, progress },
                     limits,
                     positions,
                     tones,
@@ -259,7 +285,9 @@ impl Job {
             (true, false) => Status::FailedAsExpected,
         };
         let bank = match &self.work {
-            Work::RoundTrip(bank) | Work::Purity(bank, ..) => Some(bank.clone()),
+            Work::RoundTrip(cascade) | Work::Timing(cascade, ..) | Work::Purity(cascade, ..) => {
+                Some(cascade.bank.clone())
+            }
             _ => None,
         };
         let filter = bank.as_ref().map(|bank| &bank.filter).or(self.plan.inversion.deripple.as_ref());

@@ -19,6 +19,8 @@ pub enum Kind {
     RoundTrip,
     /// Impulses and tones against limits.
     Purity,
+    /// A pulsar's arrival time, strength and polarisation after the chain.
+    Timing,
     /// An engine's rate.
     Throughput,
 }
@@ -74,11 +76,11 @@ keys! {
     /// The checks that must fail, for settings that are known to be bad. All others must pass.
     expect_failure: Vec<String>;
     /// Chooses the noise or the phases.
-    seed: u64, for Agreement | RoundTrip | Purity;
+    seed: u64, for Agreement | RoundTrip | Purity | Timing;
     /// 1 or 2.
     polarisations: usize, for Agreement | RoundTrip | Throughput;
     /// The blocks of input.
-    blocks: NonZeroU16, for Agreement | RoundTrip | Throughput;
+    blocks: NonZeroU16, for Agreement | RoundTrip | Timing | Throughput;
     /// The bits in each part of a sample.
     input_bits: usize, for Agreement | Throughput;
     /// The input's distribution.
@@ -111,6 +113,18 @@ keys! {
     requirements: PathBuf, for Purity;
     /// The margin that each requirement must be met by.
     margin_db: f64, for Purity;
+    /// The pulsar's period.
+    period_us: f64, for Timing;
+    /// A pulse's width at half its peak.
+    width_us: f64, for Timing;
+    /// A pulse's peak power over the background's.
+    signal_to_noise: f64, for Timing;
+    /// The largest bias in arrival time.
+    max_bias_ns: f64, for Timing;
+    /// The largest loss of signal-to-noise ratio.
+    max_loss_percent: f64, for Timing;
+    /// The largest change in the pulse's fractional polarisation.
+    max_leakage_db: f64, for Timing;
     /// An SKA band, in place of any settings.
     band: String, for Throughput;
     /// The least rate.

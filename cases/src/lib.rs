@@ -10,9 +10,11 @@ mod outcome;
 mod parse;
 mod round_trip;
 mod sources;
+mod timing;
 
 pub use job::{Conditions, Job};
 pub use keys::{Keys, Kind, Sweeps};
 pub use outcome::{Bound, Check, Detail, FORMAT_VERSION, Outcome, Report, Status};
 pub use parse::{Case, CaseError};
 pub use sources::{built_in, load};
+pub use timing::{Profiles, pulsar_of};

@@ -5,7 +5,7 @@ use ipfb_plan::{Bank, Geometry};
 use ipfb_purity::{Limits, Purity, Verdict};
 use serde::Serialize;
 
-use crate::Kind;
+use crate::{Kind, Profiles};
 
 /// The version of the JSON that ipfb writes. Keys may be added within a version.
 pub const FORMAT_VERSION: u32 = 1;
@@ -98,6 +98,12 @@ pub enum Detail {
         purity: Box<Purity>,
         /// What they were judged against.
         limits: Limits,
+    },
+    /// The profiles of a timing case, which are only plotted.
+    Timing {
+        /// Them.
+        #[serde(skip)]
+        profiles: Box<Profiles>,
     },
     /// The rate of a throughput case.
     Throughput {

@@ -108,7 +108,10 @@ impl Case {
         let (mut settings, mut keys): (Settings, Keys) =
             (row.clone().try_into().expect(checked), row.clone().try_into().expect(checked));
         let kind = keys.kind.ok_or_else(|| {
-            source.blame("kind", "the key kind is missing: give agreement, round-trip, purity or throughput")
+            source.blame(
+                "kind",
+                "the key kind is missing: give agreement, round-trip, purity, timing or throughput",
+            )
         })?;
         if let Some((key, kinds)) = KEYS
             .iter()
@@ -119,7 +122,9 @@ impl Case {
                 format_args!("{key} has no effect in a case of kind {kind}: drop it, or use {}", kinds[0]),
             ));
         }
-        for path in [&mut settings.filter, &mut keys.requirements].into_iter().flatten() {
+        for path in
+            [&mut settings.filter, &mut settings.station_filter, &mut keys.requirements].into_iter().flatten()
+        {
             *path = folder.join(&*path);
         }
         let name = keys.name.as_deref().unwrap_or(name);
@@ -235,6 +240,11 @@ mod tests {
         .unwrap()[0];
         let again = &parse(&case.to_toml()).unwrap()[0];
         assert_eq!((&again.settings, again.keys.positions), (&case.settings, case.keys.positions));
+    }
+
+    #[test]
+    fn no_key_is_also_a_setting() {
+        assert_eq!(Settings::keys().find(|setting| KEYS.iter().any(|(key, _)| key == setting)), None);
     }
 
     #[test]

@@ -1,58 +1,104 @@
-//! Sends noise through the channelizer and an engine, and compares what comes back with what went in.
+//! Sends a signal through the medium, the channelizer and an engine, and compares what comes back with what went in.
 
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::{Driver, check_memory};
-use ipfb_plan::{Bank, Plan};
+use ipfb_plan::{Cascade, Plan};
 use ipfb_purity::OutputChannel;
-use ipfb_reference::signals::gaussian_noise;
+use ipfb_reference::{
+    pulsar::{self, Medium},
+    signals::gaussian_noise,
+};
 use ipfb_signal::{Agreement, Complex32, Complex64, narrow, widen};
 
 use crate::{Bound, Check, Keys};
 
-pub fn run(
-    bank: &Bank,
-    plan: &Plan,
-    keys: &Keys,
-    seed: u64,
-    engine: &dyn EngineFactory,
-    options: &Options,
-) -> Result<Vec<Check>, EngineError> {
-    let (geometry, blocks) = (plan.geometry, keys.blocks.map_or(3, |blocks| blocks.get().into()));
-    let (polarisations, skipped) = (geometry.polarisations, plan.inversion.analysis.first_spectrum as usize);
-    let spectra = skipped.saturating_add(geometry.spectra_for(blocks) + bank.wrapped_spectra());
-    check_memory(
-        spectra.saturating_mul(6 * geometry.width() * size_of::<Complex64>()),
-        "use fewer blocks or channels",
-    )?;
-    let samples = bank.samples_for(spectra as u64) as usize * polarisations;
-    let input: Vec<Complex32> = gaussian_noise(seed).take(samples).map(narrow).collect();
-    let spectra = Channelizer::new(bank, 1, polarisations, options)?.channelize(&input);
+/// A dispersed signal leaves this share of each side of the band empty, because the chirp jumps at the band's edge.
+const EMPTY_EDGE: f64 = 0.01;
 
-    let last_of = |values: &[Complex32]| {
-        values[polarisations - 1..].iter().step_by(polarisations).copied().map(widen).collect::<Vec<_>>()
-    };
-    let channelizer =
-        Agreement::normalised(&last_of(&spectra), &ipfb_reference::channelize(bank, &last_of(&input)));
+/// The reference channelizer judges at most this many input samples.
+const JUDGED_SAMPLES: usize = 1 << 20;
 
-    let given = &spectra[skipped * geometry.width()..][..geometry.spectra_for(blocks) * geometry.width()];
-    let output =
-        Driver::new(engine, plan, &Options { stream_blocks: Some(blocks as u64), ..options.clone() })?
-            .invert(given, None)?;
-    let (channel, start) = (OutputChannel::new(&plan.inversion), plan.inversion.start_time() as i64);
-    let expected = |index: usize| {
-        let time = start + (index / polarisations) as i64;
-        let sample = usize::try_from(time)
-            .ok()
-            .and_then(|time| input.get(time * polarisations + index % polarisations));
-        sample.map_or(Complex64::ZERO, |&sample| widen(sample) * channel.mixer(time))
-    };
-    let error = Agreement::normalised(&output, &(0..output.len()).map(expected).collect::<Vec<_>>());
+pub fn blocks(keys: &Keys) -> usize {
+    keys.blocks.map_or(3, |blocks| blocks.get().into())
+}
+
+/// The way there and back.
+pub struct Trip<'a> {
+    pub cascade: &'a Cascade,
+    pub plan: &'a Plan,
+    pub blocks: usize,
+    pub engine: &'a dyn EngineFactory,
+    pub options: &'a Options,
+}
+
+/// The same stretch of a signal at three points, each `[time][polarisation]` and mixed as the output is.
+pub struct Stretch {
+    pub clean: Vec<Complex64>,
+    pub dispersed: Vec<Complex64>,
+    pub output: Vec<Complex64>,
+}
+
+impl Trip<'_> {
+    /// The input samples that the blocks need, if the machine has room for them.
+    pub fn samples(&self) -> Result<usize, EngineError> {
+        let (geometry, skipped) = (self.plan.geometry, self.plan.inversion.analysis.first_spectrum as usize);
+        let spectra =
+            skipped.saturating_add(geometry.spectra_for(self.blocks) + self.cascade.bank.wrapped_spectra());
+        check_memory(
+            spectra.saturating_mul(8 * geometry.width() * size_of::<Complex64>()),
+            "use fewer blocks or channels",
+        )?;
+        Ok(pulsar::quick_length(self.cascade.samples_for(spectra as u64) as usize))
+    }
+
+    /// Sends a series for each polarisation, each of [`Self::samples`].
+    pub fn send(&self, mut clean: Vec<Vec<Complex64>>) -> Result<Stretch, EngineError> {
+        let (inversion, geometry, mut dispersed) = (&self.plan.inversion, self.plan.geometry, Vec::new());
+        if let Some(medium) = Medium::undone_by(inversion) {
+            clean.iter_mut().for_each(|series| {
+                pulsar::filter(series, |cycles| f64::from(cycles.abs() < 0.5 - EMPTY_EDGE).into())
+            });
+            dispersed.clone_from(&clean);
+            dispersed.iter_mut().for_each(|series| pulsar::filter(series, |cycles| medium.transfer(cycles)));
+        }
+        let sent = if dispersed.is_empty() { &clean } else { &dispersed };
+        let input: Vec<Complex32> =
+            (0..sent[0].len()).flat_map(|time| sent.iter().map(move |series| narrow(series[time]))).collect();
+        let spectra =
+            Channelizer::new(self.cascade, 1, geometry.polarisations, self.options)?.channelize(&input);
+        let given = &spectra[inversion.analysis.first_spectrum as usize * geometry.width()..]
+            [..geometry.spectra_for(self.blocks) * geometry.width()];
+        let options = Options { stream_blocks: Some(self.blocks as u64), ..self.options.clone() };
+        let output = Driver::new(self.engine, self.plan, &options)?.invert(given, None)?;
+
+        let (channel, start) = (OutputChannel::new(inversion), inversion.start_time() as i64);
+        let stretch = |all: &[Vec<Complex64>]| {
+            let at = |time: i64| {
+                let mixer = channel.mixer(time);
+                all.iter().map(move |series| {
+                    series.get(time as usize).map_or(Complex64::ZERO, |sample| sample * mixer)
+                })
+            };
+            (start..).flat_map(at).take(output.len()).collect()
+        };
+        Ok(Stretch { clean: stretch(&clean), dispersed: stretch(sent), output })
+    }
+}
+
+pub fn run(trip: &Trip<'_>, keys: &Keys, seed: u64) -> Result<Vec<Check>, EngineError> {
+    let (samples, mut noise) = (trip.samples()?, gaussian_noise(seed).map(|value| widen(narrow(value))));
+    let clean: Vec<Vec<Complex64>> =
+        (0..trip.plan.geometry.polarisations).map(|_| noise.by_ref().take(samples).collect()).collect();
+    let judged = &clean[0][..samples.min(JUDGED_SAMPLES.max(trip.cascade.samples_for(4) as usize))];
+    let fast = Channelizer::new(trip.cascade, 1, 1, trip.options)?.channelize(judged);
+    let channelizer = Agreement::normalised(&fast, &ipfb_reference::channelize_through(trip.cascade, judged));
+    let Stretch { clean, output, .. } = trip.send(clean)?;
     Ok(vec![
         Check::new("channelizer relative L2", channelizer.relative_l2(), Bound::AtMost, 1e-6, ""),
         Check::new(
             "round trip error",
-            error.error_db(),
+            Agreement::normalised(&output, &clean).error_db(),
             Bound::AtMost,
             keys.max_error_db.unwrap_or(-60.0),
             "dB",

@@ -37,6 +37,7 @@ pub struct Source {
 
 /// Reads a recording's samples in time order, whatever their order in the files.
 pub struct Reader {
+    source: (Source, Contents),
     payload: Payload,
     heaps: Option<Heaps>,
     lacks_weights: bool,
@@ -88,11 +89,27 @@ impl Reader {
             scale: header.map(dada::Header::scale).transpose().at(path)?.unwrap_or(1.0),
             lacks_weights: has_scales && source.weights == Weights::Unstated,
             shape: Shape { format, ..shape },
+            source: (source.clone(), contents),
             blanked: Vec::new(),
             next_time: 0,
             heaps,
             payload,
         })
+    }
+
+    /// Whether the recording can be read again, as a pipe cannot.
+    pub fn can_rewind(&self) -> bool {
+        self.payload.bytes.is_some()
+    }
+
+    /// Goes back to the start.
+    pub fn rewind(&mut self) -> Result<(), FormatError> {
+        let again = Self::open_source(&self.source.0, self.source.1)?;
+        if again.shape.times < self.shape.times || again.header() != self.header() {
+            return Err("the recording changed while it was read").at(self.path());
+        }
+        *self = Self { blanked: std::mem::take(&mut self.blanked), shape: self.shape, ..again };
+        Ok(())
     }
 
     /// Checks that the samples can be read as they were meant.

@@ -2,7 +2,7 @@ use bytemuck::cast_slice;
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{Options, Pages};
 use ipfb_formats::{Container, Reader, Shape};
-use ipfb_plan::{Bank, Settings, SettingsError};
+use ipfb_plan::{Cascade, Settings, SettingsError};
 use ipfb_signal::{Complex64, SampleFormat, with_component};
 
 use crate::{
@@ -14,8 +14,8 @@ use crate::{
 pub struct ChannelizeJob {
     reader: Reader,
     settings: Settings,
-    /// The filterbank.
-    pub bank: Bank,
+    /// The filterbanks.
+    pub cascade: Cascade,
 }
 
 /// What a channelization did.
@@ -32,16 +32,25 @@ pub struct Channelized {
 impl ChannelizeJob {
     /// Checks that the input suits the bank.
     pub fn new(reader: Reader, settings: &Settings) -> Result<Self, Error> {
-        let bank =
-            if reader.shape().is_real { settings.bank()?.for_real_input()? } else { settings.bank()? };
-        ipfb_plan::check_channel_count(reader.shape().channels.saturating_mul(bank.output_channels()))?;
+        let mut cascade = settings.cascade()?;
+        if reader.shape().is_real {
+            if cascade.station.is_some() {
+                return Err(SettingsError::new(
+                    "station_channels",
+                    "the input is real, and a station's is complex: channelize it twice",
+                )
+                .into());
+            }
+            cascade.bank = cascade.bank.for_real_input()?;
+        }
+        ipfb_plan::check_channel_count(reader.shape().channels.saturating_mul(cascade.output_channels()))?;
         reader.check_readable()?;
-        let job = Self { reader, settings: settings.clone(), bank };
+        let job = Self { reader, settings: settings.clone(), cascade };
         job.check_length().map(|()| job)
     }
 
     fn check_length(&self) -> Result<(), Error> {
-        let (times, least) = (self.reader.shape().times, self.bank.samples_for(1));
+        let (times, least) = (self.reader.shape().times, self.cascade.samples_for(1));
         let message = || {
             format!(
                 "the input has {times} samples, and one spectrum needs {least}: give more, or fewer --channels"
@@ -53,10 +62,10 @@ impl ChannelizeJob {
     /// The size of the output, in single precision.
     pub fn shape(&self) -> Shape {
         let input = self.reader.shape();
-        let times = input.map_times(|samples| self.bank.spectra_in(samples));
+        let times = input.map_times(|samples| self.cascade.spectra_in(samples));
         Shape::new(
             times,
-            input.channels * self.bank.output_channels(),
+            input.channels * self.cascade.output_channels(),
             input.polarisations,
             SampleFormat::F32,
         )
@@ -65,20 +74,20 @@ impl ChannelizeJob {
     /// Only at its end is a pipe's length known.
     fn finish(self, output: Output) -> Result<Channelized, Error> {
         self.check_length()?;
-        let unused_samples = self.reader.shape().times - self.bank.samples_for(self.shape().times);
+        let unused_samples = self.reader.shape().times - self.cascade.samples_for(self.shape().times);
         Ok(Channelized { output: output.finish()?, unused_samples, spare_bytes: self.reader.spare_bytes() })
     }
 
     /// Time samples that are read at once: enough to give every thread work.
     fn piece_times(&self, options: &Options) -> usize {
         let input = self.reader.shape();
-        let for_one = (PIECE_BYTES / input.row_bytes()).max(Channelizer::TASK_SPECTRA * self.bank.step());
+        let for_one = (PIECE_BYTES / input.row_bytes()).max(Channelizer::TASK_SPECTRA * self.cascade.step());
         for_one.saturating_mul(options.thread_count()).min(input.times as usize)
     }
 
     /// About how much memory the streaming channelizer takes.
     pub fn host_bytes(&self, options: &Options) -> usize {
-        let held_times = 2 * self.bank.filter.taps().len() + 6 * self.piece_times(options);
+        let held_times = 4 * self.cascade.reach() + 6 * self.piece_times(options);
         held_times * self.reader.shape().width() * SampleFormat::F32.bytes()
     }
 
@@ -86,10 +95,17 @@ impl ChannelizeJob {
         let (reader, shape) = (&self.reader, Shape { format, ..self.shape() });
         let container = if destination.is_dada(reader) {
             let observation = header::observation(reader, &self.settings, 1)?;
-            let (header, coarse) = (reader.header().cloned().unwrap_or_default(), reader.shape().channels);
-            Container::Dada(
-                header::channelized(header, observation, coarse, &self.bank).map_err(in_file(reader))?,
-            )
+            let header = reader.header().cloned().unwrap_or_default();
+            let start = (header, observation, reader.shape());
+            let stage = |(header, observation, shape): (_, _, Shape), bank: &ipfb_plan::Bank| {
+                let (header, observation) = header::channelized(header, observation, shape, bank)?;
+                Ok((
+                    header,
+                    observation,
+                    Shape { channels: shape.channels * bank.output_channels(), is_real: false, ..shape },
+                ))
+            };
+            Container::Dada(self.cascade.banks().try_fold(start, stage).map_err(in_file(reader))?.0)
         } else {
             let mut dimensions = vec![shape.times, shape.channels as u64];
             dimensions.extend(reader.has_polarisation_axis().then_some(shape.polarisations as u64));
@@ -108,7 +124,7 @@ impl ChannelizeJob {
         let (input, mut output) = (self.reader.shape(), self.create(destination, SampleFormat::F32)?);
         let piece_times = self.piece_times(options);
         check_memory(self.host_bytes(options), "use fewer channels, taps or threads")?;
-        let mut channelizer = Channelizer::new(&self.bank, input.channels, input.polarisations, options)?;
+        let mut channelizer = Channelizer::new(&self.cascade, input.channels, input.polarisations, options)?;
         let mut piece = Pages::<u8>::new(piece_times * input.row_bytes())?;
         let path = self.reader.path().to_owned();
         let mut write = |spectra: &[u8]| {
@@ -134,11 +150,11 @@ impl ChannelizeJob {
             "use the cpu engine, which streams",
         )?;
         let mut spectra = vec![Complex64::ZERO; shape.times as usize * shape.width()];
-        let (channels, polarisations) = (self.bank.output_channels(), input.polarisations);
+        let (channels, polarisations) = (self.cascade.output_channels(), input.polarisations);
         for series in 0..input.width() {
             let sample = |time: usize| samples[time * input.width() + series] * scale;
-            let split = ipfb_reference::channelize(
-                &self.bank,
+            let split = ipfb_reference::channelize_through(
+                &self.cascade,
                 &(0..input.times as usize).map(sample).collect::<Vec<_>>(),
             );
             let first = series / polarisations * channels * polarisations + series % polarisations;

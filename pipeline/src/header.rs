@@ -1,16 +1,17 @@
 //! What a DADA header says about the filterbanks that its samples have passed, and where they lie in the sky.
 
 use ipfb_formats::{
-    Reader,
+    Reader, Shape,
     dada::{Header, Observation},
 };
-use ipfb_plan::{Bank, ChannelOrder, Dc, Inversion, Preset, Settings, SettingsError};
+use ipfb_plan::{Bank, ChannelOrder, ChannelRange, Dc, Inversion, Preset, Settings, SettingsError, Timing};
 use ipfb_signal::{Exact, Oversampling};
 
 use crate::{Error, in_file};
 
 /// The keys of each filterbank, to which its number is added.
-const STAGE_KEYS: [&str; 8] = [
+const STAGE_KEYS: [&str; 9] = [
+    "IPFB_FIRST_CHANNEL_",
     "NCHAN_PFB_",
     "OVERSAMP_",
     "NTAP_",
@@ -60,6 +61,68 @@ fn implied_settings(header: &Header) -> Settings {
     }
 }
 
+/// The first of two filterbanks, if ipfb recorded both and their channels form one even grid.
+fn station_settings(header: &Header, channels: usize) -> Result<Option<Settings>, String> {
+    if stages(header)? != 2
+        || order(header, 0)? != Some(ChannelOrder::Ascending)
+        || order(header, 1)? != Some(ChannelOrder::Ascending)
+    {
+        return Ok(None);
+    }
+    let [size, fine, kept] =
+        [header.require::<u32>("NCHAN_PFB_0")?, header.require("NCHAN_PFB_1")?, header.require("PFB_NCHAN")?]
+            .map(|size| size as usize);
+    let ratio: Oversampling = header.require("OVERSAMP_0")?;
+    if size == 0
+        || kept == 0
+        || kept * ratio.numerator() != fine * ratio.denominator()
+        || !(1..=size).contains(&(channels / kept))
+    {
+        return Ok(None);
+    }
+    let first = header.require::<i64>("IPFB_FIRST_CHANNEL_0")?.rem_euclid(size as i64) as usize;
+    let timing = Timing {
+        delay: header.require("IPFB_DELAY_0")?,
+        mixer_origin: header.require("IPFB_MIXER_ORIGIN_0")?,
+        gain: header.require("IPFB_GAIN_0")?,
+    };
+    Ok(Some(Settings {
+        station_channels: Some(ChannelRange { first, last: (first + channels / kept - 1) % size }),
+        station_size: Some(size),
+        station_oversampling: Some(ratio),
+        station_taps: Some(
+            header
+                .filter(0)?
+                .ok_or("the header has no COEFF_0: add it, or set NSTAGE to describe one filterbank")?,
+        ),
+        station_timing: Some(timing),
+        ..Settings::default()
+    }))
+}
+
+/// Where the spectra of an inversion lie in the sky, as the settings that dedispersion needs.
+pub(crate) fn sky_settings(observation: &Observation, inversion: &Inversion) -> Settings {
+    let channels = inversion.geometry.channels * inversion.geometry.groups;
+    let spacing = channel_spacing(observation, channels, inversion.geometry.oversampling);
+    let to_zero = halves(to_first_bank(inversion)) * spacing.clone();
+    Settings {
+        sky_frequency: observation.frequency.clone().map(|frequency| (frequency + to_zero).to_f64()),
+        sample_time: Some(1.0 / (spacing.abs() * inversion.last_bank_channels()).to_f64()),
+        lower_sideband: Some(spacing < Exact::default()),
+        ..Settings::default()
+    }
+}
+
+/// The half channels from FREQ to the zero frequency of the first filterbank.
+fn to_first_bank(inversion: &Inversion) -> i64 {
+    let channels = (inversion.geometry.channels * inversion.geometry.groups) as i64;
+    if inversion.analysis.order == ChannelOrder::Fft {
+        0
+    } else {
+        1 - channels - 2 * inversion.analysis.first_channel
+    }
+}
+
 /// The user's settings, with the gaps filled from what a recording says about its last filterbank.
 pub(crate) fn recorded_settings(reader: &Reader, given: &Settings) -> Result<Settings, Error> {
     let (Some(header), Some(observation)) = (reader.header(), reader.observation()?) else {
@@ -80,7 +143,7 @@ pub(crate) fn recorded_settings(reader: &Reader, given: &Settings) -> Result<Set
             delay: header.get(&key("IPFB_DELAY"))?,
             mixer_origin: header.get(&key("IPFB_MIXER_ORIGIN"))?,
             gain: header.get(&key("IPFB_GAIN"))?,
-            ..Settings::default()
+            ..station_settings(header, reader.shape().channels)?.unwrap_or_default()
         })
     };
     Ok(given.clone().over(read().map_err(in_file(reader))?.over(implied_settings(header))))
@@ -137,13 +200,13 @@ fn spacing(observation: &Observation, per_rate: Exact) -> Exact {
     Exact::from(if is_lower { -1 } else { 1 }) / (observation.sample_time.clone() * per_rate)
 }
 
-/// Turns the header of `coarse` channels into that of what `bank` makes of each.
+/// Turns the header of a recording into that of what `bank` makes of each channel.
 pub(crate) fn channelized(
     mut header: Header,
     input: Observation,
-    coarse: usize,
+    Shape { channels: coarse, is_real, .. }: Shape,
     bank: &Bank,
-) -> Result<Header, String> {
+) -> Result<(Header, Observation), String> {
     let (stage, kept, timing) = (stages(&header)?, bank.output_channels(), bank.timing());
     if header.text("IPFB_DC").is_some() {
         return Err("its zero frequency is at the band's edge, so its channels would be out of order: invert it again \
@@ -164,8 +227,8 @@ pub(crate) fn channelized(
     let offset = match bank.order() {
         ChannelOrder::Fft => halves(kept as i64 * (1 - coarse as i64)),
         // Real samples start at the band's edge, which becomes the first channel's centre.
-        ChannelOrder::Ascending if bank.is_real => halves(kept as i64 - 1) - halves(bank.channels as i64) / 2,
-        ChannelOrder::Ascending => halves(kept as i64 % 2 - 1),
+        ChannelOrder::Ascending if is_real => halves(kept as i64 - 1) - halves(bank.channels as i64) / 2,
+        ChannelOrder::Ascending => halves(2 * bank.first_channel + kept as i64 - 1),
     };
     let mut output = Observation {
         sample_time: input.sample_time.clone() * bank.step(),
@@ -186,8 +249,9 @@ pub(crate) fn channelized(
     header.set(&format!("IPFB_DELAY_{stage}"), timing.delay);
     header.set(&format!("IPFB_MIXER_ORIGIN_{stage}"), timing.mixer_origin);
     header.set(&format!("IPFB_GAIN_{stage}"), format_args!("{:e}", timing.gain));
+    header.set(&format!("IPFB_FIRST_CHANNEL_{stage}"), bank.first_channel);
     header.set_filter(stage, &bank.filter);
-    Ok(header)
+    Ok((header, output))
 }
 
 /// The output channel of each filterbank that has the lowest frequency, and how many each has.
@@ -216,12 +280,11 @@ pub(crate) fn inverted(
     first_group: usize,
 ) -> Result<Header, String> {
     let (geometry, analysis) = (inversion.geometry, &inversion.analysis);
-    let [joined, groups, kept] =
-        [geometry.channels, geometry.groups, analysis.kept_channels].map(|count| count as i64);
+    let [joined, groups] = [geometry.channels, geometry.groups].map(|count| count as i64);
     let ratio = ratio(geometry.oversampling);
     let fine = channel_spacing(&input, geometry.channels * geometry.groups, geometry.oversampling);
     // All in half channels, from FREQ to the first bank's centre, to its first group's, to the middle group's.
-    let to_bank = if analysis.order == ChannelOrder::Fft { 0 } else { kept / 2 * 2 + 1 - joined * groups };
+    let to_bank = to_first_bank(inversion);
     let to_group =
         inversion.zero_frequency(first_group) + if inversion.dc == Dc::BandEdge { joined } else { 0 };
     let offset = halves(to_bank + to_group + joined * (groups - 1)) * fine.clone();
@@ -237,6 +300,10 @@ pub(crate) fn inverted(
         .remove(|key| CHANNEL_KEYS.contains(&key) || STAGE_KEYS.iter().any(|start| is_stage_key(key, start)));
     output.write(&mut header)?;
     header.set("IPFB_INVERTED", geometry.channels);
+    if let Some(dedispersion) = &inversion.dedispersion {
+        header.set("IPFB_DM", dedispersion.dm);
+        header.set("IPFB_DM_FREQ", dedispersion.centres[first_group]);
+    }
     if inversion.dc == Dc::BandEdge {
         header.set("IPFB_DC", inversion.dc);
     }

@@ -1,19 +1,24 @@
-use std::path::PathBuf;
+use std::{ops::Range, path::PathBuf};
 
-use ipfb_engine::{Batch, EngineFactory, Footprint, Options, Pages};
+use ipfb_engine::{Batch, EngineError, EngineFactory, Footprint, Options, Pages};
 use ipfb_formats::{Container, FormatError, OutputFile, Reader, Shape};
 use ipfb_plan::{Plan, Resolved, Settings};
+use ipfb_signal::human_bytes;
 use serde::Serialize;
 
 use crate::{
     Destination, Driver, Error, Output, PIECE_BYTES, Progress, Wanted, Written, header, in_file,
-    output::check_no_overflow, selection::Selection, validity::Validity,
+    output::check_no_overflow, selection::Selection, turns::Turns, validity::Validity,
 };
+
+/// What an inversion keeps to, if it can, when the user sets no limit.
+const DEFAULT_MEMORY_LIMIT: usize = 3 << 30;
 
 /// The inversion of a recording, checked and ready to run.
 pub struct InvertJob {
     reader: Reader,
     selection: Selection,
+    memory_limit: Option<usize>,
     /// What will be done.
     pub plan: Plan,
     /// What neither the user nor the file said.
@@ -46,9 +51,38 @@ impl InvertJob {
         }
         let selection = Selection::new(&reader, header::recorded_settings(&reader, given)?, wanted)?;
         let Resolved { inversion, assumptions } =
-            selection.settings.inversion(selection.count(), shape.polarisations)?;
+            selection.settings.undispersed_inversion(selection.count(), shape.polarisations)?;
+        let mut settings = selection.settings.clone();
+        if let (Some(_), Some(mut observation)) = (settings.nonzero_dm(), reader.observation()?) {
+            if let Some(dm) = reader.header().and_then(|header| header.text("IPFB_DM")) {
+                return Err(in_file(&reader)(format!(
+                    "DM {dm} has already been removed from it: drop --dm, or start from the original recording"
+                )));
+            }
+            selection.narrow(&mut observation, shape.channels, &inversion);
+            // The header's frequencies are those of the channels in hand, whichever station channel they began in.
+            let Settings { dm, fft_length, overlap, taper_edge, sky_frequency, lower_sideband, .. } =
+                settings;
+            let given = Settings {
+                dm,
+                fft_length,
+                overlap,
+                taper_edge,
+                sky_frequency,
+                lower_sideband,
+                ..Settings::default()
+            };
+            settings = given.over(header::sky_settings(&observation, &inversion));
+        }
+        let inversion = settings.dedisperse(inversion)?;
         let plan = Plan::new(inversion.with_input_scale(reader.scale())?);
-        Ok(Self { assumptions: [&selection.notes[..], &assumptions].concat(), reader, selection, plan })
+        Ok(Self {
+            assumptions: [&selection.notes[..], &assumptions].concat(),
+            reader,
+            selection,
+            memory_limit: wanted.memory_limit,
+            plan,
+        })
     }
 
     /// Checks that the recording can be read, and fills a block.
@@ -65,13 +99,38 @@ impl InvertJob {
         Options { input: self.reader.shape().format, stream_blocks: Some(self.blocks()), ..options.clone() }
     }
 
-    /// What an engine would need, with the batches that reading and writing hold.
-    pub fn footprint(&self, engine: &dyn EngineFactory, options: &Options) -> Result<Footprint, Error> {
-        let footprint = engine.check(&self.plan, &self.options(options))?;
-        Ok(Footprint {
-            host_bytes: footprint.host_bytes + Driver::overlap_bytes(footprint.layout, self.blocks()),
-            ..footprint
-        })
+    /// The output channels that are made in each turn, and what an engine needs for that many.
+    pub fn footprint(
+        &self,
+        engine: &dyn EngineFactory,
+        options: &Options,
+    ) -> Result<(usize, Footprint), Error> {
+        let (limit, all) = (self.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT), self.plan.geometry.groups);
+        let needs = |groups: usize| {
+            let footprint = engine.check(&self.plan.of_groups(0..groups), &self.options(options))?;
+            let host_bytes = footprint.host_bytes + Driver::overlap_bytes(footprint.layout, self.blocks());
+            Ok::<_, EngineError>(Footprint { host_bytes, ..footprint })
+        };
+        let least = if self.reader.can_rewind() { 1 } else { all };
+        let fits = |groups: &usize| needs(*groups).is_ok_and(|footprint| footprint.host_bytes <= limit);
+        let most =
+            if fits(&all) { all } else { (least..all).collect::<Vec<_>>().partition_point(fits).max(least) };
+        // The turns are made as even as they can be.
+        let groups = all.div_ceil(all.div_ceil(most));
+        let footprint = needs(groups)?;
+        if self.memory_limit.is_some() && footprint.host_bytes > limit {
+            let remedy = if least > 1 {
+                "name a file, which can be read in turns"
+            } else {
+                "use more --output-channels or a shorter FFT length"
+            };
+            let [needed, limit] = [footprint.host_bytes, limit].map(human_bytes);
+            return Err(EngineError::Unsupported(format!(
+                "one turn needs {needed}, and the limit is {limit}: raise --memory-limit, or {remedy}"
+            ))
+            .into());
+        }
+        Ok((groups, footprint))
     }
 
     /// The output's header or dimensions, and how its channels are rotated within each filterbank.
@@ -86,9 +145,7 @@ impl InvertJob {
         }
         let step = inversion.geometry.oversampling.critical(inversion.analysis.channels);
         let mut observation = header::observation(reader, &self.selection.settings, step)?;
-        let spacing =
-            header::channel_spacing(&observation, reader.shape().channels, inversion.geometry.oversampling);
-        self.selection.narrow(&mut observation, reader.shape().channels, spacing, inversion.analysis.order);
+        self.selection.narrow(&mut observation, reader.shape().channels, inversion);
         let (mut header, rotation) =
             (reader.header().cloned().unwrap_or_default(), header::lowest_group(inversion)?);
         header.set_scale(1.0);
@@ -110,13 +167,9 @@ impl InvertJob {
     ) -> Result<Inverted, Error> {
         self.check_input()?;
         let (geometry, blocks, input) = (self.plan.geometry, self.blocks(), self.reader.shape());
+        let (turn_groups, footprint) = self.footprint(engine, options)?;
         let times = input.map_times(|_| blocks * geometry.block_samples() as u64);
-        let shape = Shape::new(
-            times,
-            geometry.groups,
-            geometry.polarisations,
-            self.footprint(engine, options)?.layout.output,
-        );
+        let shape = Shape::new(times, geometry.groups, geometry.polarisations, footprint.layout.output);
         let (container, (lowest, bank_groups)) = self.container(destination, shape)?;
         let mut output = Output::create(destination, container, shape)?;
 
@@ -138,21 +191,7 @@ impl InvertJob {
 
         let (path, group_bytes) =
             (self.reader.path().to_owned(), geometry.polarisations * shape.format.bytes());
-        let driver = Driver::new(engine, &self.plan, &self.options(options))?;
-        let mut piece = Pages::<u8>::new(PIECE_BYTES.next_multiple_of(input.row_bytes()))?;
-        let mut dropped_packets = 0;
-        let read = |batch: &mut Batch| {
-            let spectra = batch.known_spectra() + self.read_selected(batch.input_mut(), &mut piece)?;
-            let (filled, dropped) = (geometry.blocks_in(spectra as u64), self.reader.take_dropped());
-            dropped_packets += dropped.len() as u64;
-            fractions
-                .as_mut()
-                .map(|fractions| fractions.add(batch.first_block()..batch.first_block() + filled, dropped))
-                .transpose()?;
-            Ok::<_, Error>(filled as usize)
-        };
-        driver.run_overlapped(blocks, read, |batch| {
-            let samples = batch.split().1;
+        let mut deliver = |samples: &mut [u8]| {
             if input.format.is_float() {
                 check_no_overflow(shape.format, samples, &path)?;
             }
@@ -161,10 +200,29 @@ impl InvertJob {
                     .chunks_mut(bank_groups * group_bytes)
                     .for_each(|bank| bank.rotate_left(lowest * group_bytes));
             }
-            output.write(samples)?;
-            progress(batch.first_block() + batch.blocks() as u64, blocks);
-            Ok(())
-        })?;
+            output.write(samples)
+        };
+        let (turns, mut dropped_packets) = (geometry.groups.div_ceil(turn_groups) as u64, 0);
+        let mut parts = Turns::new(&destination.path);
+        for (turn, first) in (0..).zip((0..geometry.groups).step_by(turn_groups)) {
+            let groups = first..geometry.groups.min(first + turn_groups);
+            if turn > 0 {
+                self.reader.rewind()?;
+            }
+            if turns > 1 {
+                parts.start(groups.len() * group_bytes)?;
+            }
+            let progress = &|done, _| progress(turn * blocks + done, turns * blocks);
+            let write = |samples: &mut [u8]| if turns > 1 { parts.write(samples) } else { deliver(samples) };
+            dropped_packets = self.stream(
+                groups,
+                (engine, options),
+                fractions.as_mut().filter(|_| turn == 0),
+                write,
+                progress,
+            )?;
+        }
+        parts.merge(times, deliver)?;
 
         // Only now is a pipe's length known.
         self.check_input()?;
@@ -180,10 +238,45 @@ impl InvertJob {
         })
     }
 
-    /// Fills `rows` with the chosen channels of the next spectra, and says how many there were.
-    fn read_selected(&mut self, rows: &mut [u8], piece: &mut [u8]) -> Result<usize, FormatError> {
-        let (shape, count) = (self.reader.shape(), self.selection.count());
-        if count == shape.channels && self.selection.runs.len() == 1 {
+    /// Goes through the whole input for some of the output channels, and counts the packets that were lost.
+    fn stream(
+        &mut self,
+        groups: Range<usize>,
+        (engine, options): (&dyn EngineFactory, &Options),
+        mut fractions: Option<&mut Validity>,
+        mut write: impl FnMut(&mut [u8]) -> Result<(), FormatError> + Send,
+        progress: Progress<'_>,
+    ) -> Result<u64, Error> {
+        let (geometry, blocks, mut dropped_packets) = (self.plan.geometry, self.blocks(), 0);
+        let runs = self.selection.part(groups.start * geometry.channels..groups.end * geometry.channels);
+        let driver = Driver::new(engine, &self.plan.of_groups(groups), &self.options(options))?;
+        let mut piece = Pages::<u8>::new(PIECE_BYTES.next_multiple_of(self.reader.shape().row_bytes()))?;
+        let read = |batch: &mut Batch| {
+            let spectra = batch.known_spectra() + self.read_runs(&runs, batch.input_mut(), &mut piece)?;
+            let (filled, dropped) = (geometry.blocks_in(spectra as u64), self.reader.take_dropped());
+            dropped_packets += dropped.len() as u64;
+            fractions
+                .as_mut()
+                .map(|fractions| fractions.add(batch.first_block()..batch.first_block() + filled, dropped))
+                .transpose()?;
+            Ok::<_, Error>(filled as usize)
+        };
+        driver.run_overlapped(blocks, read, |batch| {
+            progress(batch.first_block() + batch.blocks() as u64, blocks);
+            Ok(write(batch.split().1)?)
+        })?;
+        Ok(dropped_packets)
+    }
+
+    /// Fills `rows` with some channels of the next spectra, and says how many there were.
+    fn read_runs(
+        &mut self,
+        runs: &[Range<usize>],
+        rows: &mut [u8],
+        piece: &mut [u8],
+    ) -> Result<usize, FormatError> {
+        let (shape, count) = (self.reader.shape(), runs.iter().map(Range::len).sum::<usize>());
+        if count == shape.channels && runs.len() == 1 {
             return self.reader.read_finite(rows);
         }
         let (channel_bytes, mut done) = (shape.row_bytes() / shape.channels, 0);
@@ -193,7 +286,7 @@ impl InvertJob {
             for (mut row, whole) in
                 rows.chunks_mut(count * channel_bytes).zip(piece.chunks(shape.row_bytes()))
             {
-                for run in &self.selection.runs {
+                for run in runs {
                     let kept = &whole[run.start * channel_bytes..run.end * channel_bytes];
                     row.split_off_mut(..kept.len()).expect("the runs fill a row").copy_from_slice(kept);
                 }

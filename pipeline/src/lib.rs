@@ -10,6 +10,7 @@ mod levels;
 mod output;
 mod pieces;
 mod selection;
+mod turns;
 mod validity;
 
 pub use channelize::{ChannelizeJob, Channelized};

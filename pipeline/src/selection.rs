@@ -3,18 +3,19 @@
 use std::ops::Range;
 
 use ipfb_formats::{Reader, dada::Observation};
-use ipfb_plan::{ChannelList, ChannelOrder, ChannelRange, Settings, SettingsError};
-use ipfb_signal::Exact;
+use ipfb_plan::{ChannelList, ChannelOrder, ChannelRange, Inversion, Settings, SettingsError};
 
 use crate::{Error, header, in_file};
 
-/// The channels that the user wants, numbered as in the file.
+/// The channels that the user wants, numbered as in the file, and the memory that they may take.
 #[derive(Clone, Debug, Default)]
 pub struct Wanted {
     /// Only these are inverted.
     pub range: Option<ChannelRange>,
     /// These are replaced by zeros.
     pub zapped: Option<ChannelList>,
+    /// The output channels are made in turns if all of them together need more bytes than this.
+    pub memory_limit: Option<usize>,
 }
 
 /// A checked selection.
@@ -94,10 +95,11 @@ impl Selection {
                      --channel-range within one, or of whole ones of {per_bank} channels"
                 )));
             }
-            let analysis = Settings { output_channels: None, ..self.settings.clone() }
-                .inversion(per_bank, 1)?
-                .inversion
-                .analysis;
+            let analysis =
+                Settings { output_channels: None, undo_stages: Some(1), dm: None, ..self.settings.clone() }
+                    .inversion(per_bank, 1)?
+                    .inversion
+                    .analysis;
             (order, self.settings.channels) = (analysis.order, Some(analysis.channels));
             if order == ChannelOrder::Fft {
                 let (base, signed) = (first / per_bank * per_bank, |channel: usize| {
@@ -129,6 +131,18 @@ impl Selection {
         self.runs.iter().map(Range::len).sum()
     }
 
+    /// The runs that hold these of the channels that are kept.
+    pub fn part(&self, places: Range<usize>) -> Vec<Range<usize>> {
+        let mut start = 0;
+        let cut = |run: &Range<usize>| {
+            let [first, end] = [places.start, places.end]
+                .map(|place| run.start + place.saturating_sub(start).min(run.len()));
+            start += run.len();
+            (first < end).then_some(first..end)
+        };
+        self.runs.iter().filter_map(cut).collect()
+    }
+
     /// Where each of the file's `channels` lies among those that are kept, unless it is dropped or zapped.
     pub fn places(&self, channels: usize) -> Vec<Option<usize>> {
         let mut places = vec![None; channels];
@@ -142,16 +156,11 @@ impl Selection {
         places
     }
 
-    /// Moves FREQ and BW from the file's `channels`, which are `spacing` apart, to those that are kept in `order`.
-    pub fn narrow(
-        &self,
-        observation: &mut Observation,
-        channels: usize,
-        spacing: Exact,
-        order: ChannelOrder,
-    ) {
+    /// Moves FREQ and BW from the file's `channels`, to those that are inverted.
+    pub fn narrow(&self, observation: &mut Observation, channels: usize, inversion: &Inversion) {
+        let spacing = header::channel_spacing(observation, channels, inversion.geometry.oversampling);
         let (first, count) = (self.runs[0].start as i64, self.count() as i64);
-        let half_channels = match (self.unwrapped_first, order) {
+        let half_channels = match (self.unwrapped_first, inversion.analysis.order) {
             (Some(first), _) => 2 * first + count - 1,
             (None, ChannelOrder::Fft) => 2 * first,
             (None, ChannelOrder::Ascending) => 2 * first + count - channels as i64,

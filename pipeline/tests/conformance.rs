@@ -67,6 +67,21 @@ const SHAPES: &[Shape] = &[
         [54, 1, 32],
         "channels=24; kept_channels=18; output_channels=3; spectral_taper='hann'",
     ),
+    shape(
+        "dedispersion",
+        [96, 2, 16],
+        "channels=32; output_channels=6; dm=0.001; sky_frequency=90; sample_time=1; taper_edge=4; fft_length=64; overlap=16",
+    ),
+    shape(
+        "dedispersion-of-a-prime",
+        [1006, 1, 32],
+        "channels=512; kept_channels=503; output_channels=2; dm=0.001; sky_frequency=90; sample_time=1; lower_sideband=true; taper_edge=4; overlap=8",
+    ),
+    shape(
+        "two-stages",
+        [648, 2, 32],
+        "preset='ska-low-cbf'; station_size=32; station_channels='31-1'; first_spectrum=1",
+    ),
 ];
 
 fn conforms(shape: &Shape, engine: &dyn EngineFactory, simd: Option<&str>) -> Result<(), Failed> {

@@ -38,6 +38,8 @@ fn is_right_alone(engine: &dyn EngineFactory, judged: Option<Stage>) -> Result<(
         kept_channels: Some(27),
         output_channels: Some(3),
         first_spectrum: Some(1),
+        dm: Some(0.1),
+        sky_frequency: Some(100.0),
         spectral_taper: Some(SpectralTaper::Hann),
         ..Settings::default()
     };
@@ -53,7 +55,7 @@ fn is_right_alone(engine: &dyn EngineFactory, judged: Option<Stage>) -> Result<(
             spectra[(first + time) * geometry.width() + geometry.column(series, channel)]
         });
         for stage in Stage::ALL {
-            data = inverter.apply(stage, data);
+            data = inverter.apply(stage, series / 2, data);
             probe.expected.insert((Unit { block: block as u64, series }, stage), data.clone());
         }
     }

@@ -30,6 +30,13 @@ pub struct Timing {
     pub gain: f64,
 }
 
+impl Timing {
+    /// The timing of this bank, whose step is `step`, and then `later` on its output.
+    pub fn followed_by(self, later: Self, step: usize) -> Self {
+        Self { delay: self.delay + later.delay * step as f64, gain: self.gain * later.gain, ..self }
+    }
+}
+
 /// A checked analysis filterbank.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bank {
@@ -37,10 +44,10 @@ pub struct Bank {
     pub channelizer: Channelizer,
     /// M: the FFT length.
     pub channels: usize,
-    /// The central channels that are kept, ascending; otherwise all M, in FFT order.
+    /// How many channels are kept, ascending; otherwise all M, in FFT order.
     pub kept_channels: Option<usize>,
-    /// Whether the input is real, so that the kept channels are 0 … M/2 − 1 and not the central ones.
-    pub is_real: bool,
+    /// The signed number of the first channel that is kept.
+    pub first_channel: i64,
     /// ν/δ.
     pub oversampling: Oversampling,
     /// The prototype filter.
@@ -98,7 +105,7 @@ impl Bank {
                            two channels or more and no --kept-channels";
             return Err(SettingsError::new("kept_channels", message));
         }
-        Ok(Self { kept_channels: Some(self.channels / 2), is_real: true, ..self })
+        Ok(Self { kept_channels: Some(self.channels / 2), first_channel: 0, ..self })
     }
 
     /// S: input samples from one spectrum to the next.
@@ -118,9 +125,7 @@ impl Bank {
 
     /// The FFT bin that becomes the output's first channel. The rest follow it, wrapping at M.
     pub fn first_bin(&self) -> usize {
-        self.kept_channels
-            .filter(|_| !self.is_real)
-            .map_or(0, |kept| (self.channels - kept / 2) % self.channels)
+        self.first_channel.rem_euclid(self.channels as i64) as usize
     }
 
     /// The constant in front of the channelizer's sum.

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::{MAX_CHANNELS, SettingsError};
 
 /// `FIRST-LAST`, or one channel. In FFT order it may wrap from a bank's last channel to its first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct ChannelRange {
     /// The first channel.
     pub first: usize,
@@ -29,6 +30,20 @@ impl FromStr for ChannelRange {
 impl fmt::Display for ChannelRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}-{}", self.first, self.last)
+    }
+}
+
+impl TryFrom<String> for ChannelRange {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<ChannelRange> for String {
+    fn from(range: ChannelRange) -> Self {
+        range.to_string()
     }
 }
 

@@ -1,6 +1,6 @@
 use ipfb_filters::Filter;
 
-use crate::{Bank, ChannelOrder, Dc, Geometry, SettingsError, SpectralTaper, Timing};
+use crate::{Bank, ChannelOrder, Dc, Dedispersion, Geometry, SettingsError, SpectralTaper, Station, Timing};
 
 /// Where the relation between a channelizer's input and output comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,6 +20,8 @@ pub struct Analysis {
     pub kept_channels: usize,
     /// Their order.
     pub order: ChannelOrder,
+    /// The signed number of the first of them.
+    pub first_channel: i64,
     /// Its delay, mixer origin and gain.
     pub timing: TimingSource,
     /// k₀: the spectra it made before the first one given.
@@ -51,6 +53,10 @@ pub struct Inversion {
     pub dc: Dc,
     /// The filterbank that made the input.
     pub analysis: Analysis,
+    /// The station's filterbank, if it is undone too. The analysis then stands for both.
+    pub station: Option<Station>,
+    /// The dispersion that is removed.
+    pub dedispersion: Option<Dedispersion>,
 }
 
 impl Inversion {
@@ -64,7 +70,10 @@ impl Inversion {
             deripple: None,
             spectral_taper: SpectralTaper::None,
             dc: Dc::FirstChannel,
+            station: None,
+            dedispersion: None,
             analysis: Analysis {
+                first_channel: 0,
                 channels,
                 kept_channels: channels,
                 order: ChannelOrder::Fft,
@@ -94,6 +103,9 @@ impl Inversion {
         let (channels, kept) = (self.geometry.channels, self.geometry.kept_bins());
         match self.dc {
             Dc::FirstChannel => kept / 2,
+            Dc::Centre if self.is_full_band() && self.analysis.order == ChannelOrder::Ascending => {
+                (-self.analysis.first_channel).rem_euclid(channels as i64) as usize * kept + kept / 2
+            }
             Dc::Centre => channels / 2 * kept + kept / 2,
             Dc::BandCentre => channels * kept / 2,
             Dc::BandEdge => 0,
@@ -105,16 +117,31 @@ impl Inversion {
         (2 * self.dc_bin() / self.geometry.kept_bins()) as i64 - 1
     }
 
+    /// The signed number, within its bank, of the first channel of output channel `group`.
+    pub fn first_channel(&self, group: usize) -> i64 {
+        let Analysis { channels, kept_channels, order, first_channel, .. } = self.analysis;
+        let index = group * self.geometry.channels % kept_channels;
+        first_channel + index as i64
+            - if order == ChannelOrder::Fft && 2 * index >= channels { channels as i64 } else { 0 }
+    }
+
     /// The frequency that becomes zero in output channel `group`, in half channels above the bank's centre.
     pub fn zero_frequency(&self, group: usize) -> i64 {
-        let Analysis { channels, kept_channels, order, .. } = self.analysis;
-        let index = group * self.geometry.channels % kept_channels;
-        let first = match order {
-            ChannelOrder::Fft if 2 * index < channels => index as i64,
-            ChannelOrder::Fft => index as i64 - channels as i64,
-            ChannelOrder::Ascending => index as i64 - (kept_channels / 2) as i64,
-        };
-        2 * first + self.dc_half_channels()
+        2 * self.first_channel(group) + self.dc_half_channels()
+    }
+
+    /// The same inversion of only some of the output channels.
+    pub fn of_groups(&self, groups: std::ops::Range<usize>) -> Self {
+        let mut part = Self { geometry: Geometry { groups: groups.len(), ..self.geometry }, ..self.clone() };
+        part.dedispersion
+            .iter_mut()
+            .for_each(|dedispersion| dedispersion.centres = dedispersion.centres[groups.clone()].to_vec());
+        part
+    }
+
+    /// M of the last filterbank, whose pass band the deripple corrects.
+    pub fn last_bank_channels(&self) -> usize {
+        self.station.as_ref().map_or(self.analysis.channels, |station| station.fine_channels)
     }
 
     /// The channelizer's input time that the first output sample describes: ⌊τ⌋ + (k₀ + V)·S.

@@ -4,18 +4,24 @@
 //! channelizing or an [`Inversion`] for inverting. A [`Plan`] adds the tables that the fast engines use.
 
 mod bank;
+mod cascade;
 mod channel_list;
 mod choices;
+mod dedispersion;
 mod geometry;
 mod inversion;
 mod plan;
 mod preset;
 mod resolve;
 mod settings;
+mod two_stages;
+mod weights;
 
 pub use bank::{Bank, Timing};
+pub use cascade::{Cascade, Station};
 pub use channel_list::{ChannelList, ChannelRange};
 pub use choices::{ChannelOrder, Channelizer, Dc, Designer, SpectralTaper, Taper};
+pub use dedispersion::{DISPERSION, Dedispersion};
 pub use geometry::{Geometry, MAX_CHANNELS, MAX_FFT_LENGTH, check_channel_count};
 pub use inversion::{Analysis, Inversion, TimingSource};
 pub use plan::Plan;

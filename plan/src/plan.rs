@@ -1,13 +1,13 @@
 use std::f64::consts::PI;
 
-use ipfb_signal::{Complex32, Complex64, narrow, phasor};
+use ipfb_signal::{Complex64, phasor};
 
-use crate::{ChannelOrder, Dc, Geometry, Inversion, SpectralTaper};
+use crate::{Dc, Geometry, Inversion};
 
 /// An inversion with every table worked out: plain data for an engine to run.
 ///
-/// The response of bin `i` of channel `c` is `bin_response[i] · channel_phases[c]`, times entry cK + i of
-/// [`Plan::bin_weights`] where there are any.
+/// The response of bin `i` of channel `c` is `bin_response[i] · channel_phases[c]`, times its entry
+/// of [`Plan::bin_weights`] where there are any.
 #[derive(Clone, Debug)]
 pub struct Plan {
     /// What the tables were made from.
@@ -41,14 +41,10 @@ impl Plan {
         }
     }
 
-    /// Whether the response's magnitude or shape differs by channel, which rules out the two-pass form.
-    pub fn response_differs_by_channel(&self) -> bool {
-        self.inversion.spectral_taper != SpectralTaper::None
-    }
-
-    /// The part of the response that differs by both channel and bin: CK values, made on request.
-    pub fn bin_weights(&self) -> Option<Vec<f32>> {
-        self.response_differs_by_channel().then(|| hann(&self.inversion))
+    /// The same plan for only some of the output channels.
+    pub fn of_groups(&self, groups: std::ops::Range<usize>) -> Self {
+        let inversion = self.inversion.of_groups(groups);
+        Self { geometry: inversion.geometry, inversion, ..self.clone() }
     }
 
     /// The signed bin j at `slot` = j mod K, the order in which an inverse FFT takes its input.
@@ -61,19 +57,6 @@ impl Plan {
     pub fn scaled_response(&self, slot: usize) -> Complex64 {
         let kept = self.geometry.kept_bins();
         self.bin_response[(slot + kept / 2) % kept] * self.scale
-    }
-
-    /// The whole scaled response, `[slot][channel]`.
-    pub fn response_table(&self) -> Vec<Complex32> {
-        let (kept, weights) = (self.geometry.kept_bins(), self.bin_weights());
-        let mut table = Vec::with_capacity(self.geometry.stitched_length());
-        for slot in 0..kept {
-            let (shared, bin) = (self.scaled_response(slot), (slot + kept / 2) % kept);
-            table.extend(self.channel_phases.iter().enumerate().map(|(channel, phase)| {
-                narrow(shared * phase) * weights.as_ref().map_or(1.0, |weights| weights[channel * kept + bin])
-            }));
-        }
-        table
     }
 
     /// Whether the response that all channels share is real, as it is unless the delay has a half sample.
@@ -117,7 +100,10 @@ fn tukey(length: usize, edge: usize) -> Vec<f64> {
 fn bin_response(inversion: &Inversion) -> Vec<Complex64> {
     let kept = inversion.geometry.kept_bins();
     let period = inversion.analysis.channels * kept;
-    let gains = inversion.deripple.as_ref().map(|filter| filter.relative_magnitudes(period, kept / 2 + 1));
+    let gains = inversion
+        .deripple
+        .as_ref()
+        .map(|filter| filter.relative_magnitudes(inversion.last_bank_channels() * kept, kept / 2 + 1));
     let half_samples = i128::from(inversion.analysis.timing().delay.fract() != 0.0);
     let response = |i: usize| {
         let bin = i as i128 - kept as i128 / 2;
@@ -140,16 +126,4 @@ fn channel_phases(inversion: &Inversion) -> Vec<Complex64> {
         _ => 2 * channel as i128 - i128::from(inversion.dc_half_channels()),
     };
     (0..channels).map(|channel| phasor(distance(channel) * (origin % turn), turn)).collect()
-}
-
-/// The window is zero at the band's lowest frequency, which in a full band is Nyquist.
-fn hann(inversion: &Inversion) -> Vec<f32> {
-    let (length, kept) = (inversion.geometry.stitched_length(), inversion.geometry.kept_bins());
-    let lowest = match (inversion.is_full_band(), inversion.analysis.order) {
-        (false, _) => 0,
-        (true, ChannelOrder::Fft) => (kept + length) / 2,
-        (true, ChannelOrder::Ascending) => inversion.geometry.channels / 2 * kept + (kept + length) / 2,
-    };
-    let weight = |i: usize| (PI * (i as f64 - lowest as f64) / length as f64).sin().powi(2) as f32;
-    (0..length).map(weight).collect()
 }

@@ -4,8 +4,8 @@ use ipfb_filters::{Design, Filter};
 use ipfb_signal::Oversampling;
 
 use crate::{
-    Analysis, Bank, ChannelOrder, Channelizer, Dc, Designer, Geometry, Inversion, Settings, SettingsError,
-    SpectralTaper, Taper, Timing, TimingSource,
+    Analysis, Bank, Cascade, ChannelOrder, Channelizer, Dc, Designer, Geometry, Inversion, Settings,
+    SettingsError, SpectralTaper, Taper, Timing, TimingSource,
     bank::{check_kept, check_step},
     inversion::check_gain,
 };
@@ -43,7 +43,7 @@ impl Settings {
                 "sample_time",
                 format!("the sample time is {time}: give it in microseconds, from 1e-9 to 1e9"),
             )),
-            time => Ok(time),
+            time => Ok(time.map(|time| time / self.station_step() as f64)),
         }
     }
 
@@ -104,23 +104,52 @@ impl Settings {
             channelizer,
             channels,
             kept_channels: settings.kept_channels,
-            is_real: false,
+            first_channel: settings.kept_channels.map_or(0, |kept| -((kept / 2) as i64)),
             oversampling,
             filter,
         }
         .checked()
     }
 
-    /// The filterbank, and the inversion of what it makes.
-    pub fn chain(&self, polarisations: usize) -> Result<(Bank, Inversion), SettingsError> {
-        let bank = self.bank()?;
-        let designed = Self { taps: Some(bank.filter.clone()), ..Self::default() }.over(self.with_preset());
-        let inversion = designed.inversion(bank.output_channels(), polarisations)?.inversion;
-        Ok((bank, inversion))
+    /// The filterbanks, and the inversion of what they make.
+    pub fn chain(&self, polarisations: usize) -> Result<(Cascade, Inversion), SettingsError> {
+        let cascade = self.cascade()?;
+        let station_taps = cascade.station.as_ref().map(|station| station.filter.clone());
+        let designed = Self { taps: Some(cascade.bank.filter.clone()), station_taps, ..Self::default() }
+            .over(self.with_preset());
+        let inversion = designed.inversion(cascade.output_channels(), polarisations)?.inversion;
+        Ok((cascade, inversion))
     }
 
     /// The inversion of spectra that hold `input_channels` channels of `polarisations` each.
     pub fn inversion(&self, input_channels: usize, polarisations: usize) -> Result<Resolved, SettingsError> {
+        let resolved = self.undispersed_inversion(input_channels, polarisations)?;
+        Ok(Resolved { inversion: self.dedisperse(resolved.inversion)?, ..resolved })
+    }
+
+    /// The same, ready for [`Self::dedisperse`].
+    pub fn undispersed_inversion(
+        &self,
+        input_channels: usize,
+        polarisations: usize,
+    ) -> Result<Resolved, SettingsError> {
+        if let Some(stages @ (0 | 3..)) = self.undo_stages {
+            return Err(SettingsError::new(
+                "undo_stages",
+                format!("{stages} filterbanks cannot be undone: give 1 or 2"),
+            ));
+        }
+        let station = self.station()?.filter(|_| self.undo_stages != Some(1));
+        let output_channels = self.output_channels.filter(|_| station.is_none());
+        let mut resolved = Self { output_channels, ..self.before_dedispersion() }
+            .last_inversion(input_channels, polarisations)?;
+        if let Some(station) = station {
+            resolved.inversion = self.join_stations(resolved.inversion, station)?;
+        }
+        Ok(resolved)
+    }
+
+    fn last_inversion(&self, input_channels: usize, polarisations: usize) -> Result<Resolved, SettingsError> {
         let mut settings = self.with_preset();
         let mut assumptions = Vec::new();
         let oversampling = required(settings.oversampling, "oversampling", "4/3")?;
@@ -174,7 +203,16 @@ impl Settings {
                 ChannelOrder::Fft => Dc::FirstChannel,
                 ChannelOrder::Ascending => Dc::Centre,
             }),
-            analysis: Analysis { channels, kept_channels, order, timing, first_spectrum },
+            station: None,
+            dedispersion: None,
+            analysis: Analysis {
+                channels,
+                kept_channels,
+                order,
+                first_channel: if order == ChannelOrder::Fft { 0 } else { -((kept_channels / 2) as i64) },
+                timing,
+                first_spectrum,
+            },
         };
         Ok(Resolved { inversion, assumptions })
     }
@@ -205,8 +243,8 @@ impl Settings {
     }
 
     /// The inversion of `channels` input channels that come from no particular bank.
-    pub fn bare_inversion(&self, polarisations: usize) -> Result<Inversion, SettingsError> {
-        let settings = self.with_preset();
+    fn bare_inversion(&self, polarisations: usize) -> Result<Inversion, SettingsError> {
+        let settings = self.before_dedispersion().with_preset();
         let channels = required(settings.kept_channels.or(settings.channels), "channels", "8192")?;
         let oversampling = settings.oversampling.unwrap_or(Oversampling::LOW);
         let groups = settings.output_channels.unwrap_or(1);
@@ -225,7 +263,7 @@ impl Settings {
         inversion.spectral_taper = settings.spectral_taper.unwrap_or(inversion.spectral_taper);
         inversion.dc = settings.dc.unwrap_or(inversion.dc);
         inversion.analysis.first_spectrum = settings.first_spectrum.unwrap_or(0);
-        Ok(inversion)
+        self.dedisperse(inversion)
     }
 
     /// The channels in each output channel, and in each filterbank.
@@ -325,21 +363,25 @@ impl Settings {
                 assumptions.push("there are no taps, so the pass band's ripple stays (--filter)".into());
                 Ok(None)
             }
-            (_, Some(filter)) => {
-                // Even a critically sampled bank is only 6 dB down at a channel's edge.
-                let weakest = filter.relative_magnitudes(512 * channels, 257).into_iter().fold(1.0, f64::min);
-                if weakest < 0.1 {
-                    let message = format!(
-                        "the filter falls to {:.0} dB inside a channel, so it is not a prototype for \
-                         {channels} channels: check the filter and --channels",
-                        ipfb_signal::decibels(weakest * weakest)
-                    );
-                    return Err(SettingsError::new("filter", message));
-                }
-                Ok(Some(filter))
-            }
+            (_, Some(filter)) => check_pass_band(&filter, channels, "filter").map(|()| Some(filter)),
         }
     }
+}
+
+/// Even a critically sampled bank is only 6 dB down at a channel's edge.
+pub(crate) fn check_pass_band(
+    filter: &Filter,
+    channels: usize,
+    key: &'static str,
+) -> Result<(), SettingsError> {
+    let weakest = filter.relative_magnitudes(512 * channels, 257).into_iter().fold(1.0, f64::min);
+    let level = ipfb_signal::decibels(weakest * weakest);
+    let message = || {
+        format!(
+            "the filter falls to {level:.0} dB inside a channel, so it is not a prototype for {channels} channels: check both"
+        )
+    };
+    if weakest < 0.1 { Err(SettingsError::new(key, message())) } else { Ok(()) }
 }
 
 /// The default FFT length and overlap: SKA-Low's for a filter as short as its own, and otherwise SKA-Mid's,

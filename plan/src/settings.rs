@@ -4,7 +4,7 @@ use ipfb_filters::Filter;
 use ipfb_signal::Oversampling;
 use serde::{Deserialize, Serialize};
 
-use crate::{ChannelOrder, Channelizer, Dc, Designer, Preset, SpectralTaper, Taper};
+use crate::{ChannelOrder, ChannelRange, Channelizer, Dc, Designer, Preset, SpectralTaper, Taper, Timing};
 
 /// Declares [`Settings`] with every field optional, and the merge that must name them all.
 macro_rules! settings {
@@ -21,7 +21,7 @@ macro_rules! settings {
         impl Settings {
             /// The keys that TOML can set.
             pub fn keys() -> impl Iterator<Item = &'static str> {
-                [$(stringify!($field)),*].into_iter().filter(|&key| key != "taps")
+                [$(stringify!($field)),*].into_iter().filter(|&key| !["taps", "station_taps", "station_timing", "station_oversampling"].contains(&key))
             }
 
             fn or(self, other: Self) -> Self {
@@ -34,6 +34,8 @@ macro_rules! settings {
 const BANK: &str = "Filterbank";
 const FILTER: &str = "Filter";
 const INVERSION: &str = "Inversion";
+const STATION: &str = "Two filterbanks, as in SKA-Low";
+const SKY: &str = "Dedispersion";
 const RECORDING: &str = "Recordings from other channelizers";
 
 settings! {
@@ -52,7 +54,7 @@ settings! {
     /// The oversampling ratio, such as 4/3
     #[arg(long, value_name = "RATIO", help_heading = BANK)]
     oversampling: Oversampling,
-    /// The time between the channelizer's input samples, in microseconds
+    /// The time between the last filterbank's input samples, in microseconds
     #[arg(long, value_name = "µs", help_heading = BANK)]
     sample_time: f64,
 
@@ -106,6 +108,44 @@ settings! {
     /// The frequency that becomes zero
     #[arg(long, value_name = "NAME", help_heading = INVERSION)]
     dc: Dc,
+
+    /// A station's filterbank comes first, and these of its channels are kept
+    #[arg(long, value_name = "FIRST-LAST", help_heading = STATION)]
+    station_channels: ChannelRange,
+    /// The station's FFT length, at 32/27 [default: 1024]
+    #[arg(long, value_name = "M", help_heading = STATION)]
+    station_size: usize,
+    /// The station's taps [default: a single-stage design of 19 for each channel]
+    #[arg(long, value_name = "FILE", help_heading = STATION)]
+    station_filter: PathBuf,
+    /// Leave the station filter's pass-band ripple uncorrected
+    #[arg(long = "no-station-deripple", num_args = 0, default_missing_value = "false", help_heading = STATION)]
+    station_deripple: bool,
+    /// Undo only the last filterbank, or both [default: both]
+    #[arg(long, value_name = "1|2", help_heading = STATION)]
+    undo_stages: u8,
+    /// The station's taps, if they are already in memory
+    #[arg(skip)]
+    #[serde(skip_deserializing, skip_serializing)]
+    station_taps: Filter,
+    /// The station's ratio, from a header
+    #[arg(skip)]
+    #[serde(skip_deserializing, skip_serializing)]
+    station_oversampling: Oversampling,
+    /// The station's delay, mixer origin and gain, from a header
+    #[arg(skip)]
+    #[serde(skip_deserializing, skip_serializing)]
+    station_timing: Timing,
+
+    /// Remove this dispersion measure within each output channel, in pc/cm³
+    #[arg(long, value_name = "DM", help_heading = SKY)]
+    dm: f64,
+    /// The sky frequency of the channelizer's zero frequency, where no header gives it
+    #[arg(long, value_name = "MHz", help_heading = SKY)]
+    sky_frequency: f64,
+    /// Sky frequency falls as the samples' frequency rises, where no header says so
+    #[arg(long, num_args = 0, default_missing_value = "true", help_heading = SKY)]
+    lower_sideband: bool,
 
     /// The order of the input's channels
     #[arg(long, value_name = "NAME", help_heading = RECORDING)]

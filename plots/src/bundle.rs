@@ -7,7 +7,7 @@ use minijinja::{Environment, context, value::Serde};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Figure, Table, purity_figures, rate_figures, tables};
+use crate::{Figure, Table, pulsar_figures, purity_figures, rate_figures, tables};
 
 /// A file's path within its folder, and its contents.
 pub type File = (String, Vec<u8>);
@@ -115,12 +115,28 @@ impl Bundle {
         ))
     }
 
+    fn timing_section(&mut self, number: usize, outcomes: &[Outcome], favourite: &str) -> Option<Section> {
+        let outcome = outcomes
+            .iter()
+            .filter(|outcome| outcome.detail.is_some())
+            .min_by_key(|outcome| (outcome.status != Status::Failed, outcome.engine != favourite))?;
+        let Some(Detail::Timing { profiles }) = &outcome.detail else { return None };
+        let words = (Vec::new(), tables::checks(std::slice::from_ref(outcome), false));
+        Some(self.section(
+            format!("{} on {}", outcome.case, outcome.engine),
+            &format!("{number}-{}", slug(&outcome.case)),
+            words,
+            &pulsar_figures::of(profiles),
+        ))
+    }
+
     /// `report.html` and `results.csv`, with every figure also in `plots/`.
     pub fn of_report(report: &Report, command: &str, favourite: &str) -> Self {
         let (mut bundle, mut sections) = (Self::default(), Vec::new());
         let cases = || report.outcomes.chunk_by(|a, b| a.settings == b.settings);
         for outcomes in cases() {
             let section = bundle.purity_section(sections.len() + 1, outcomes, favourite);
+            let section = section.or_else(|| bundle.timing_section(sections.len() + 1, outcomes, favourite));
             sections.extend(section);
         }
         let rows: Vec<&Throughput> = report

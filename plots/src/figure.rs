@@ -28,6 +28,8 @@ pub(crate) enum Style {
     /// Lines up from the floor.
     Stems,
     Limit,
+    /// Cells that fill the plot in this many columns, row by row from the bottom. Each y is a cell's darkness.
+    Image(usize),
 }
 
 #[derive(Clone, Debug)]
@@ -120,7 +122,7 @@ impl Figure {
             .margin_right(30 * zoom)
             .margin_top((44 + self.legend_height()) * zoom)
             .x_label_area_size(46 * zoom)
-            .y_label_area_size(px(names_width.map_or(64, |letters| 16 + 7 * letters.min(56))))
+            .y_label_area_size(px(names_width.map_or(78, |letters| 16 + 7 * letters.min(56))))
             .build_cartesian_2d(self.x.clone(), self.y.clone())?;
         let mut mesh = chart.configure_mesh();
         mesh.max_light_lines(0)
@@ -133,8 +135,13 @@ impl Figure {
         for (index, Series { label, style, points }) in self.series.iter().enumerate() {
             let colour = if *style == Style::Limit { &LIMIT } else { colours.next().unwrap_or(&BLACK) };
             let (points, thin) = (points.iter().map(|&[x, y]| (x, y)), colour.stroke_width(zoom));
+            // A bitmap's wide lines grow spikes at sharp corners, so there each segment is drawn alone.
+            let strokes = |points: Vec<(f64, f64)>| match zoom {
+                1 => vec![PathElement::new(points, thin)],
+                _ => points.windows(2).map(|ends| PathElement::new(ends, thin)).collect(),
+            };
             match style {
-                Style::Line => chart.draw_series([PathElement::new(points.collect::<Vec<_>>(), thin)])?,
+                Style::Line => chart.draw_series(strokes(points.collect()))?,
                 Style::Limit => chart.draw_series([PathElement::new(
                     points.collect::<Vec<_>>(),
                     colour.stroke_width(2 * zoom),
@@ -142,12 +149,32 @@ impl Figure {
                 Style::Points => chart.draw_series(
                     points.map(|point| Circle::new(point, 4 * zoom, colour.mix(0.85).filled())),
                 )?,
+                Style::Image(columns) => {
+                    let at = |axis: &Axis, cell: usize, cells: usize| {
+                        axis.ends[0] + (axis.ends[1] - axis.ends[0]) * cell as f64 / cells as f64
+                    };
+                    let rows = points.len() / columns;
+                    chart.draw_series(
+                        points
+                            .enumerate()
+                            .map(|(cell, (_, darkness))| {
+                                let corner = |step| {
+                                    (
+                                        at(&self.x, cell % columns + step, *columns),
+                                        at(&self.y, cell / columns + step, rows),
+                                    )
+                                };
+                                Rectangle::new([corner(0), corner(1)], colour.mix(darkness).filled())
+                            })
+                            .filter(|_| rows > 0),
+                    )?
+                }
                 Style::Stems => {
                     let floor = self.y.ends[0];
                     let stems = points
                         .filter(|&(_, y)| y > floor)
                         .flat_map(|(x, y)| [(x, floor), (x, y), (x, floor)]);
-                    chart.draw_series([PathElement::new(stems.collect::<Vec<_>>(), thin)])?
+                    chart.draw_series(strokes(stems.collect()))?
                 }
             };
             let (left, top) = (px(18 + index % 3 * 250), px(38 + index / 3 * 20));

@@ -4,6 +4,7 @@ mod axis;
 mod bundle;
 mod figure;
 pub mod level_figures;
+mod pulsar_figures;
 pub mod purity_figures;
 pub mod rate_figures;
 mod table;

@@ -10,7 +10,7 @@ use bytemuck::cast_slice;
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::{Driver, Progress, check_memory};
-use ipfb_plan::{Bank, Geometry, Plan};
+use ipfb_plan::{Cascade, Geometry, Plan};
 use ipfb_signal::{Complex32, SampleFormat, narrow};
 
 use crate::OutputChannel;
@@ -48,8 +48,8 @@ impl Loss {
 /// What is swept.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
-    /// The filterbank.
-    pub bank: &'a Bank,
+    /// The filterbanks.
+    pub cascade: &'a Cascade,
     /// The inversion of what it makes, for one polarisation.
     pub plan: &'a Plan,
     /// The engine.
@@ -150,20 +150,20 @@ impl<'a> Chains<'a> {
         let chain = |_| {
             Ok(Chain {
                 setup: *setup,
-                channelizer: Channelizer::new(setup.bank, 1, 1, &options)?,
+                channelizer: Channelizer::new(setup.cascade, 1, 1, &options)?,
                 driver: Driver::new(setup.engine, setup.plan, &options)?,
                 piece: vec![
                     Complex32::ZERO;
                     PIECE
-                        .min(geometry.hop() * setup.bank.step() / 4)
-                        .max(Channelizer::TASK_SPECTRA * setup.bank.step())
+                        .min(geometry.hop() * setup.cascade.step() / 4)
+                        .max(Channelizer::TASK_SPECTRA * setup.cascade.step())
                 ],
                 spectra: Vec::new(),
                 output: Vec::new(),
             })
         };
         let mut channel = OutputChannel::new(&setup.plan.inversion);
-        channel.has_losses = !setup.loss.channels.is_empty();
+        channel.mixes_impulses |= !setup.loss.channels.is_empty();
         let chains = (0..count).map(chain).collect::<Result<_, _>>()?;
         Ok(Self { setup: *setup, channel, chains })
     }

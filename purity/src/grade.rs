@@ -33,7 +33,7 @@ pub fn grade(
 ) -> Result<Grade, String> {
     match stimulus {
         Stimulus::Impulses { teeth: 2.., .. } if !channel.is_sharp() => {
-            Err("a comb's impulses mix in a partial band or under a spectral taper: use `generate impulse`"
+            Err("a comb's impulses mix in a partial band, under a spectral taper or after two filterbanks: use `generate impulse`"
                 .into())
         }
         Stimulus::Impulses { teeth, .. } if teeth as usize > channel.bank_channels => Err(format!(

@@ -20,7 +20,8 @@ pub struct OutputChannel {
     middle: i64,
     mixer_origin: i64,
     pub(crate) is_tapered: bool,
-    pub(crate) has_losses: bool,
+    /// Whether anything else makes the response differ by channel.
+    pub(crate) mixes_impulses: bool,
 }
 
 impl OutputChannel {
@@ -37,14 +38,19 @@ impl OutputChannel {
             zero,
             middle: if inversion.is_full_band() { 0 } else { first + geometry.channels as i64 - 1 },
             mixer_origin: inversion.analysis.timing().mixer_origin,
-            has_losses: false,
+            mixes_impulses: inversion.station.is_some() || inversion.dedispersion.is_some(),
             is_tapered: inversion.spectral_taper != SpectralTaper::None,
         }
     }
 
-    /// Whether an impulse comes back as one sample, and so reaches only outputs a multiple of M away.
+    /// Whether the output is meant to be the input itself.
+    pub fn is_whole(&self) -> bool {
+        self.channels == self.bank_channels && !self.is_tapered
+    }
+
+    /// Whether an impulse reaches only outputs a multiple of M away, so that a comb can test M positions at once.
     pub fn is_sharp(&self) -> bool {
-        self.channels == self.bank_channels && !self.is_tapered && !self.has_losses
+        self.is_whole() && !self.mixes_impulses
     }
 
     /// Input samples for each output sample.

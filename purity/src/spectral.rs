@@ -144,7 +144,7 @@ impl Spectral {
 }
 
 pub fn sweep(chains: &mut Chains<'_>, tones: Tones) -> Result<Spectral, EngineError> {
-    let (channel, bank) = (chains.channel.clone(), chains.setup.bank);
+    let (channel, bank) = (chains.channel.clone(), &chains.setup.cascade.bank);
     let (steps, (centre, lower_edge)) = (channel.kept_bins as i64 * STEPS_PER_BIN, channel.landmarks());
     let fft = FftPlanner::new().plan_fft_forward(channel.output_period());
     // Blocks are passed over until every spectrum's window lies within the input.

@@ -3,7 +3,10 @@
 use std::{collections::BTreeSet, num::NonZeroU32, str::FromStr};
 
 use ipfb_engine::EngineError;
-use ipfb_reference::signals::random_phases;
+use ipfb_reference::{
+    pulsar::{self, Medium},
+    signals::random_phases,
+};
 use ipfb_signal::{Complex32, Complex64, narrow};
 use serde::{Deserialize, Serialize};
 
@@ -49,33 +52,64 @@ fn send<R>(
     teeth: usize,
     look: impl Fn(Responses<'_>) -> R,
 ) -> Result<R, EngineError> {
-    let (geometry, bank) = (chain.setup.plan.geometry, chain.setup.bank);
+    let (geometry, cascade, inversion) =
+        (chain.setup.plan.geometry, chain.setup.cascade, &chain.setup.plan.inversion);
     let [step, hop, length, overlap] =
-        [bank.step(), geometry.hop(), geometry.fft_length, geometry.overlap].map(|size| size as i64);
+        [cascade.step(), geometry.hop(), geometry.fft_length, geometry.overlap].map(|size| size as i64);
     // Spectra are counted from the first one that is inverted, and a filter reaches no further than its ends.
     let origin = chain.start_time() - overlap * step;
-    let reach = bank.filter.centre().max(bank.filter.taps().len() as f64 - bank.filter.centre()) as i64 + 2;
+    let medium = Medium::undone_by(inversion);
+    let reach = cascade.reach() as i64 + medium.map_or(0, |_| overlap * step);
     let first_block = ((position - reach - origin).div_euclid(step) - length).div_euclid(hop) + 1;
-    let time = position - first_block.min(position.div_euclid(hop * step)) * hop * step;
+    let time = position
+        - first_block.min((position - medium.map_or(0, |_| reach)).div_euclid(hop * step)) * hop * step;
     let blocks = (time + teeth as i64 + reach - origin) / step / hop + 1;
 
     let amplitudes: Vec<Complex64> =
         random_phases(chain.setup.seed.wrapping_add(position as u64)).take(teeth).collect();
     let offset = (chain.start_time() - time) as f64;
+    let (start, input) = match medium {
+        Some(medium) => (
+            time - reach,
+            dispersed_impulse(medium, &OutputChannel::new(inversion), reach as usize, amplitudes[0]),
+        ),
+        None => (time, amplitudes.clone()),
+    };
     let samples = chain.run(blocks as usize, |first, piece| {
         piece.fill(Complex32::ZERO);
-        for at in time.max(first)..(time + teeth as i64).min(first + piece.len() as i64) {
-            piece[(at - first) as usize] = narrow(amplitudes[(at - time) as usize]);
+        for at in start.max(first)..(start + input.len() as i64).min(first + piece.len() as i64) {
+            piece[(at - first) as usize] = narrow(input[(at - start) as usize]);
         }
     })?;
     Ok(look(Responses { samples, offset, position: time, amplitudes: &amplitudes }))
+}
+
+/// What the medium makes of an impulse, from `reach` samples before it, in and just around the output channel.
+fn dispersed_impulse(
+    medium: Medium,
+    channel: &OutputChannel,
+    reach: usize,
+    amplitude: Complex64,
+) -> Vec<Complex64> {
+    let (mut samples, lower_edge) =
+        (vec![Complex64::ZERO; pulsar::quick_length(2 * reach)], channel.landmarks().1);
+    samples[reach] = amplitude;
+    pulsar::filter(&mut samples, |cycles| {
+        // Frequencies further out would be delayed past the ends.
+        let above_edge = (cycles * channel.bank_channels as f64 - lower_edge + 1.0)
+            .rem_euclid(channel.bank_channels as f64);
+        if above_edge < channel.channels as f64 + 2.0 { medium.transfer(cycles) } else { Complex64::ZERO }
+    });
+    samples
 }
 
 /// Positions that crowd towards the block's edge at `edge`, and lie at every distance from the output's samples.
 fn sample(channel: &OutputChannel, edge: i64, teeth: usize, runs: usize) -> impl Iterator<Item = i64> {
     let (period, stride) = (channel.period as f64, channel.stride());
     // The output's samples fall on an input sample again after this many.
-    let cycle = (1..).find(|count| count * channel.channels % channel.bank_channels == 0).unwrap_or(1) as i64;
+    let cycle = (1..)
+        .find(|count| (count * channel.channels).is_multiple_of(channel.bank_channels))
+        .unwrap_or(1) as i64;
     (0..runs).map(move |run| {
         let along = 2.0 * run as f64 / runs as f64 - 1.0;
         let on_grid = (along * along.abs() * period / 2.0) as i64 / cycle * cycle;
@@ -158,7 +192,7 @@ mod tests {
             let (bank, inversion) = settings.chain(1).unwrap();
             let (plan, options) = (&Plan::new(inversion), &Options::default());
             let setup = Setup {
-                bank: &bank,
+                cascade: &bank,
                 plan,
                 engine: ipfb_engines::DEFAULT,
                 options,

@@ -1,4 +1,4 @@
-use ipfb_plan::{Bank, Channelizer, Timing};
+use ipfb_plan::{Bank, Cascade, Channelizer, Timing};
 use ipfb_signal::Complex64;
 use rustfft::{FftDirection, FftPlanner};
 
@@ -40,11 +40,7 @@ pub fn channelize(bank: &Bank, x: &[Complex64]) -> Vec<Complex64> {
         Channelizer::Mid => (length / s, m as f64, FftDirection::Inverse),
         Channelizer::LowCbf => ((length - 1536) / s, 1.0 / 65536.0, FftDirection::Forward),
     };
-    let channels = match bank.kept_channels.map(|kept| kept as i64) {
-        None => 0..m,
-        Some(kept) if bank.is_real => 0..kept,
-        Some(kept) => -(kept / 2)..kept - kept / 2,
-    };
+    let channels = bank.first_channel..bank.first_channel + bank.kept_channels.map_or(m, |kept| kept as i64);
     let fft = FftPlanner::new().plan_fft(m as usize, direction);
 
     let mut spectra = Vec::new();
@@ -65,4 +61,20 @@ pub fn channelize(bank: &Bank, x: &[Complex64]) -> Vec<Complex64> {
         spectra.extend(channels.clone().map(|c| scale * sums[c.rem_euclid(m) as usize]));
     }
     spectra
+}
+
+/// Splits one series by a station's bank, if there is one, and then each of its channels by the last.
+pub fn channelize_through(cascade: &Cascade, x: &[Complex64]) -> Vec<Complex64> {
+    let Some(station) = &cascade.station else { return channelize(&cascade.bank, x) };
+    let (coarse, count, kept) =
+        (channelize(station, x), station.output_channels(), cascade.bank.output_channels());
+    let split = |c1: usize| {
+        channelize(&cascade.bank, &coarse.iter().skip(c1).step_by(count).copied().collect::<Vec<_>>())
+    };
+    let fine: Vec<_> = (0..count).map(split).collect();
+    (0..fine[0].len())
+        .step_by(kept)
+        .flat_map(|first| fine.iter().flat_map(move |spectra| &spectra[first..first + kept]))
+        .copied()
+        .collect()
 }

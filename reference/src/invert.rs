@@ -1,10 +1,12 @@
 use std::{f64::consts::PI, sync::Arc};
 
-use ipfb_plan::{ChannelOrder, Dc, Geometry, Inversion, SpectralTaper, Timing, TimingSource};
+use ipfb_plan::{ChannelOrder, Dc, Dedispersion, Geometry, Inversion, SpectralTaper, Timing, TimingSource};
 use ipfb_signal::{Complex64, Stage, phasor};
 use rustfft::{Fft, FftPlanner};
 
 /// The staged FFT inversion of one block of one series.
+///
+/// Each `group` is an output channel's number, on which only dedispersion depends.
 pub struct Inverter {
     inversion: Inversion,
     timing: Timing,
@@ -17,6 +19,8 @@ pub struct Inverter {
     taper: Vec<f64>,
     /// The factors of R that depend on j alone, for j = −K/2 … K/2 − 1.
     shape: Vec<Complex64>,
+    /// |H₁(n/MK)| for n = 0, 1, …, where the station's ripple is corrected.
+    station_gains: Option<Vec<f64>>,
     forward: Arc<dyn Fft<f64>>,
     inverse: Arc<dyn Fft<f64>>,
 }
@@ -39,22 +43,32 @@ impl Inverter {
             kept,
             dc_bin: match inversion.dc {
                 Dc::FirstChannel => kept / 2,
-                Dc::Centre => channels / 2 * kept + kept / 2,
+                Dc::Centre => central_channel(inversion) * kept + kept / 2,
                 Dc::BandCentre => channels * kept / 2,
                 Dc::BandEdge => 0,
             },
             taper: tukey(length, inversion.taper_edge),
             shape: shape(inversion, kept, timing.delay),
+            station_gains: inversion.station.as_ref().and_then(|station| {
+                Some(
+                    station.deripple.as_ref()?.relative_magnitudes(
+                        inversion.analysis.channels * kept,
+                        (station.fine_kept + 1) * kept,
+                    ),
+                )
+            }),
             forward: planner.plan_fft_forward(length),
             inverse: planner.plan_fft_inverse(channels * kept),
         }
     }
 
     /// Inverts every whole block of one series' spectra, `[time][channel]`.
-    pub fn invert(&self, spectra: &[Complex64]) -> Vec<Complex64> {
+    pub fn invert(&self, group: usize, spectra: &[Complex64]) -> Vec<Complex64> {
         let hop = self.length - 2 * self.inversion.geometry.overlap;
         let blocks = spectra.windows(self.length * self.channels).step_by(hop * self.channels);
-        blocks.flat_map(|block| self.invert_block(self.gather(|n, c| block[n * self.channels + c]))).collect()
+        blocks
+            .flat_map(|block| self.invert_block(group, self.gather(|n, c| block[n * self.channels + c])))
+            .collect()
     }
 
     /// Inverts every series of `[time][group][channel][polarisation]` into `[time][group][polarisation]`.
@@ -64,7 +78,7 @@ impl Inverter {
             let group =
                 spectra.chunks(self.channels * polarisations).skip(index / polarisations).step_by(groups);
             let spectra = group.flatten().skip(index % polarisations).step_by(polarisations);
-            self.invert(&spectra.copied().collect::<Vec<_>>())
+            self.invert(index / polarisations, &spectra.copied().collect::<Vec<_>>())
         };
         let series: Vec<_> = (0..groups * polarisations).map(series).collect();
         (0..series[0].len()).flat_map(|time| series.iter().map(move |samples| samples[time])).collect()
@@ -76,16 +90,16 @@ impl Inverter {
     }
 
     /// The output samples that one block's input gives.
-    pub fn invert_block(&self, input: Vec<Complex64>) -> Vec<Complex64> {
-        self.discard(Stage::ALL.into_iter().fold(input, |data, stage| self.apply(stage, data)))
+    pub fn invert_block(&self, group: usize, input: Vec<Complex64>) -> Vec<Complex64> {
+        self.discard(Stage::ALL.into_iter().fold(input, |data, stage| self.apply(stage, group, data)))
     }
 
     /// Runs one stage on the result of the stage before it.
-    pub fn apply(&self, stage: Stage, mut data: Vec<Complex64>) -> Vec<Complex64> {
+    pub fn apply(&self, stage: Stage, group: usize, mut data: Vec<Complex64>) -> Vec<Complex64> {
         match stage {
             Stage::FftWindow => data.iter_mut().zip(self.taper.iter().cycle()).for_each(|(x, w)| *x *= w),
             Stage::Fft => self.forward.process(&mut data),
-            Stage::ResponseStitch => return self.stitch(&data),
+            Stage::ResponseStitch => return self.stitch(group, &data),
             Stage::Ifft => {
                 self.inverse.process(&mut data);
                 let divisor = self.divisor();
@@ -108,6 +122,7 @@ impl Inverter {
     /// The long inverse transform is summed channel by channel, so this suits a block of any size.
     pub fn invert_columns(
         &self,
+        group: usize,
         columns: &[usize],
         sample: impl Fn(usize, usize) -> Complex64,
     ) -> Vec<Vec<Complex64>> {
@@ -116,7 +131,7 @@ impl Inverter {
         for c in 0..self.channels {
             let mut bins: Vec<Complex64> = (0..self.length).map(|n| sample(n, c) * self.taper[n]).collect();
             self.forward.process(&mut bins);
-            let bins: Vec<Complex64> = self.kept_bins(c, &bins).collect();
+            let bins: Vec<Complex64> = self.kept_bins(group, c, &bins).collect();
             for (sums, &u1) in sums.iter_mut().zip(columns) {
                 let turn = phasor((c * u1) as i128, channels);
                 sums.iter_mut().zip(&bins).for_each(|(sum, bin)| *sum += bin * turn);
@@ -140,20 +155,22 @@ impl Inverter {
         self.inversion.geometry.oversampling.ratio() * self.kept as f64 * self.timing.gain
     }
 
-    fn stitch(&self, bins: &[Complex64]) -> Vec<Complex64> {
+    fn stitch(&self, group: usize, bins: &[Complex64]) -> Vec<Complex64> {
         let mut stitched = Vec::with_capacity(self.channels * self.kept);
-        bins.chunks(self.length).enumerate().for_each(|(c, bins)| stitched.extend(self.kept_bins(c, bins)));
+        bins.chunks(self.length)
+            .enumerate()
+            .for_each(|(c, bins)| stitched.extend(self.kept_bins(group, c, bins)));
         stitched.rotate_left(self.dc_bin);
         stitched
     }
 
     /// F\[c, j\]·R\[c, j\] for j = −K/2 … K/2 − 1.
-    fn kept_bins(&self, c: usize, bins: &[Complex64]) -> impl Iterator<Item = Complex64> {
+    fn kept_bins(&self, group: usize, c: usize, bins: &[Complex64]) -> impl Iterator<Item = Complex64> {
         let phase = self.phase_origin(c);
         let ascending = bins[self.length - self.kept / 2..].iter().chain(&bins[..self.kept / 2]);
-        (c * self.kept..)
-            .zip(ascending.zip(&self.shape))
-            .map(move |(index, (bin, shape))| bin * shape * phase * self.spectral_taper(index))
+        (c * self.kept..).zip(ascending.zip(&self.shape)).map(move |(index, (bin, shape))| {
+            bin * shape * phase * self.spectral_taper(index) * self.station(index) * self.chirp(group, index)
+        })
     }
 
     /// e^(2πi·c′p/M), with p = ⌊τ⌋ − φ + k₀S.
@@ -180,10 +197,46 @@ impl Inverter {
             return (PI * index as f64 / bins).sin().powi(2);
         }
         // A full band runs from one Nyquist frequency to the other, and peaks at the bank's zero frequency.
-        let central_channel = if analysis.order == ChannelOrder::Fft { 0 } else { self.channels / 2 };
+        let central_channel =
+            if analysis.order == ChannelOrder::Fft { 0 } else { central_channel(&self.inversion) };
         let zero = central_channel * self.kept + self.kept / 2;
         (PI * (index as f64 - zero as f64) / bins).cos().powi(2)
     }
+
+    /// |H₁(0)| / |H₁((c₂K + j)/MK)|, times e^(−2πi·c₂(τ₁ + φ₂S₁ − φ₁)/M).
+    fn station(&self, index: usize) -> Complex64 {
+        let Some(station) = &self.inversion.station else { return Complex64::ONE };
+        let c2 = (index / self.kept % station.fine_kept) as i64 - (station.fine_kept / 2) as i64;
+        let bin = c2 * self.kept as i64 + (index % self.kept) as i64 - self.kept as i64 / 2;
+        let origin = station.timing.delay
+            + (station.fine_timing.mixer_origin * station.step as i64 - station.timing.mixer_origin) as f64;
+        let gain = self.station_gains.as_ref().map_or(1.0, |gains| gains[bin.unsigned_abs() as usize]);
+        Complex64::cis(-2.0 * PI * c2 as f64 * origin / self.inversion.analysis.channels as f64) / gain
+    }
+
+    /// e^(−2πi·10⁶·(DM/2.41·10⁻⁴)·f²/(f₀²(f₀ + f))), for a bin f MHz above f₀; conjugated for a lower sideband.
+    fn chirp(&self, group: usize, index: usize) -> Complex64 {
+        let Some(Dedispersion { dm, centres, spacing }) = &self.inversion.dedispersion else {
+            return Complex64::ONE;
+        };
+        let (bins, analysis) = ((self.channels * self.kept) as i64, &self.inversion.analysis);
+        let centre = if self.inversion.dc == Dc::BandEdge { bins / 2 } else { self.dc_bin as i64 };
+        // In a full band, bins past Nyquist are negative frequencies.
+        let from_zero = index as i64 + analysis.first_channel * self.kept as i64 - self.kept as i64 / 2;
+        let wraps =
+            if self.channels == analysis.channels { (from_zero + bins / 2).div_euclid(bins) } else { 0 };
+        let (f0, f) =
+            (centres[group], (index as i64 - wraps * bins - centre) as f64 / self.kept as f64 * spacing);
+        let turns = 1e6 * (dm / 2.41e-4) * f * f / (f0 * f0 * (f0 + f));
+        Complex64::cis(-2.0 * PI * turns.fract() * spacing.signum())
+    }
+}
+
+/// The middle channel, or in a full, ascending band the one at the bank's zero frequency.
+fn central_channel(inversion: &Inversion) -> usize {
+    let (analysis, channels) = (&inversion.analysis, inversion.geometry.channels);
+    let is_whole = channels == analysis.channels && analysis.order == ChannelOrder::Ascending;
+    if is_whole { (-analysis.first_channel).rem_euclid(channels as i64) as usize } else { channels / 2 }
 }
 
 fn tukey(length: usize, edge: usize) -> Vec<f64> {
@@ -199,6 +252,7 @@ fn tukey(length: usize, edge: usize) -> Vec<f64> {
 fn shape(inversion: &Inversion, kept: usize, delay: f64) -> Vec<Complex64> {
     let period = inversion.analysis.channels * kept;
     let response = inversion.deripple.as_ref().map(|filter| {
+        let period = inversion.station.as_ref().map_or(period, |station| station.fine_channels * kept);
         let mut h = vec![Complex64::ZERO; period];
         filter.taps().iter().enumerate().for_each(|(n, tap)| h[n % period] += tap);
         FftPlanner::new().plan_fft_forward(period).process(&mut h);

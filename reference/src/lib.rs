@@ -5,7 +5,8 @@
 
 mod channelize;
 mod invert;
+pub mod pulsar;
 pub mod signals;
 
-pub use channelize::{channelize, timing};
+pub use channelize::{channelize, channelize_through, timing};
 pub use invert::Inverter;

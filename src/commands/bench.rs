@@ -107,11 +107,24 @@ fn read_earlier(path: &Path) -> Result<Vec<Earlier>> {
 }
 
 impl Bench {
-    fn shapes(&self) -> Result<Vec<Shape>> {
+    /// The shapes to time. Those that cannot be planned are added to `not_run`.
+    fn shapes(&self, not_run: &mut Vec<String>) -> Result<Vec<Shape>> {
         let has_settings = self.settings != Settings::default();
+        if let (Some(TableName::Bands), Some(dm)) = (
+            self.table,
+            self.settings.dm.filter(|&dm| self.settings == Settings { dm: Some(dm), ..Settings::default() }),
+        ) {
+            let shape = |band: &'static Band| {
+                let planned = band
+                    .dedispersed(dm)
+                    .map_err(|error| not_run.push(format!("Band {}, not run: {error}", band.name)));
+                Some((planned.ok()?, band.format(), Some(band)))
+            };
+            return Ok(BANDS.iter().filter_map(shape).collect());
+        }
         ensure!(
             !has_settings || self.table.is_none(),
-            "a table has its own settings: drop them, or drop --table"
+            "a table has its own settings, and only that of the bands takes --dm: drop them, or drop --table"
         );
         Ok(match self.table {
             Some(TableName::Published) => {
@@ -155,7 +168,11 @@ impl Bench {
                     Err(error @ (EngineError::Unavailable(_) | EngineError::Unsupported(_)))
                         if self.table.is_some() =>
                     {
-                        let reason = format!("{}, not run: {error}", engine.name());
+                        let which = band
+                            .filter(|_| matches!(error, EngineError::Unsupported(_)))
+                            .map(|band| format!("Band {} on ", band.name));
+                        let reason =
+                            format!("{}{}, not run: {error}", which.unwrap_or_default(), engine.name());
                         document.not_run.extend((!document.not_run.contains(&reason)).then_some(reason));
                     }
                     Err(error) => return Err(error.into()),
@@ -166,7 +183,8 @@ impl Bench {
     }
 
     pub fn run(self) -> Result<bool> {
-        let (options, shapes) = (&self.hardware.options(), self.shapes()?);
+        let mut not_run = Vec::new();
+        let (options, shapes) = (&self.hardware.options(), self.shapes(&mut not_run)?);
         check_available(&self.engine, options)?;
         if self.dry_run {
             for (inversion, input, _) in shapes {
@@ -191,7 +209,7 @@ impl Bench {
             version: env!("CARGO_PKG_VERSION"),
             machine: Machine::this(),
             results: Vec::new(),
-            not_run: Vec::new(),
+            not_run,
             roofline: self.roofline.then(|| Device::measure(options)).transpose()?,
             bounds: devices.iter().flat_map(|device| BANDS.iter().map(|band| device.bound(band))).collect(),
         };

@@ -34,11 +34,11 @@ impl Channelize {
     pub fn run(self) -> Result<bool> {
         let (options, job) =
             (self.engine.options()?, ChannelizeJob::new(self.input.open(Contents::Series)?, &self.settings)?);
-        let (bank, shape, timing) = (&job.bank, job.shape(), job.bank.timing());
+        let (bank, shape, timing) = (&job.cascade.bank, job.shape(), job.cascade.timing());
         if self.dry_run {
             let facts = json!({
                 "channelizer": bank.channelizer, "fft_channels": bank.channels, "oversampling": bank.oversampling,
-                "step": bank.step(), "taps": bank.filter.taps().len(), "delay": timing.delay,
+                "step": job.cascade.step(), "taps": bank.filter.taps().len(), "delay": timing.delay,
                 "mixer_origin": timing.mixer_origin, "gain": timing.gain, "channel_order": bank.order(),
                 "output_channels": shape.channels, "spectra": shape.times, "host_bytes": job.host_bytes(&options),
             });

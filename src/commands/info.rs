@@ -53,7 +53,7 @@ impl Info {
                 channelizer: Channelizer::Low,
                 channels,
                 kept_channels: None,
-                is_real: false,
+                first_channel: 0,
                 oversampling,
                 filter,
             };
@@ -91,7 +91,7 @@ impl Info {
         if let Some(header) = reader.header() {
             merge(
                 &mut facts,
-                json!({"source": header.text("SOURCE"), "telescope": header.text("TELESCOPE"), "instrument": header.text("INSTRUMENT")}),
+                json!({"source": header.text("SOURCE"), "telescope": header.text("TELESCOPE"), "dm_removed": header.text("IPFB_DM"), "instrument": header.text("INSTRUMENT")}),
             );
         }
         if is_weights {

@@ -34,6 +34,9 @@ pub struct Invert {
     /// Write the valid fraction of each block and output channel here [default: OUT.valid.csv, with weights or zaps]
     #[arg(long, value_name = "FILE")]
     valid: Option<PathBuf>,
+    /// Make the output channels in turns if together they need more than this, such as 4GB [default: 3GiB]
+    #[arg(long, value_name = "SIZE")]
+    memory_limit: Option<bytesize::ByteSize>,
     /// Print the plan and do no work
     #[arg(long)]
     dry_run: bool,
@@ -58,18 +61,25 @@ pub fn describe_plan(plan: &Plan, engine: Engine, footprint: &Footprint) -> Valu
         "mixer_origin": timing.mixer_origin, "gain": timing.gain, "first_spectrum": inversion.analysis.first_spectrum,
         "start_sample": inversion.start_time() as f64, "block_samples": geometry.block_samples(),
         "batch_blocks": footprint.layout.batch_blocks, "host_bytes": footprint.host_bytes,
-        "device_bytes": footprint.device_bytes,
+        "device_bytes": footprint.device_bytes, "stages": 1 + usize::from(inversion.station.is_some()),
+        "dm": inversion.dedispersion.as_ref().map(|dedispersion| dedispersion.dm),
     })
 }
 
 impl Invert {
     pub fn run(self) -> Result<bool> {
         let (engine, options) = (self.engine.engine, &self.engine.options()?);
-        let wanted = Wanted { range: self.channel_range, zapped: self.zap_channels };
+        let wanted = Wanted {
+            range: self.channel_range,
+            zapped: self.zap_channels,
+            memory_limit: self.memory_limit.map(|limit| limit.0 as usize),
+        };
         let job = InvertJob::new(self.input.open(Contents::Spectra)?, &self.settings, &wanted)?;
         job.check_input()?;
         job.assumptions.iter().for_each(|assumption| note(format_args!("assuming that {assumption}")));
-        let plan = describe_plan(&job.plan, engine, &job.footprint(engine, options)?);
+        let (turn_groups, footprint) = job.footprint(engine, options)?;
+        let mut plan = describe_plan(&job.plan, engine, &footprint);
+        plan["turns"] = job.plan.geometry.groups.div_ceil(turn_groups).into();
         if self.dry_run {
             describe(&plan, self.json)?;
             return Ok(true);

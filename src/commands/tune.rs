@@ -34,10 +34,15 @@ pub struct Tune {
 impl Tune {
     pub fn run(self) -> Result<bool> {
         let (job, options) = (self.judged.job(&self.settings, Keys::default())?, &self.engine.options()?);
+        anyhow::ensure!(
+            self.settings.nonzero_dm().is_none(),
+            "dedispersion derives its own block: tune without --dm"
+        );
         self.results.check()?;
-        let ((bank, limits), bar) = (job.purity_parts().expect("it is a purity case"), Bar::new("searching"));
+        let ((cascade, limits), bar) =
+            (job.purity_parts().expect("it is a purity case"), Bar::new("searching"));
         let setup = Setup {
-            bank,
+            cascade,
             plan: &job.plan,
             engine: self.engine.engine,
             options,

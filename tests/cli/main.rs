@@ -4,6 +4,7 @@ mod bench;
 mod grade;
 #[path = "../support/heaps.rs"]
 mod heaps;
+mod pulsars;
 mod purity;
 mod recordings;
 mod refusals;

@@ -23,8 +23,8 @@ const STRIP_VECTORS: usize = 8;
 /// Complex values in the widest strip. Rows are padded to a multiple of it.
 const STRIP_VALUES: usize = 64;
 
-/// Splits series into channels, piece by piece. The result does not depend on where the pieces are cut.
-pub struct Channelizer {
+/// One filterbank of a [`crate::Channelizer`].
+pub struct Stage {
     bank: Bank,
     polarisations: usize,
     window: Window,
@@ -57,7 +57,7 @@ struct Scratch {
     fft: Vec<Complex32>,
 }
 
-impl Channelizer {
+impl Stage {
     /// Spectra that a thread makes together, while each strip of taps is in the first-level cache.
     pub const TASK_SPECTRA: usize = 16;
 
@@ -122,13 +122,6 @@ impl Channelizer {
         }
         (self.samples_seen, self.next_window) = (0, 0);
         &self.spectra
-    }
-
-    /// The spectra of a whole input.
-    pub fn channelize<T: Component>(&mut self, samples: &[Complex<T>]) -> Vec<Complex32> {
-        let mut spectra = self.push(samples).to_vec();
-        spectra.extend_from_slice(self.finish());
-        spectra
     }
 
     fn hold_wrapped(&mut self) -> &[Complex32] {

@@ -1,5 +1,6 @@
 //! The CPU engines and the streaming channelizer.
 
+mod cascade;
 mod channelizer;
 mod fused;
 mod lanes;
@@ -9,7 +10,7 @@ mod reference;
 mod staged;
 mod workers;
 
-pub use channelizer::Channelizer;
+pub use cascade::Channelizer;
 pub use fused::Fused;
 pub use lanes::simd_levels;
 pub use peak::{PeakRates, peak_rates};

@@ -58,7 +58,9 @@ impl Processor for ReferenceEngine {
                             .get(spectra.get(block * geometry.hop() + time), geometry.column(series, channel))
                     });
                     let places = output[series..].iter_mut().step_by(geometry.series());
-                    places.zip(self.inverter.invert_block(input)).for_each(|(place, sample)| *place = sample);
+                    places
+                        .zip(self.inverter.invert_block(series / geometry.polarisations, input))
+                        .for_each(|(place, sample)| *place = sample);
                 }
             }
         });

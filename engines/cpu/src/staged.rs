@@ -45,8 +45,9 @@ impl EngineFactory for Staged {
         let geometry = plan.geometry;
         let busy = options.thread_count().min(layout.batch_blocks * geometry.series());
         // Each busy thread has the bins, the stitched spectrum and rustfft's scratch; the twiddles are shared.
-        let work =
-            busy * geometry.channels * geometry.fft_length + (2 * busy + 1) * geometry.stitched_length();
+        let work = busy * geometry.channels * geometry.fft_length
+            + (2 * busy + 1) * geometry.stitched_length()
+            + plan.weighted_channels() * geometry.kept_bins();
         let host_bytes = layout.batch_bytes()
             + layout.output_capacity()
             + History::bytes(&layout)
@@ -83,7 +84,7 @@ struct Stages {
     taper: Vec<f32>,
     bin_response: Vec<Complex32>,
     channel_phases: Vec<Complex32>,
-    bin_weights: Option<Vec<f32>>,
+    bin_weights: Option<Vec<Complex32>>,
     dc_bin: usize,
     scale: f32,
     forward: Arc<dyn Fft<f32>>,
@@ -133,7 +134,7 @@ impl Stages {
                     with_component!(self.layout.input, T => self.window::<T>(spectra, first_spectrum, series, bins));
                 }
                 Stage::Fft => self.forward.process_with_scratch(bins, fft),
-                Stage::ResponseStitch => self.stitch(bins, stitched),
+                Stage::ResponseStitch => self.stitch(series / geometry.polarisations, bins, stitched),
                 Stage::Ifft => {
                     self.inverse.process_with_scratch(stitched, fft);
                     stitched.iter_mut().for_each(|sample| *sample *= self.scale);
@@ -165,8 +166,9 @@ impl Stages {
         }
     }
 
-    fn stitch(&self, bins: &[Complex32], stitched: &mut [Complex32]) {
+    fn stitch(&self, group: usize, bins: &[Complex32], stitched: &mut [Complex32]) {
         let (length, half) = (self.layout.geometry.fft_length, self.bin_response.len() / 2);
+        let first_weight = group * stitched.len();
         for (channel, (bins, phase)) in bins.chunks(length).zip(&self.channel_phases).enumerate() {
             // b₀ is a multiple of K/2, so the rotation never splits half a channel.
             for (side, bins) in [&bins[length - half..], &bins[..half]].into_iter().enumerate() {
@@ -179,7 +181,10 @@ impl Stages {
                     *value = bin * response * phase;
                 }
                 if let Some(weights) = &self.bin_weights {
-                    target.iter_mut().zip(&weights[start..]).for_each(|(value, weight)| *value *= weight);
+                    target
+                        .iter_mut()
+                        .zip(&weights[(first_weight + start) % weights.len()..])
+                        .for_each(|(value, weight)| *value *= weight);
                 }
             }
         }

@@ -4,10 +4,11 @@
 extern "C" __global__ void __launch_bounds__(THREADS)
     response_stitch(const float2 *__restrict__ bins, float2 *__restrict__ stitched,
                     const float2 *__restrict__ bin_response, const float2 *__restrict__ phases,
-                    const float *__restrict__ weights) {
+                    const float2 *__restrict__ weights) {
     constexpr Index LENGTH = Index(CHANNELS) * KEPT_BINS, SPAN = THREADS * VALUES_PER_THREAD;
     constexpr unsigned UNIT_BLOCKS = (LENGTH + SPAN - 1) / SPAN;
     Index unit = blockIdx.x / UNIT_BLOCKS, first = blockIdx.x % UNIT_BLOCKS * SPAN + threadIdx.x;
+    if (HAS_WEIGHTS) weights += unit / POLARISATIONS % (WEIGHTED_CHANNELS / CHANNELS) * LENGTH;
     // Every load is started before the first store, to keep enough of them in flight.
     float2 values[VALUES_PER_THREAD];
     unrolled<VALUES_PER_THREAD>([&](auto step) {

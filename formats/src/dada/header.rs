@@ -128,7 +128,7 @@ impl Header {
     }
 
     /// The header as it is stored: its size first, taps last, and padding to a power of two.
-    pub(crate) fn to_bytes(mut self, least_bytes: usize) -> Result<Vec<u8>, String> {
+    pub(crate) fn into_bytes(mut self, least_bytes: usize) -> Result<Vec<u8>, String> {
         self.remove(|key| key == "HDR_SIZE" || key == "HEADER");
         self.entries.sort_by_key(|(key, _)| key.starts_with("COEFF_"));
         let body: String = self.entries.iter().map(|(key, value)| format!("{key:<19} {value}\n")).collect();
@@ -171,7 +171,7 @@ mod tests {
         let filter = Filter::new((1..2000).map(|n| 1.0 / f64::from(n)).collect()).unwrap();
         let mut header = Header::parse(b"MY_KEY some words\n");
         header.set_filter(0, &filter);
-        let bytes = header.to_bytes(0).unwrap();
+        let bytes = header.into_bytes(0).unwrap();
         let read = Header::read(bytes.as_slice()).unwrap();
         assert_eq!((read.get("HDR_SIZE"), bytes.len()), (Ok(Some(65536)), 65536));
         assert_eq!((read.text("MY_KEY"), read.filter(0)), (Some("some words"), Ok(Some(filter))));

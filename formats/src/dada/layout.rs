@@ -110,6 +110,6 @@ impl Header {
         if let Some(microseconds) = self.get::<Exact>("TSAMP")?.filter(|time| !time.is_zero()) {
             self.set("BYTES_PER_SECOND", Exact::from(shape.stored_row_bytes()) * 1_000_000 / microseconds);
         }
-        self.to_bytes(least_bytes)
+        self.into_bytes(least_bytes)
     }
 }

@@ -22,7 +22,7 @@ use crate::{
 const TASK_VALUES: usize = 1 << 15;
 
 enum Method<S: Simd> {
-    Lanes(FourStep<S>),
+    Lanes(Box<FourStep<S>>),
     /// For a C with a large prime factor, or too few columns to fill the lanes.
     Library(Arc<dyn Fft<f32>>),
 }
@@ -50,6 +50,8 @@ pub struct Rows<'a> {
     pub format: SampleFormat,
     /// `[row][channel]`, repeated as often as needed. Empty for no factors.
     pub factors: &'a [Complex32],
+    /// The factors in each row: those of one group, or of all.
+    pub factor_channels: usize,
 }
 
 /// C₁, unless the library is the cheaper way.
@@ -68,7 +70,7 @@ impl<S: Simd> AcrossChannels<S> {
 
     pub fn new(simd: S, geometry: Geometry) -> Self {
         let method = match split(geometry, lane_count::<S>()) {
-            Some(outer) => Method::Lanes(FourStep::new(simd, geometry, outer)),
+            Some(outer) => Method::Lanes(FourStep::new(simd, geometry, outer).into()),
             None => Method::Library(FftPlanner::new().plan_fft_inverse(geometry.channels)),
         };
         Self { simd, geometry, tiling: Self::tiling(geometry), method }
@@ -83,7 +85,7 @@ impl<S: Simd> AcrossChannels<S> {
         };
         RowScratch {
             staging: vec![Lanes::zero(self.simd); staging],
-            factors: Vec::with_capacity(self.geometry.channels * self.geometry.polarisations),
+            factors: Vec::with_capacity(self.geometry.width()),
             library: library.map(|length| vec![Complex32::ZERO; length]),
         }
     }
@@ -91,7 +93,7 @@ impl<S: Simd> AcrossChannels<S> {
     /// Transforms `rows` into the ring, from `first_row` on.
     #[allow(unsafe_code, reason = "threads share the ring")]
     pub fn run(&self, workers: &Workers<Scratch<S>>, rows: Rows<'_>, ring: &mut Ring, first_row: usize) {
-        let Geometry { channels, polarisations, .. } = self.geometry;
+        let polarisations = self.geometry.polarisations;
         let (row_bytes, shape) = (self.geometry.width() * rows.format.bytes(), ring.shape);
         let (count, task_rows) =
             (rows.samples.len() / row_bytes, TASK_VALUES.div_ceil(self.geometry.width()));
@@ -101,8 +103,8 @@ impl<S: Simd> AcrossChannels<S> {
             let first = task * task_rows;
             let transform_rows = |writer: crate::lanes::SharedWriter<'_>| {
                 for row in first..count.min(first + task_rows) {
-                    if row == first || rows.factors.len() > channels {
-                        let factors = rows.factors.chunks(channels).cycle().nth(row).unwrap_or_default();
+                    if row == first || rows.factors.len() > rows.factor_channels {
+                        let factors = rows.factors.chunks(rows.factor_channels).cycle().nth(row).unwrap_or_default();
                         repeat_each(factors, polarisations, &mut scratch.row.factors);
                     }
                     let (spectrum, later) = rows.samples[row * row_bytes..].split_at(row_bytes);
@@ -149,7 +151,11 @@ impl<S: Simd> AcrossChannels<S> {
         for (series, values) in by_series.chunks_mut(geometry.channels).enumerate() {
             let samples = spectrum[geometry.column(series, 0)..].iter().step_by(geometry.polarisations);
             values.iter_mut().zip(samples).for_each(|(value, &sample)| *value = narrow(sample));
-            let factors = scratch.factors.iter().step_by(geometry.polarisations);
+            let factors = scratch
+                .factors
+                .iter()
+                .skip(geometry.column(series, 0) % scratch.factors.len().max(1))
+                .step_by(geometry.polarisations);
             values.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
             fft.process_with_scratch(values, fft_scratch);
             by_column[series..]

@@ -116,7 +116,8 @@ impl<S: Simd> FourStep<S> {
         self.geometry.width().div_ceil(lane_count::<S>()) * (outer_sweeps + self.inner.sweeps())
     }
 
-    /// Transforms one spectrum, each channel times its entry of `factors`, which is `[c][p]` or empty.
+    /// Transforms one spectrum, each channel times its entry of `factors`, which is as a spectrum is,
+    /// or as one group of it, or empty.
     pub fn transform<T: Component>(
         &self,
         context: &mut Context<'_, S>,
@@ -130,7 +131,8 @@ impl<S: Simd> FourStep<S> {
         let section_tiles = if self.outer.length() == 1 { 1 } else { run_tiles };
         for (section, samples) in spectrum.chunks(self.section_groups * channels * polarisations).enumerate()
         {
-            self.stage(samples, factors, staging);
+            let first = section * self.section_groups * channels * polarisations;
+            self.stage(samples, &factors[first % factors.len().max(1)..], staging);
             if self.outer.length() > 1 {
                 for strip in staging.chunks_mut(self.strip_stride()) {
                     self.outer.in_place(context, &mut strip[..self.section_groups * self.outer.length()]);
@@ -143,7 +145,7 @@ impl<S: Simd> FourStep<S> {
                     &self.rows[tile * per_vector..][..per_vector],
                     work,
                 );
-                self.inner.into_sink(context, work, ring.every(tile, run_tiles));
+                self.inner.transform(context, work, ring.every(tile, run_tiles));
             }
         }
     }
@@ -151,18 +153,19 @@ impl<S: Simd> FourStep<S> {
     /// Reads the samples in order, and swaps their parts so that forward transforms act as inverse ones.
     #[inline(never)]
     fn stage<T: Component>(&self, samples: &[Complex<T>], factors: &[Complex32], staging: &mut [Lanes<S>]) {
-        let (simd, lanes, stride, outer) =
-            (self.simd, lane_count::<S>(), self.strip_stride(), self.outer.length());
+        let (simd, lanes, stride) = (self.simd, lane_count::<S>(), self.strip_stride());
         let row_values = self.inner.length() * self.geometry.polarisations;
         simd.vectorize(
             #[inline(always)]
             move || {
-                for (row, c1) in (0..samples.len() / row_values).zip((0..outer).cycle()) {
+                let factor_rows = (0..(factors.len() / row_values).max(1)).cycle();
+                for (row, factor_row) in (0..samples.len() / row_values).zip(factor_rows) {
                     // A row's last vector may run into the next row, in lanes that are dropped later.
                     for (strip, first) in (0..row_values).step_by(lanes).enumerate() {
                         let mut value = Lanes::unpack_padded(simd, &samples[row * row_values + first..]);
                         if !factors.is_empty() {
-                            value = value * Lanes::unpack_padded(simd, &factors[c1 * row_values + first..]);
+                            value = value
+                                * Lanes::unpack_padded(simd, &factors[factor_row * row_values + first..]);
                         }
                         staging[strip * stride + row] = value.swapped();
                     }

@@ -68,7 +68,7 @@ impl EngineFactory for Fused {
         let (layout, threads) = (layout(plan, options), options.thread_count());
         let (form, work) = with_simd!(SimdLevel::choose(options)?.1, simd => match Form::of(plan) {
             Form::TwoPasses => ("two passes", TwoPasses::bytes(simd, layout, threads)),
-            Form::ThreePasses => ("three passes", ThreePasses::bytes(simd, layout, threads)),
+            Form::ThreePasses => ("three passes", ThreePasses::bytes(simd, plan, layout, threads)),
             Form::Staged => return Staged.check(plan, options),
         });
         Ok(Footprint { layout, form, host_bytes: layout.batch_bytes() + work, device_bytes: 0 })
@@ -103,7 +103,7 @@ impl<S: Simd> Scratch<S> {
     /// An upper bound on its size.
     fn bytes(layout: Layout) -> usize {
         let geometry = layout.geometry;
-        (geometry.fft_length + LARGEST_PRIME) * size_of::<Lanes<S>>() + 48 * geometry.width()
+        (geometry.fft_length + LARGEST_PRIME) * size_of::<Lanes<S>>() + 56 * geometry.width()
     }
 
     fn context<'a>(&'a mut self, ahead: Prefetcher<'a>) -> (Context<'a, S>, &'a mut [Lanes<S>]) {

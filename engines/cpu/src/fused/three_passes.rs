@@ -45,11 +45,11 @@ fn low_slots(geometry: Geometry) -> usize {
 }
 
 impl<S: Simd> ThreePasses<S> {
-    pub fn bytes(_: S, layout: Layout, threads: usize) -> usize {
+    pub fn bytes(_: S, plan: &Plan, layout: Layout, threads: usize) -> usize {
         let (geometry, tiling) = (layout.geometry, AcrossChannels::<S>::tiling(layout.geometry));
         let (rows, lows) = (layout.batch_blocks * geometry.kept_bins(), low_slots(geometry));
         let twiddles = tiling.tiles() * (lows + geometry.kept_bins() / lows) * size_of::<Lanes<S>>();
-        let values = rows * geometry.width() + 2 * geometry.stitched_length();
+        let values = rows * geometry.width() + plan.weighted_channels() * geometry.kept_bins();
         let buffers = values * size_of::<Complex32>() + RingShape::new(tiling, rows).bytes(tiling);
         buffers + twiddles + History::bytes(&layout) + threads * Scratch::<S>::bytes(layout)
     }
@@ -93,7 +93,12 @@ impl<S: Simd> Processor for ThreePasses<S> {
         self.history
             .extend(first_block, input, |spectra| self.forward.run(&self.workers, spectra, blocks, bins));
         let transformed = start.elapsed();
-        let rows = Rows { samples: cast_slice(bins), format: SampleFormat::F32, factors: &self.response };
+        let rows = Rows {
+            samples: cast_slice(bins),
+            format: SampleFormat::F32,
+            factors: &self.response,
+            factor_channels: self.response.len() / geometry.kept_bins(),
+        };
         self.across.run(&self.workers, rows, &mut self.joined, 0);
         let joined = start.elapsed();
         self.inverse.run(&self.workers, &self.joined, blocks, bytemuck::cast_slice_mut(output));
@@ -135,7 +140,7 @@ impl Forward {
                 bins.write_part(|writer| {
                     let strip = Strip::new(writer, tiling, tile, block * geometry.kept_bins());
                     let sink = KeptBins { strip, length: geometry.fft_length, kept: geometry.kept_bins() };
-                    self.fft.into_sink(&mut context, work, sink);
+                    self.fft.transform(&mut context, work, sink);
                 });
             }
         });
@@ -207,7 +212,7 @@ impl<S: Simd> Inverse<S> {
             unsafe {
                 output.write_part(|writer| {
                     let strip = Strip::new(writer, self.tiling, tile, block * self.geometry.kept_rows());
-                    self.fft.into_sink(
+                    self.fft.transform(
                         &mut context,
                         work,
                         KeptRows::new(strip, self.geometry, self.dc_between_channels),

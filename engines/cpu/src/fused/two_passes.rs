@@ -61,7 +61,7 @@ impl<S: Simd> Processor for TwoPasses<S> {
         let first_block = (batch.first_block() % rows as u64) as usize;
         let first_row = |block: usize| (first_block + block) * geometry.hop() % rows;
         let (samples, output) = batch.split();
-        let spectra = Rows { samples, format, factors: &self.phases };
+        let spectra = Rows { samples, format, factors: &self.phases, factor_channels: geometry.channels };
         self.across.run(&self.workers, spectra, &mut self.ring, first_row(0) + known);
         let across_time = start.elapsed();
 

@@ -93,7 +93,7 @@ impl LaneFft {
     }
 
     /// Transforms `values`, which it spoils, into `sink`.
-    pub fn into_sink<S: Simd>(
+    pub fn transform<S: Simd>(
         &self,
         context: &mut Context<'_, S>,
         values: &mut [Lanes<S>],

@@ -129,8 +129,8 @@ impl Stream {
         let queued = unsafe { result::memcpy_htod_async(input, spectra, upload.handle) }
             .doing("upload")
             .and_then(|()| work(self))
-            // SAFETY: as above.
             .and_then(|()| {
+                // SAFETY: as above.
                 unsafe { result::memcpy_dtoh_async(samples, output, self.handle) }.doing("download")
             })
             .and_then(|()| self.record(&returned));

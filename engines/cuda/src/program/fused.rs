@@ -123,7 +123,7 @@ fn three_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: Limits) -> 
         bins,
         program.add_taper(),
         program.add_twiddles(&tile.radices, -1),
-        program.add_table(geometry.stitched_length(), Plan::response_table),
+        program.add_table(plan.weighted_channels() * kept, Plan::response_table),
     ];
     let kernel = column_kernel("forward_along_time", &tile, plan, layout.input);
     let forward = program.add_column_kernel(kernel, &tile, operands);

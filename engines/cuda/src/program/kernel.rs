@@ -39,6 +39,7 @@ impl Kernel {
         Self { name, threads, shared_bytes, sizes: String::new() }
             .define("Sample", sample)
             .size("CHANNELS", geometry.channels)
+            .size("WEIGHTED_CHANNELS", plan.weighted_channels())
             .size("GROUPS", geometry.groups)
             .size("POLARISATIONS", geometry.polarisations)
             .size("FFT_LENGTH", geometry.fft_length)

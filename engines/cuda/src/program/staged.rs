@@ -61,7 +61,9 @@ impl Program {
             .define("HAS_WEIGHTS", plan.response_differs_by_channel());
         let response = program.add_complex_table(geometry.kept_bins(), |plan, bin| plan.bin_response[bin]);
         let weights = match plan.response_differs_by_channel() {
-            true => program.add_table(stitched_length, |plan| plan.bin_weights().unwrap_or_default()),
+            true => program.add_table(plan.weighted_channels() * geometry.kept_bins(), |plan| {
+                plan.bin_weights().unwrap_or_default()
+            }),
             false => UNUSED,
         };
         let operands = vec![bins, stitched, response, program.add_phases(plan), weights];

@@ -1,0 +1,106 @@
+//! The part of the response that differs from one channel to the next.
+
+use std::f64::consts::{PI, TAU};
+
+use ipfb_signal::{Complex32, Complex64, narrow, phasor};
+use rayon::prelude::*;
+
+use crate::{ChannelOrder, DISPERSION, Inversion, Plan, SpectralTaper, Station};
+
+impl Plan {
+    /// Whether the response's magnitude or shape differs by channel, which rules out the two-pass form.
+    pub fn response_differs_by_channel(&self) -> bool {
+        let inversion = &self.inversion;
+        inversion.spectral_taper != SpectralTaper::None
+            || inversion.station.is_some()
+            || inversion.dedispersion.is_some()
+    }
+
+    /// The channels that have weights of their own: those of one output channel, or with dedispersion of all.
+    pub fn weighted_channels(&self) -> usize {
+        self.geometry.channels
+            * self.inversion.dedispersion.as_ref().map_or(1, |dedispersion| dedispersion.centres.len())
+    }
+
+    /// The part of the response that differs by both channel and bin, `[channel][bin]`, made on request.
+    pub fn bin_weights(&self) -> Option<Vec<Complex32>> {
+        let (kept, weight) = (
+            self.geometry.kept_bins(),
+            self.response_differs_by_channel().then(|| weigher(&self.inversion))?,
+        );
+        Some(
+            (0..self.weighted_channels() * kept)
+                .into_par_iter()
+                .map(|index| narrow(weight(index / kept, index % kept)))
+                .collect(),
+        )
+    }
+
+    /// The whole scaled response, `[slot][channel]`.
+    pub fn response_table(&self) -> Vec<Complex32> {
+        let (kept, channels, weight) =
+            (self.geometry.kept_bins(), self.weighted_channels(), weigher(&self.inversion));
+        let mut table = vec![Complex32::ZERO; kept * channels];
+        table.par_chunks_mut(channels).enumerate().for_each(|(slot, row)| {
+            let (shared, bin) = (self.scaled_response(slot), (slot + kept / 2) % kept);
+            for (channel, (value, phase)) in
+                row.iter_mut().zip(self.channel_phases.iter().cycle()).enumerate()
+            {
+                *value = narrow(shared * phase * weight(channel, bin));
+            }
+        });
+        table
+    }
+}
+
+/// The weight of a channel, counted through all output channels, at a kept bin, counted from the lowest.
+fn weigher(inversion: &Inversion) -> impl Fn(usize, usize) -> Complex64 + Sync {
+    let (channels, kept) = (inversion.geometry.channels, inversion.geometry.kept_bins());
+    let station = inversion.station.as_ref().map(|station| station_weights(station, kept));
+    move |channel, bin| {
+        let (index, mut weight) = (channel % channels * kept + bin, Complex64::ONE);
+        if inversion.spectral_taper == SpectralTaper::Hann {
+            weight *= hann(inversion, index);
+        }
+        if let Some(weights) = &station {
+            weight *= weights[index % weights.len()];
+        }
+        if let Some(dedispersion) = &inversion.dedispersion {
+            let (centre, spacing) = (dedispersion.centres[channel / channels], dedispersion.spacing);
+            let offset = inversion.above_centre(index as f64 / kept as f64 - 0.5) * spacing;
+            let turns =
+                DISPERSION * dedispersion.dm * offset * offset / (centre * centre * (centre + offset));
+            weight *= Complex64::cis(-TAU * (turns - turns.round()) * spacing.signum());
+        }
+        weight
+    }
+}
+
+/// The window is zero at the band's lowest frequency, which in a full band is Nyquist.
+fn hann(inversion: &Inversion, index: usize) -> f64 {
+    let (length, kept) = (inversion.geometry.stitched_length() as f64, inversion.geometry.kept_bins() as f64);
+    let lowest = match (inversion.is_full_band(), inversion.analysis.order) {
+        (false, _) => 0.0,
+        (true, ChannelOrder::Fft) => (kept + length) / 2.0,
+        (true, ChannelOrder::Ascending) => {
+            (kept + length) / 2.0 - inversion.analysis.first_channel as f64 * kept
+        }
+    };
+    (PI * (index as f64 - lowest) / length).sin().powi(2)
+}
+
+/// For each bin of one station channel: its deripple, and e^(−2πi·c₂(τ₁ + φ₂S₁ − φ₁)/M), since the fine channels'
+/// mixers start with the station's output and not with its input.
+fn station_weights(station: &Station, kept: usize) -> Vec<Complex64> {
+    let (all, below) = (station.step * station.fine_channels, station.fine_kept / 2 * kept + kept / 2);
+    let gains = station.deripple.as_ref().map(|filter| filter.relative_magnitudes(all * kept, below + 1));
+    let origins = i128::from(station.fine_timing.mixer_origin) * station.step as i128
+        - i128::from(station.timing.mixer_origin);
+    let half_samples = (2.0 * station.timing.delay) as i128 + 2 * origins;
+    let weight = |index: usize| {
+        let fine = (index / kept) as i128 - (station.fine_kept / 2) as i128;
+        phasor(-fine * half_samples, 2 * all as i128)
+            / gains.as_ref().map_or(1.0, |gains| gains[index.abs_diff(below)])
+    };
+    (0..station.fine_kept * kept).map(weight).collect()
+}
