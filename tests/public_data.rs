@@ -194,13 +194,14 @@ fn the_firmware_filter_has_its_purity() {
 fn both_firmware_filters_leave_the_stations_own_spur() {
     let work = beside("data/filters");
     let filters = "filter = 'data/PST_filtertaps.txt'\nstation_filter = 'data/filt_27_1024_18a.txt'";
-    let sweep = "sweeps = 'impulses'\npositions = 2\nfft_length = 128\nengines = 'cpu'\nexpect_failure = 'SKAO-CSP_Low_PST_REQ-697'";
+    let sweep = "sweeps = 'impulses'\npositions = 24\nfft_length = 128\nengines = 'cpu'\nexpect_failure = 'SKAO-CSP_Low_PST_REQ-697'";
     work.write(
         "case.toml",
         format!("kind = 'purity'\npreset = 'ska-low-cbf'\nstation_channels = '64-71'\n{filters}\n{sweep}"),
     );
     let residual = &work.json("verify case.toml")["outcomes"][0]["temporal"]["residual"];
-    assert_abs_diff_eq!(residual["max_db"].as_f64().unwrap(), -57.0, epsilon = 3.0);
+    // The station's taps leave a spur of up to −57 dB, by the impulse's place within its step. The fine taps leave −75.
+    assert!((-65.0..-56.0).contains(&residual["max_db"].as_f64().unwrap()), "{residual}");
 }
 
 fn trial(name: impl Into<String>, is_possible: bool, test: impl FnOnce() + Send + 'static) -> Trial {

@@ -3,6 +3,7 @@ use std::sync::mpsc;
 use ipfb_engine::{Batch, Engine, EngineError, EngineFactory, Layout, Options, Probe, StepProfile};
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex, Complex64, Component, SampleFormat, human_bytes};
+use rustix::process::{Resource, getrlimit};
 use sysinfo::{MemoryRefreshKind, System};
 
 /// Jobs this small are not worth the time that it takes to ask the system.
@@ -17,7 +18,9 @@ pub fn check_memory(bytes: usize, remedy: &str) -> Result<(), EngineError> {
     let Ok(mut system) = System::new() else { return Ok(()) };
     system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
     let limit = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    let available = system.available_memory().min(limit) as usize;
+    let available =
+        system.available_memory().min(limit).min(getrlimit(Resource::As).current.unwrap_or(u64::MAX))
+            as usize;
     if bytes <= available {
         return Ok(());
     }

@@ -35,6 +35,15 @@ fn the_real_time_factor_counts_new_samples_of_the_band_alone() {
 }
 
 #[test]
+fn the_bands_take_a_dm() {
+    let plans = Workspace::new().pass("bench --table bands --dm 30 --dry-run --json");
+    let low: serde_json::Value =
+        serde_json::Deserializer::from_str(&plans).into_iter().next().unwrap().unwrap();
+    // From 50.4 down to 50 MHz is 0.787 s, or 3,888 spectra, on top of the taper's 48.
+    assert!(low["dm"] == 30.0 && low["overlap"] == 3936 && low["fft_length"] == 16_384, "{low}");
+}
+
+#[test]
 fn a_device_on_paper_gets_bounds_for_every_band() {
     let work = Workspace::new();
     work.write(

@@ -13,7 +13,7 @@ use ipfb_signal::{Complex, Complex32, Component, narrow, phasor};
 use super::tiles::{RingRow, Tiling};
 use crate::lanes::{Context, LaneFft, Lanes, Prefetcher, lane_count, radices, unrolled};
 
-/// Vectors that fit a small first-level cache beside their twiddles, and bytes that fit a small second one.
+/// What fits the first and second-level caches of most processors.
 const L1_BYTES: usize = 32 << 10;
 const L2_BYTES: usize = 512 << 10;
 
