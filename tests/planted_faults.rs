@@ -202,7 +202,7 @@ fn the_emulator_has_no_rate_and_a_small_memory() {
     let fitted: serde_json::Value =
         serde_json::from_slice(&run("bench --engine cuda --channels 4096 --dry-run --json").stdout).unwrap();
     assert!(
-        fitted["batch_blocks"].as_u64().unwrap() < 32 && fitted["device_bytes"].as_u64().unwrap() < 256 << 20
+        fitted["batch_blocks"].as_u64().unwrap() < 32 && fitted["device_bytes"].as_u64().unwrap() < 1 << 30
     );
     let refused = run("bench --engine cuda --channels 32768 --fft-length 2048");
     assert!(

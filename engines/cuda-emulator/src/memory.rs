@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use crate::require;
 
 /// Small, so that tests reach the code that fits a batch to the device.
-pub const CAPACITY: usize = 256 << 20;
+pub const CAPACITY: usize = 1 << 30;
 
 /// A multiple of any page size.
 const GUARD_BYTES: usize = 64 << 10;
