@@ -1,6 +1,7 @@
 use bytemuck::cast_slice;
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{Options, Pages};
+use ipfb_filters::Filter;
 use ipfb_formats::{Container, Reader, Shape};
 use ipfb_plan::{Cascade, Settings, SettingsError};
 use ipfb_signal::{Complex64, SampleFormat, with_component};
@@ -91,7 +92,13 @@ impl ChannelizeJob {
         held_times * self.reader.shape().width() * SampleFormat::F32.bytes()
     }
 
-    fn create(&self, destination: &Destination, format: SampleFormat) -> Result<Output, Error> {
+    fn create(&mut self, destination: &Destination, format: SampleFormat) -> Result<Output, Error> {
+        // An array's header cannot hand the input's scale on, so the taps take it out.
+        if !destination.is_dada(&self.reader) && self.reader.scale() != 1.0 {
+            let filter = &mut self.cascade.bank.filter;
+            let taps = filter.taps().iter().map(|tap| tap / self.reader.scale()).collect();
+            *filter = Filter::new(taps).map_err(|error| SettingsError::new("filter", error))?;
+        }
         let (reader, shape) = (&self.reader, Shape { format, ..self.shape() });
         let container = if destination.is_dada(reader) {
             let observation = header::observation(reader, &self.settings, 1)?;

@@ -163,6 +163,20 @@ fn a_zapped_channel_may_hold_anything() {
 }
 
 #[test]
+fn scaled_integers_give_the_same_spectra_in_either_kind_of_file() {
+    let work = Workspace::new();
+    work.pass("generate noise --preset ska-low --samples 2000 --output-bits 8 -o in.dada");
+    for engine in ["cpu", "reference"] {
+        for name in ["out.dada", "out.npy"] {
+            work.pass(&format!(
+                "channelize in.dada --preset ska-low --channels 8 --engine {engine} -o {name} --force"
+            ));
+        }
+        work.pass("compare out.npy out.dada");
+    }
+}
+
+#[test]
 fn clipping_is_counted() {
     let work = Workspace::new();
     // The level is set by the quiet start, so each part of the three loud samples clips.
