@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ipfb_bench::MAX_ERROR;
 use ipfb_engine::{EngineError, EngineFactory, Options, Probe, Unit};
 use ipfb_pipeline::{Driver, check_memory};
 use ipfb_plan::{Geometry, Plan};
@@ -75,7 +76,7 @@ pub fn run(
     engine: &dyn EngineFactory,
     options: &Options,
 ) -> Result<Vec<Check>, EngineError> {
-    let (geometry, blocks) = (plan.geometry, keys.blocks.map_or(3, |blocks| blocks.get().into()));
+    let (geometry, blocks) = (plan.geometry, keys.input_blocks());
     let values = geometry.spectra_for(blocks) * geometry.width();
     check_memory(values.saturating_mul(6 * size_of::<Complex64>()), "use fewer blocks or channels")?;
     // Both sides get values that the engine's format holds exactly.
@@ -123,7 +124,7 @@ pub fn run(
                 format!("{name} relative L2"),
                 agreement.relative_l2(),
                 Bound::AtMost,
-                keys.max_relative_l2.unwrap_or(1e-6),
+                keys.max_relative_l2.unwrap_or(MAX_ERROR),
                 "",
             ),
         ]

@@ -194,17 +194,12 @@ impl Job {
     ) -> Result<(Vec<Check>, Option<Detail>), EngineError> {
         let (Conditions { options, effort, progress }, plan, keys, seed) =
             (conditions, &self.plan, &self.case.keys, self.seed());
+        let trip = |cascade| round_trip::Trip { cascade, plan, blocks: keys.input_blocks(), engine, options };
         match &self.work {
             Work::Agreement => Ok((agreement::run(plan, keys, seed, engine, options)?, None)),
-            Work::RoundTrip(cascade) => {
-                let trip =
-                    round_trip::Trip { cascade, plan, blocks: round_trip::blocks(keys), engine, options };
-                Ok((round_trip::run(&trip, keys, seed)?, None))
-            }
+            Work::RoundTrip(cascade) => Ok((round_trip::run(&trip(cascade), keys, seed)?, None)),
             Work::Timing(cascade, pulsar, sample_time) => {
-                let trip =
-                    round_trip::Trip { cascade, plan, blocks: round_trip::blocks(keys), engine, options };
-                let (checks, profiles) = timing::run(&trip, (pulsar, seed), *sample_time, keys)?;
+                let (checks, profiles) = timing::run(&trip(cascade), (pulsar, seed), *sample_time, keys)?;
                 Ok((checks, Some(Detail::Timing { profiles: profiles.into() })))
             }
             Work::Purity(cascade, limits, loss) => {

@@ -133,5 +133,12 @@ keys! {
     min_real_time_factor: f64, for Throughput;
 }
 
+impl Keys {
+    /// The blocks of input that a case makes up.
+    pub(crate) fn input_blocks(&self) -> usize {
+        self.blocks.map_or(3, |blocks| blocks.get().into())
+    }
+}
+
 /// Keys whose value is a list, which does not expand.
 pub(crate) const LISTS: [&str; 3] = ["engines", "expect_failure", "stages"];

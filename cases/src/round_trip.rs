@@ -1,5 +1,6 @@
 //! Sends a signal through the medium, the channelizer and an engine, and compares what comes back with what went in.
 
+use ipfb_bench::MAX_ERROR;
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::{Driver, check_memory};
@@ -18,10 +19,6 @@ const EMPTY_EDGE: f64 = 0.01;
 
 /// The reference channelizer judges at most this many input samples.
 const JUDGED_SAMPLES: usize = 1 << 20;
-
-pub fn blocks(keys: &Keys) -> usize {
-    keys.blocks.map_or(3, |blocks| blocks.get().into())
-}
 
 /// The way there and back.
 pub struct Trip<'a> {
@@ -95,7 +92,7 @@ pub fn run(trip: &Trip<'_>, keys: &Keys, seed: u64) -> Result<Vec<Check>, Engine
     let channelizer = Agreement::normalised(&fast, &ipfb_reference::channelize_through(trip.cascade, judged));
     let Stretch { clean, output, .. } = trip.send(clean)?;
     Ok(vec![
-        Check::new("channelizer relative L2", channelizer.relative_l2(), Bound::AtMost, 1e-6, ""),
+        Check::new("channelizer relative L2", channelizer.relative_l2(), Bound::AtMost, MAX_ERROR, ""),
         Check::new(
             "round trip error",
             Agreement::normalised(&output, &clean).error_db(),

@@ -55,7 +55,7 @@ pub fn pulsar_of(
 
 /// A case's pulsar, if its output holds a whole period with a sample for every bin.
 pub fn checked_pulsar(keys: &Keys, sample_time: f64, inversion: &Inversion) -> Result<Pulsar, SettingsError> {
-    let samples = (crate::round_trip::blocks(keys) * inversion.geometry.block_samples()) as f64;
+    let samples = (keys.input_blocks() * inversion.geometry.block_samples()) as f64;
     let period = keys.period_us.unwrap_or((samples / 4.0).clamp(2.0 * BINS as f64, 65_536.0) * sample_time);
     if !(BINS as f64..=samples).contains(&(period / sample_time)) {
         let (least, most) = (BINS as f64 * sample_time, samples * sample_time);
