@@ -28,7 +28,7 @@ enum Command {
     Purity(purity::Purity),
     /// Measure throughput
     Bench(bench::Bench),
-    /// Design a prototype filter
+    /// Design a prototype filter, or its dual
     Design(design::Design),
     /// Write a test signal
     Generate(generate::Generate),

@@ -71,7 +71,7 @@ fn fill(driver: &mut Driver) {
 
 fn stream(driver: &mut Driver, batches: u64) {
     driver
-        .run::<EngineError>(batches * driver.layout().batch_blocks as u64, None, |_| Ok(()), |_| Ok(()))
+        .run::<EngineError>(0..batches * driver.layout().batch_blocks as u64, None, |_| Ok(()), |_| Ok(()))
         .unwrap();
 }
 

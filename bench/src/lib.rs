@@ -13,5 +13,5 @@ pub use roofline::{Bound, Cost, Device};
 pub use shapes::{BANDS, Band, PUBLISHED, PublishedShape};
 pub use throughput::{Change, Earlier, RealTime, Throughput};
 pub use timing::{Effort, MAX_ERROR, Timing};
-pub use tune::{Candidate, tune};
+pub use tune::{Candidate, Choice, tune};
 pub use workload::Workload;

@@ -1,17 +1,17 @@
 use std::{fmt, fs, time::Instant};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sysinfo::{CpuRefreshKind, System};
 
 /// What a result was measured on.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Machine {
     /// The processor's name.
     pub processor: String,
     /// The cores that this program may use.
     pub cores: usize,
     /// The widest SIMD that they have.
-    pub simd: &'static str,
+    pub simd: String,
     /// The operating system and architecture.
     pub system: String,
 }
@@ -26,7 +26,7 @@ impl Machine {
         Self {
             processor: processor.unwrap_or_else(|| "unknown processor".into()),
             cores: ipfb_engine::Options::default().thread_count(),
-            simd: ipfb_cpu::simd_levels()[0],
+            simd: ipfb_cpu::simd_levels()[0].into(),
             system: format!("{} {}", std::env::consts::OS, std::env::consts::ARCH),
         }
     }

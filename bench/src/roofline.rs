@@ -41,6 +41,15 @@ impl Cost {
         };
         Self { bytes, operations }
     }
+
+    /// The cost of the dual method, with this many real taps for each output sample.
+    pub fn of_dual(geometry: Geometry, taps: f64, input_bits: usize) -> Self {
+        let kept = 1.0 / geometry.oversampling.ratio();
+        Self {
+            bytes: input_bits as f64 / 4.0 + (2.0 + kept) * VALUE_BYTES,
+            operations: 5.0 * (geometry.channels as f64).log2() + 4.0 * kept * taps,
+        }
+    }
 }
 
 /// A processor, GPU or FPGA, by its peak rates.

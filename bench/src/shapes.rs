@@ -2,10 +2,10 @@
 
 use ipfb_plan::{Geometry, Inversion, Settings, SettingsError};
 use ipfb_signal::{Oversampling, SampleFormat};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A shape whose rates were published. Each has two polarisations, at 4/3 with an overlap of 128.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PublishedShape {
     /// Input channels.
     #[serde(skip)]

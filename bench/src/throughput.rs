@@ -10,7 +10,7 @@ use crate::{Band, PublishedShape, Timing, timing::nominal_gigabits};
 const LEAST_NOISE: f64 = 0.05;
 
 /// One row of a table of rates.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Throughput {
     /// What was measured.
     #[serde(flatten)]
@@ -20,17 +20,17 @@ pub struct Throughput {
     pub published: Option<PublishedShape>,
     /// The band, if the shape is one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub band: Option<&'static str>,
+    pub band: Option<String>,
     /// How that band fares.
     #[serde(flatten)]
     pub real_time: Option<RealTime>,
     /// The comparison with an earlier run.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", skip_deserializing)]
     pub change: Option<Change>,
 }
 
 /// Whether an engine keeps up with a band.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct RealTime {
     /// New samples inverted for each one that arrives, from host memory to host memory.
     pub real_time_factor: f64,
@@ -105,14 +105,17 @@ impl Throughput {
         });
         let is_published = |shape: &&PublishedShape| shape.inversion().geometry == timing.geometry();
         let published = crate::PUBLISHED.iter().find(is_published).copied();
-        Self { published, band: band.map(|band| band.name), real_time, change: None, timing }
+        Self { published, band: band.map(|band| band.name.into()), real_time, change: None, timing }
     }
 
     /// The shape in a few words.
     pub fn shape(&self) -> String {
         let Timing { channels, output_channels, fft_length, .. } = self.timing;
-        self.band.map_or_else(
-            || format!("{channels} to {output_channels}, N {fft_length}"),
+        self.band.as_ref().map_or_else(
+            || match self.timing.dual_taps {
+                Some(taps) => format!("{channels} to {output_channels}, dual of {taps:.0} taps"),
+                None => format!("{channels} to {output_channels}, N {fft_length}"),
+            },
             |band| format!("Band {band}"),
         )
     }
@@ -122,7 +125,7 @@ impl Throughput {
         let now = &self.timing;
         let is_same = |old: &&Earlier| {
             (&*old.engine, &*old.form, old.threads, old.oversampling)
-                == (now.engine, now.form, now.threads, now.oversampling)
+                == (&*now.engine, &*now.form, now.threads, now.oversampling)
                 && [old.channels, old.output_channels, old.fft_length, old.overlap, old.input_bits]
                     == [now.channels, now.output_channels, now.fft_length, now.overlap, now.input_bits]
         };

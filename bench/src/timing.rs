@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use ipfb_engine::{Batch, EngineError, EngineFactory, Options, StepProfile};
 use ipfb_pipeline::Driver;
-use ipfb_plan::Geometry;
-use serde::Serialize;
+use ipfb_plan::{Geometry, Method};
+use serde::{Deserialize, Serialize};
 
-use crate::{Workload, machine::EnergyMeter};
+use crate::{Cost, Workload, machine::EnergyMeter};
 
 /// The relative L2 error that single precision stays below.
 pub const MAX_ERROR: f64 = 1e-6;
@@ -49,16 +49,20 @@ impl Rate {
 }
 
 /// How fast one engine ran one workload. An emulated device has no rates or times.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Timing {
     /// The engine's name.
-    pub engine: &'static str,
+    pub engine: String,
     /// What it ran on.
     pub platform: String,
     /// Its CPU threads.
     pub threads: usize,
     /// How it computed the inversion.
-    pub form: &'static str,
+    pub form: String,
+    /// Its method.
+    pub method: Method,
+    /// For the dual method, the taps that make each output sample.
+    pub dual_taps: Option<f64>,
     /// Input channels.
     pub channels: usize,
     /// Output channels.
@@ -73,7 +77,9 @@ pub struct Timing {
     pub overlap: usize,
     /// Bits in each part of an input sample.
     pub input_bits: usize,
-    /// The median rate from host memory to host memory.
+    /// Millions of new input samples each second, which is the rate to compare methods by.
+    pub msamples_per_second: Option<f64>,
+    /// The median rate from host memory to host memory. The dual method has no overlap to count.
     pub nominal_gbps: Option<f64>,
     /// The fastest run less the slowest, as a share of that median.
     pub spread: Option<f64>,
@@ -126,7 +132,7 @@ impl Timing {
         effort: Effort,
     ) -> Result<Self, EngineError> {
         let (plan, options) = (&workload.plan, &Options { input: workload.format, ..options.clone() });
-        let (platform, form) = (factory.platform(options)?, factory.check(plan, options)?.form);
+        let (platform, form) = (factory.platform(options)?, Driver::footprint(factory, plan, options)?.form);
         let effort = if platform.is_real { effort } else { Effort::TOKEN };
         let mut driver = Driver::new(factory, plan, options)?;
         let layout = driver.layout();
@@ -166,23 +172,33 @@ impl Timing {
             watts = meter.as_ref().filter(|_| batch.device_time.is_none()).and_then(EnergyMeter::watts);
             Err(Stop::Measured { relative_l2: workload.check(batch).relative_l2() })
         };
-        let relative_l2 = match driver.run(u64::MAX, None, read, write) {
+        let relative_l2 = match driver.run(0..u64::MAX, None, read, write) {
             Err(Stop::Measured { relative_l2 }) => relative_l2,
             Err(Stop::Failed(error)) => return Err(error),
             Ok(()) => unreachable!("the stream has no end"),
         };
 
-        let geometry = plan.geometry;
+        let (geometry, dual) = (plan.geometry, plan.inversion.dual.as_ref());
+        let counted = Geometry {
+            fft_length: if dual.is_some() { geometry.hop() } else { geometry.fft_length },
+            ..geometry
+        };
+        let new_share = geometry.hop() as f64 / counted.fft_length as f64;
         let rate = |time: fn(&Run) -> Option<Duration>| {
             let rate =
-                |run: &Run| Some(nominal_gigabits(geometry, run.blocks as f64) / time(run)?.as_secs_f64());
+                |run: &Run| Some(nominal_gigabits(counted, run.blocks as f64) / time(run)?.as_secs_f64());
             Rate::of(runs.iter().filter_map(rate).collect()).filter(|_| platform.is_real)
         };
         let host = rate(|run| Some(run.time));
         Ok(Self {
-            engine: factory.name(),
+            engine: factory.name().into(),
             threads: platform.threads,
-            form,
+            form: form.into(),
+            method: plan.inversion.method(),
+            dual_taps: dual.map(|dual| {
+                dual.filter.taps().len() as f64 * geometry.oversampling.ratio() / geometry.channels as f64
+            }),
+            msamples_per_second: host.map(|rate| rate.median * 1e3 / 64.0 * new_share),
             channels: geometry.channels * geometry.groups,
             output_channels: geometry.groups,
             oversampling: geometry.oversampling,
@@ -202,9 +218,15 @@ impl Timing {
             platform: platform.description,
         })
     }
-}
 
-impl Timing {
+    /// What each nominal value costs.
+    pub fn cost(&self) -> Cost {
+        match self.dual_taps {
+            Some(taps) => Cost::of_dual(self.geometry(), taps, self.input_bits),
+            None => Cost::of(&self.form, self.geometry(), self.input_bits),
+        }
+    }
+
     /// The sizes that were timed.
     pub fn geometry(&self) -> Geometry {
         let Self { polarisations, oversampling, fft_length, overlap, output_channels: groups, .. } = *self;

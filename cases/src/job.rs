@@ -91,19 +91,9 @@ impl Job {
                 }
             }
             Kind::Purity => {
-                let (bank, inversion) = settings.chain(1)?;
-                let channels = keys
-                    .lost_channels
-                    .clone()
-                    .unwrap_or_default()
-                    .within(bank.output_channels(), "lost_channels")?;
-                require(
-                    keys.lost_spectra.is_none() || !channels.is_empty(),
-                    "lost_spectra",
-                    "a packet needs channels: give lost_channels",
-                )?;
-                let loss = Loss { channels, spectra: keys.lost_spectra.map(Into::into) };
-                (Work::Purity(bank, Self::limits(case)?, loss), inversion)
+                let (cascade, inversion) = settings.chain(1)?;
+                let loss = Self::loss(case, &cascade)?;
+                (Work::Purity(cascade, Self::limits(case)?, loss), inversion)
             }
             Kind::Throughput if let Some(name) = &keys.band => {
                 let names = BANDS.map(|band| band.name).join(", ");
@@ -127,6 +117,31 @@ impl Job {
             }
         };
         Ok(Self { case: case.clone(), plan: Plan::new(inversion), work, input })
+    }
+
+    fn loss(case: &Case, cascade: &Cascade) -> Result<Loss, SettingsError> {
+        let keys = &case.keys;
+        let channels = keys
+            .lost_channels
+            .clone()
+            .unwrap_or_default()
+            .within(cascade.output_channels(), "lost_channels")?;
+        for (key, is_given) in
+            [("lost_spectra", keys.lost_spectra.is_some()), ("lost_db", keys.lost_db.is_some())]
+        {
+            require(
+                !is_given || !channels.is_empty(),
+                key,
+                format_args!("{key} needs channels: give lost_channels"),
+            )?;
+        }
+        let lost_db = keys.lost_db.unwrap_or(f64::INFINITY);
+        require(lost_db > 0.0, "lost_db", format_args!("the loss is {lost_db} dB: give a positive number"))?;
+        Ok(Loss {
+            channels,
+            spectra: keys.lost_spectra.map(Into::into),
+            gain: 10f64.powf(-lost_db / 20.0) as f32,
+        })
     }
 
     fn limits(case: &Case) -> Result<Limits, SettingsError> {
@@ -154,12 +169,16 @@ impl Job {
         if let Work::Purity(bank, limits, _) = &self.work { Some((bank, limits)) } else { None }
     }
 
-    /// Whether the case is for this engine. The reference is not compared with itself or timed unless it is named.
+    /// Whether the case is for this engine. One that is not named needs the case's method, and the reference is not
+    /// compared with itself or timed.
     pub fn is_for(&self, engine: &dyn EngineFactory) -> bool {
         let is_judge = engine.name() == ipfb_engines::REFERENCE.name();
         let is_wanted = match &self.case.keys.engines {
             Some(names) => names.iter().any(|name| name == engine.name()),
-            None => !(is_judge && matches!(self.work, Work::Agreement | Work::Throughput(_))),
+            None => {
+                engine.methods().contains(&self.plan.inversion.method())
+                    && !(is_judge && matches!(self.work, Work::Agreement | Work::Throughput(_)))
+            }
         };
         is_wanted && !agreement::judged(&self.case.keys, engine).is_empty()
     }

@@ -109,6 +109,8 @@ keys! {
     lost_channels: ChannelList, for Purity;
     /// They are lost for only this many spectra in each block, as with a lost packet.
     lost_spectra: NonZeroUsize, for Purity;
+    /// They are weakened by only this much, as with unequal gains.
+    lost_db: f64, for Purity;
     /// A file of requirements, in place of the SKA's.
     requirements: PathBuf, for Purity;
     /// The margin that each requirement must be met by.

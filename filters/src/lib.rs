@@ -1,11 +1,13 @@
 //! Prototype filters: designing them, and measuring what they do.
 
 mod design;
+mod dual;
 mod filter;
 mod measure;
 mod toeplitz;
 
 pub use design::{Design, MAX_SOLVED_ORDER};
+pub use dual::{Dual, Margin};
 pub use filter::{Filter, MAX_TAPS};
 pub use measure::Measurement;
 

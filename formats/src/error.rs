@@ -2,16 +2,21 @@ use std::path::{Path, PathBuf};
 
 /// A file that cannot be read or written, with the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
-#[error("{}: {message}", path.display())]
+#[error("{}{message}", path.as_ref().map(|path| format!("{}: ", path.display())).unwrap_or_default())]
 pub struct FormatError {
-    path: PathBuf,
+    path: Option<PathBuf>,
     message: String,
 }
 
 impl FormatError {
     /// An error in the file at `path`.
     pub fn new(path: &Path, message: impl ToString) -> Self {
-        Self { path: path.to_owned(), message: message.to_string() }
+        Self { path: Some(path.to_owned()), message: message.to_string() }
+    }
+
+    /// An error in samples that come from no file.
+    pub fn in_memory(message: impl ToString) -> Self {
+        Self { path: None, message: message.to_string() }
     }
 }
 

@@ -25,7 +25,7 @@ pub enum PacketOrder {
 }
 
 /// The samples of a packet that never arrived, which are read as zeros.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Dropped {
     /// Counted from the recording's first spectrum.
     pub times: Range<u64>,
@@ -168,6 +168,13 @@ impl Heaps {
             (done, self.given) = (done + count, self.given + count as u64);
         }
         Ok((done, 0))
+    }
+
+    /// Passes over the scales of the whole heaps in this many spectra.
+    pub fn skip(&mut self, spectra: u64) -> Result<(), FormatError> {
+        let bytes = spectra / self.layout.times as u64 * self.records.len() as u64;
+        self.given += spectra;
+        self.scales.iter_mut().try_for_each(|scales| scales.skip(bytes))
     }
 
     pub fn has_scales(&self) -> bool {

@@ -222,6 +222,22 @@ impl Payload {
         Ok(filled)
     }
 
+    /// Passes over bytes that are known to be there.
+    pub fn skip(&mut self, mut bytes: u64) -> Result<(), FormatError> {
+        if bytes > 0 && self.bytes.is_none() {
+            return Err("a pipe cannot be read from its middle: name a file").at(&self.first.path);
+        }
+        while let Some((path, extent)) = self.later.pop_front_if(|_| bytes > self.current.limit()) {
+            bytes -= self.current.limit();
+            self.current = open_at(&path, extent).at(&path)?;
+        }
+        if bytes > 0 {
+            self.current.get_mut().seek_relative(bytes as i64).at(&self.first.path)?;
+            self.current.set_limit(self.current.limit() - bytes);
+        }
+        Ok(())
+    }
+
     /// Reads from this many bytes into the first file's samples.
     pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<(), FormatError> {
         let needs_file = "an array in Fortran order cannot be read from a pipe: name its file";

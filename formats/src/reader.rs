@@ -246,18 +246,23 @@ impl Reader {
     /// As [`Self::read`], but a NaN or an infinity is an error, since it would spread over whole blocks.
     pub fn read_finite(&mut self, rows: &mut [u8]) -> Result<usize, FormatError> {
         let (first_time, count) = (self.next_time, self.read(rows)?);
-        let Some(index) = self.shape.format.first_non_finite(&rows[..count * self.shape.row_bytes()]) else {
-            return Ok(count);
-        };
-        let (width, polarisations) = (self.shape.width(), self.shape.polarisations);
-        Err(format!(
-            "the sample at time {}, channel {}, polarisation {} is {}: replace it, for example with zero",
-            first_time + (index / width) as u64,
-            index % width / polarisations,
-            index % polarisations,
-            self.shape.format.get(rows, index)
-        ))
-        .at(self.path())
+        self.shape.check_finite(&rows[..count * self.shape.row_bytes()], first_time).at(self.path())?;
+        Ok(count)
+    }
+
+    /// Moves from the start of a recording on disk to `time`, without reading what lies before it.
+    pub fn skip_to(&mut self, time: u64) -> Result<(), FormatError> {
+        assert!(
+            self.next_time == 0 && time <= self.shape.times,
+            "only a new reader skips, and not past the end"
+        );
+        let whole = time - time % self.heap_times().unwrap_or(1) as u64;
+        self.payload.skip(whole * self.stored_shape().stored_row_bytes() as u64)?;
+        self.heaps.iter_mut().try_for_each(|heaps| heaps.skip(whole))?;
+        self.next_time = whole;
+        let bytes = (time - whole) as usize * self.shape.row_bytes();
+        let mut aligned = vec![0f64; bytes.div_ceil(size_of::<f64>())];
+        self.read(&mut bytemuck::cast_slice_mut(&mut aligned)[..bytes]).map(drop)
     }
 
     /// In Fortran order each channel of each polarisation is one run along time.

@@ -49,6 +49,18 @@ impl Shape {
     pub fn row_bytes(&self) -> usize {
         self.width() * self.format.bytes()
     }
+
+    /// Says where the first NaN or infinity lies in aligned `rows` that start at `first_time`.
+    pub fn check_finite(&self, rows: &[u8], first_time: u64) -> Result<(), String> {
+        let Some(index) = self.format.first_non_finite(rows) else { return Ok(()) };
+        Err(format!(
+            "the sample at time {}, channel {}, polarisation {} is {}: replace it, for example with zero",
+            first_time + (index / self.width()) as u64,
+            index % self.width() / self.polarisations,
+            index % self.polarisations,
+            self.format.get(rows, index)
+        ))
+    }
 }
 
 /// What a file is expected to hold. It settles what the second of two `.npy` dimensions means.

@@ -1,6 +1,8 @@
-use std::sync::mpsc;
+use std::{ops::Range, sync::mpsc};
 
-use ipfb_engine::{Batch, Engine, EngineError, EngineFactory, Layout, Options, Probe, StepProfile};
+use ipfb_engine::{
+    Batch, Blocks, Engine, EngineError, EngineFactory, Footprint, Layout, Options, Probe, StepProfile,
+};
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex, Complex64, Component, SampleFormat, human_bytes};
 use rustix::process::{Resource, getrlimit};
@@ -35,10 +37,30 @@ pub struct Driver {
 }
 
 impl Driver {
+    /// What the engine would need for a plan, if it has that plan's method.
+    pub fn footprint(
+        factory: &dyn EngineFactory,
+        plan: &Plan,
+        options: &Options,
+    ) -> Result<Footprint, EngineError> {
+        let method = plan.inversion.method();
+        if !factory.methods().contains(&method) {
+            let message = format!(
+                "the engine {} has no {method} method: use --engine cpu, or another --method",
+                factory.name()
+            );
+            return Err(EngineError::Unsupported(message));
+        }
+        factory.check(plan, options)
+    }
+
     /// Checks that the engine can run here, and that the machine has room for it.
     pub fn check(factory: &dyn EngineFactory, plan: &Plan, options: &Options) -> Result<(), EngineError> {
         factory.platform(options)?;
-        check_memory(factory.check(plan, options)?.host_bytes, "use a shorter FFT length or fewer channels")
+        check_memory(
+            Self::footprint(factory, plan, options)?.host_bytes,
+            "use a shorter FFT length or fewer channels",
+        )
     }
 
     /// Builds the engine.
@@ -54,16 +76,16 @@ impl Driver {
         self.engine.layout()
     }
 
-    /// Inverts a stream of `blocks`. `read` fills each batch's input, and `write` gets the batches in order.
+    /// Inverts `blocks` that start a stream or follow the last. `read` fills each batch's input, and `write` gets the batches in order.
     pub fn run<E: From<EngineError>>(
         &mut self,
-        blocks: u64,
+        blocks: Range<u64>,
         mut probe: Option<&mut dyn Probe>,
         mut read: impl FnMut(&mut Batch) -> Result<(), E>,
         mut write: impl FnMut(&mut Batch) -> Result<(), E>,
     ) -> Result<(), E> {
         let Layout { batch_blocks, in_flight, .. } = self.layout();
-        let (mut next_block, mut outcome) = (0, Ok(()));
+        let (mut next_block, blocks, mut outcome) = (blocks.start, blocks.end, Ok(()));
         // After a failure the batches in flight are still collected, so that another stream can follow.
         loop {
             let wants_more = outcome.is_ok() && next_block < blocks;
@@ -155,6 +177,47 @@ impl Driver {
         })
     }
 
+    /// Inverts the blocks from `first` on that fill `output`, from their new spectra. Both must be aligned.
+    pub fn invert_bytes(
+        &mut self,
+        first: u64,
+        mut input: &[u8],
+        mut output: &mut [u8],
+        mut probe: Option<&mut dyn Probe>,
+    ) -> Result<(), EngineError> {
+        const WHOLE: &str = "the spectra and the room are those of the same blocks";
+        let layout = self.layout();
+        let Some(processor) = self.engine.processor() else {
+            return self.run(
+                first..first + (output.len() / layout.block_bytes()) as u64,
+                probe,
+                |batch| {
+                    let next = input.split_off(..batch.input().len()).expect(WHOLE);
+                    batch.input_mut().copy_from_slice(next);
+                    Ok(())
+                },
+                |batch| {
+                    output
+                        .split_off_mut(..batch.output().len())
+                        .expect(WHOLE)
+                        .copy_from_slice(batch.output());
+                    Ok(())
+                },
+            );
+        };
+        for (first, output) in
+            (first..).step_by(layout.batch_blocks).zip(output.chunks_mut(layout.output_capacity()))
+        {
+            let count = output.len() / layout.block_bytes();
+            let input = input.split_off(..layout.new_bytes(first, count)).expect(WHOLE);
+            processor.process(
+                Blocks { layout, first, count, input, output },
+                probe.as_mut().map(|probe| &mut **probe as _),
+            )?;
+        }
+        Ok(())
+    }
+
     /// Inverts every whole block of spectra that are in memory, and gives `[time][series]`.
     pub fn invert<T: Component>(
         &mut self,
@@ -171,7 +234,7 @@ impl Driver {
             T::FORMAT.convert(bytemuck::cast_slice(next), input, batch.input_mut());
             Ok::<_, EngineError>(())
         };
-        self.run(blocks, probe, read, |batch| {
+        self.run(0..blocks, probe, read, |batch| {
             let next = unwritten.split_off_mut(..batch.output().len() / output.bytes());
             let next = next.expect("there is room for every block");
             output.convert(batch.output(), SampleFormat::F64, bytemuck::cast_slice_mut(next));

@@ -88,7 +88,7 @@ impl InvertJob {
     /// Checks that the recording can be read, and fills a block.
     pub fn check_input(&self) -> Result<(), Error> {
         self.reader.check_readable()?;
-        Ok(self.plan.geometry.check_input_length(self.reader.shape().times)?)
+        Ok(self.plan.inversion.check_input_length(self.reader.shape().times)?)
     }
 
     fn blocks(&self) -> u64 {
@@ -107,7 +107,8 @@ impl InvertJob {
     ) -> Result<(usize, Footprint), Error> {
         let (limit, all) = (self.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT), self.plan.geometry.groups);
         let needs = |groups: usize| {
-            let footprint = engine.check(&self.plan.of_groups(0..groups), &self.options(options))?;
+            let footprint =
+                Driver::footprint(engine, &self.plan.of_groups(0..groups), &self.options(options))?;
             let host_bytes = footprint.host_bytes + Driver::overlap_bytes(footprint.layout, self.blocks());
             Ok::<_, EngineError>(Footprint { host_bytes, ..footprint })
         };
@@ -263,7 +264,7 @@ impl InvertJob {
         };
         driver.run_overlapped(blocks, read, |batch| {
             progress(batch.first_block() + batch.blocks() as u64, blocks);
-            Ok(write(batch.split().1)?)
+            Ok(write(batch.split().output)?)
         })?;
         Ok(dropped_packets)
     }

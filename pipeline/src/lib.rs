@@ -10,6 +10,7 @@ mod levels;
 mod output;
 mod pieces;
 mod selection;
+mod stream;
 mod turns;
 mod validity;
 
@@ -26,6 +27,7 @@ pub use levels::Levels;
 pub use output::{Destination, Output, Written};
 pub use pieces::read_series;
 pub use selection::Wanted;
+pub use stream::Stream;
 
 /// Why a job failed.
 #[derive(Debug, thiserror::Error)]

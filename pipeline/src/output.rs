@@ -161,14 +161,15 @@ impl Output {
     }
 }
 
+pub(crate) const TOO_LARGE: &str = "the samples are too large for single precision: scale them down";
+
 /// Finite input can still overflow single precision on its way through.
 pub(crate) fn check_no_overflow(
     format: SampleFormat,
     samples: &[u8],
     input: &Path,
 ) -> Result<(), FormatError> {
-    let message = "the samples are too large for single precision: scale them down";
-    format.first_non_finite(samples).map_or(Ok(()), |_| Err(FormatError::new(input, message)))
+    format.first_non_finite(samples).map_or(Ok(()), |_| Err(FormatError::new(input, TOO_LARGE)))
 }
 
 /// The RMS and the largest magnitude.

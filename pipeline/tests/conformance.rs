@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use ipfb_engine::{EngineFactory, Options};
 use ipfb_pipeline::Driver;
-use ipfb_plan::{Plan, Settings};
+use ipfb_plan::{Method, Plan, Settings};
 use ipfb_reference::{Inverter, signals::gaussian_noise};
 use ipfb_signal::{Agreement, Complex64, SampleFormat};
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -78,6 +78,27 @@ const SHAPES: &[Shape] = &[
         "channels=512; kept_channels=503; output_channels=2; dm=0.001; sky_frequency=90; sample_time=1; lower_sideband=true; taper_edge=4; overlap=8",
     ),
     shape(
+        "dual-low",
+        [64, 2, 32],
+        "method='dual'; channelizer='low'; design='single-stage'; first_spectrum=3",
+    ),
+    shape("dual-mid", [32, 1, 8], "method='dual'; oversampling='8/7'; channelizer='mid'; design='two-stage'"),
+    shape(
+        "dual-narrow",
+        [4, 1, 16],
+        "method='dual'; channelizer='low'; design='single-stage'; dc='band-edge'",
+    ),
+    shape(
+        "dual-many-outputs",
+        [220, 2, 64],
+        "method='dual'; channels=20; kept_channels=20; output_channels=11; oversampling='5/4'; channelizer='low'; design='single-stage'",
+    ),
+    shape(
+        "dual-of-even-length",
+        [33, 2, 32],
+        "method='dual'; oversampling='11/9'; channelizer='low'; design='single-stage'; taps_per_channel=7; dc='centre'; dual_margin=50",
+    ),
+    shape(
         "two-stages",
         [648, 2, 32],
         "preset='ska-low-cbf'; station_size=32; station_channels='31-1'; first_spectrum=1",
@@ -119,11 +140,14 @@ fn main() {
     let mut trials = Vec::new();
     for engine in ipfb_engines::ALL {
         let is_available = engine.platform(&Options::default()).is_ok();
+        let has_dual = engine.methods().contains(&Method::Dual);
+        let shapes = SHAPES.iter().filter(|shape| has_dual || !shape.name.starts_with("dual"));
         let levels = match engine.name() {
             "cpu" => ipfb_engines::simd_levels().into_iter().map(Some).collect(),
             _ => vec![None],
         };
-        for (simd, shape) in levels.into_iter().flat_map(|simd| SHAPES.iter().map(move |shape| (simd, shape)))
+        for (simd, shape) in
+            levels.into_iter().flat_map(|simd| shapes.clone().map(move |shape| (simd, shape)))
         {
             let name =
                 [Some(engine.name()), simd, Some(shape.name)].into_iter().flatten().collect::<Vec<_>>();

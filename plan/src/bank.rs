@@ -69,6 +69,11 @@ pub(crate) fn check_step(channels: usize, oversampling: Oversampling) -> Result<
     Err(SettingsError::new("channels", message))
 }
 
+/// d, for `mid`.
+pub(crate) fn mid_shift(filter: &Filter, step: usize) -> usize {
+    (filter.taps().len() - 1).div_ceil(2 * step)
+}
+
 pub(crate) fn check_kept(kept: Option<usize>, channels: usize) -> Result<(), SettingsError> {
     match kept {
         Some(kept) if kept == 0 || kept > channels => Err(SettingsError::new(
@@ -149,7 +154,7 @@ impl Bank {
     pub fn wrapped_spectra(&self) -> usize {
         match self.channelizer {
             Channelizer::Low | Channelizer::LowCbf => 0,
-            Channelizer::Mid => (self.filter.taps().len() - 1).div_ceil(2 * self.step()),
+            Channelizer::Mid => mid_shift(&self.filter, self.step()),
         }
     }
 

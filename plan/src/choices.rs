@@ -50,6 +50,28 @@ choice! {
 }
 
 choice! {
+    /// A filter that can be designed on its own.
+    FilterKind {
+        /// A prototype by least squares at the full length, as for SKA-Low
+        SingleStage,
+        /// A prototype from a short least-squares design, interpolated, as for SKA-Mid
+        TwoStage,
+        /// The synthesis filter that inverts a bank exactly
+        Dual,
+    }
+}
+
+choice! {
+    /// A way to invert.
+    Method {
+        /// Stitch the channels' spectra in overlapping blocks; serves any band, to about -75 dB
+        Fft,
+        /// Filter with the analysis filter's dual; exact, for a full band whose taps are known
+        Dual,
+    }
+}
+
+choice! {
     /// The window applied along time to each block.
     Taper {
         /// No window

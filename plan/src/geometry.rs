@@ -152,25 +152,6 @@ impl Geometry {
         let (group, polarisation) = (series / self.polarisations, series % self.polarisations);
         (group * self.channels + channel) * self.polarisations + polarisation
     }
-
-    /// Checks that this many spectra fill a block.
-    pub fn check_input_length(&self, spectra: u64) -> Result<(), SettingsError> {
-        if spectra >= self.fft_length as u64 {
-            return Ok(());
-        }
-        let (nu, unit) = (self.oversampling.numerator(), self.oversampling.fft_length_unit());
-        let fft_length = spectra as usize / unit * unit;
-        let overlap = self.overlap.min(fft_length / 4 / nu * nu);
-        let shorter = match fft_length {
-            0 => String::new(),
-            _ => format!(", or use FFT length {fft_length} with overlap {overlap}"),
-        };
-        let message = format!(
-            "the input has {spectra} spectra, less than one block: give at least {}{shorter}",
-            self.fft_length
-        );
-        Err(SettingsError::new("fft_length", message))
-    }
 }
 
 /// Checks that a spectrum of this many channels is within the limits.

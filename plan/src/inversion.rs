@@ -1,6 +1,8 @@
-use ipfb_filters::Filter;
+use ipfb_filters::{Dual, Filter};
 
-use crate::{Bank, ChannelOrder, Dc, Dedispersion, Geometry, SettingsError, SpectralTaper, Station, Timing};
+use crate::{
+    Bank, ChannelOrder, Dc, Dedispersion, Geometry, Method, SettingsError, SpectralTaper, Station, Timing,
+};
 
 /// Where the relation between a channelizer's input and output comes from.
 #[derive(Clone, Debug, PartialEq)]
@@ -57,6 +59,8 @@ pub struct Inversion {
     pub station: Option<Station>,
     /// The dispersion that is removed.
     pub dedispersion: Option<Dedispersion>,
+    /// The synthesis filter, for the dual method. Blocks then only say how spectra are handed over.
+    pub dual: Option<Dual>,
 }
 
 impl Inversion {
@@ -72,6 +76,7 @@ impl Inversion {
             dc: Dc::FirstChannel,
             station: None,
             dedispersion: None,
+            dual: None,
             analysis: Analysis {
                 first_channel: 0,
                 channels,
@@ -91,6 +96,29 @@ impl Inversion {
             self.analysis.timing = TimingSource::Stated(Timing { gain: timing.gain * scale, ..timing });
         }
         Ok(self)
+    }
+
+    /// How it is done.
+    pub fn method(&self) -> Method {
+        if self.dual.is_some() { Method::Dual } else { Method::Fft }
+    }
+
+    /// Checks that this many spectra fill a block.
+    pub fn check_input_length(&self, spectra: u64) -> Result<(), SettingsError> {
+        let Geometry { fft_length: needed, overlap, oversampling, .. } = self.geometry;
+        if spectra >= needed as u64 {
+            return Ok(());
+        }
+        let (nu, unit) = (oversampling.numerator(), oversampling.fft_length_unit());
+        let shorter = match spectra as usize / unit * unit {
+            length @ 1.. if self.dual.is_none() => {
+                format!(", or use FFT length {length} with overlap {}", overlap.min(length / 4 / nu * nu))
+            }
+            _ => String::new(),
+        };
+        let message =
+            format!("the input has {spectra} spectra, less than one block: give at least {needed}{shorter}");
+        Err(SettingsError::new("fft_length", message))
     }
 
     /// Whether each output channel joins all M channels of a bank.
@@ -130,12 +158,12 @@ impl Inversion {
         2 * self.first_channel(group) + self.dc_half_channels()
     }
 
-    /// The same inversion of only some of the output channels.
-    pub fn of_groups(&self, groups: std::ops::Range<usize>) -> Self {
+    /// The same inversion of only these output channels, in this order.
+    pub fn of_groups(&self, groups: impl ExactSizeIterator<Item = usize>) -> Self {
         let mut part = Self { geometry: Geometry { groups: groups.len(), ..self.geometry }, ..self.clone() };
-        part.dedispersion
-            .iter_mut()
-            .for_each(|dedispersion| dedispersion.centres = dedispersion.centres[groups.clone()].to_vec());
+        if let Some(dedispersion) = &mut part.dedispersion {
+            dedispersion.centres = groups.map(|group| dedispersion.centres[group]).collect();
+        }
         part
     }
 

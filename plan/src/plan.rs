@@ -42,7 +42,7 @@ impl Plan {
     }
 
     /// The same plan for only some of the output channels.
-    pub fn of_groups(&self, groups: std::ops::Range<usize>) -> Self {
+    pub fn of_groups(&self, groups: impl ExactSizeIterator<Item = usize>) -> Self {
         let inversion = self.inversion.of_groups(groups);
         Self { geometry: inversion.geometry, inversion, ..self.clone() }
     }

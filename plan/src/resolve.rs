@@ -7,6 +7,7 @@ use crate::{
     Analysis, Bank, Cascade, ChannelOrder, Channelizer, Dc, Designer, Geometry, Inversion, Settings,
     SettingsError, SpectralTaper, Taper, Timing, TimingSource,
     bank::{check_kept, check_step},
+    designs::remembered_filter,
     inversion::check_gain,
 };
 
@@ -57,7 +58,7 @@ impl Settings {
         }
         let (None, Some(design)) = (&settings.taps, design) else { return Ok(settings.taps) };
         let (channels, oversampling) = settings.bank_size()?;
-        let mut filter = design.filter(channels, oversampling);
+        let mut filter = remembered_filter(design, channels, oversampling);
         if settings.channelizer == Some(Channelizer::LowCbf) {
             // The firmware holds whole rows of taps, so a design for it loses its last one.
             filter = filter.and_then(|full| Filter::new(full.taps()[..full.taps().len() - 1].to_vec()));
@@ -133,6 +134,7 @@ impl Settings {
         input_channels: usize,
         polarisations: usize,
     ) -> Result<Resolved, SettingsError> {
+        self.check_method()?;
         if let Some(stages @ (0 | 3..)) = self.undo_stages {
             return Err(SettingsError::new(
                 "undo_stages",
@@ -196,7 +198,7 @@ impl Settings {
         let inversion = Inversion {
             geometry,
             taper_edge: settings.checked_taper_edge(geometry.overlap)?,
-            deripple: settings.deripple_filter(filter, channels, &mut assumptions)?,
+            deripple: settings.deripple_filter(filter.clone(), channels, &mut assumptions)?,
             spectral_taper: settings.spectral_taper.unwrap_or(SpectralTaper::None),
             dc: settings.dc.unwrap_or(match order {
                 _ if group != channels => Dc::BandCentre,
@@ -205,6 +207,7 @@ impl Settings {
             }),
             station: None,
             dedispersion: None,
+            dual: None,
             analysis: Analysis {
                 channels,
                 kept_channels,
@@ -214,6 +217,7 @@ impl Settings {
                 first_spectrum,
             },
         };
+        let inversion = if self.is_dual() { settings.by_dual(inversion, filter)? } else { inversion };
         Ok(Resolved { inversion, assumptions })
     }
 
@@ -244,6 +248,10 @@ impl Settings {
 
     /// The inversion of `channels` input channels that come from no particular bank.
     fn bare_inversion(&self, polarisations: usize) -> Result<Inversion, SettingsError> {
+        self.check_method()?;
+        if self.is_dual() {
+            return Err(Self::dual_needs_taps());
+        }
         let settings = self.before_dedispersion().with_preset();
         let channels = required(settings.kept_channels.or(settings.channels), "channels", "8192")?;
         let oversampling = settings.oversampling.unwrap_or(Oversampling::LOW);

@@ -4,7 +4,9 @@ use ipfb_filters::Filter;
 use ipfb_signal::Oversampling;
 use serde::{Deserialize, Serialize};
 
-use crate::{ChannelOrder, ChannelRange, Channelizer, Dc, Designer, Preset, SpectralTaper, Taper, Timing};
+use crate::{
+    ChannelOrder, ChannelRange, Channelizer, Dc, Designer, Method, Preset, SpectralTaper, Taper, Timing,
+};
 
 /// Declares [`Settings`] with every field optional, and the merge that must name them all.
 macro_rules! settings {
@@ -84,6 +86,15 @@ settings! {
     #[arg(long, value_name = "FACTOR", help_heading = FILTER)]
     edge: f64,
 
+    /// How to invert [default: fft]
+    #[arg(long, value_name = "NAME", help_heading = INVERSION)]
+    method: Method,
+    /// Dual: the most that any sample may err by, relative to the largest [default: -125]
+    #[arg(long, value_name = "dB", allow_negative_numbers = true, help_heading = INVERSION)]
+    target_db: f64,
+    /// Dual: the taps added at each end of the filter, in place of a target
+    #[arg(long, value_name = "A", conflicts_with = "target_db", help_heading = INVERSION)]
+    dual_margin: usize,
     /// Spectra in each block [default: from the filter; 256 for SKA-Low, 512 for SKA-Mid]
     #[arg(long, value_name = "N", help_heading = INVERSION)]
     fft_length: usize,
@@ -168,7 +179,8 @@ impl Settings {
     /// These settings, with the gaps filled from `weaker`.
     ///
     /// Settings that say the same thing in different ways override each other: a filter file replaces a
-    /// design, and a named channelizer replaces a stated delay, mixer origin and gain.
+    /// design, a named channelizer replaces a stated delay, mixer origin and gain, and a method replaces the
+    /// other one's settings.
     #[must_use]
     pub fn over(self, mut weaker: Self) -> Self {
         if self.filter.is_some() || self.taps.is_some() || self.design.is_some() {
@@ -186,6 +198,19 @@ impl Settings {
         }
         if self.channelizer.is_some() {
             (weaker.delay, weaker.mixer_origin, weaker.gain) = (None, None, None);
+        }
+        if self.is_dual() {
+            weaker = Self {
+                fft_length: None,
+                overlap: None,
+                taper: None,
+                taper_edge: None,
+                deripple: None,
+                ..weaker
+            };
+        }
+        if self.method == Some(Method::Fft) || self.target_db.is_some() || self.dual_margin.is_some() {
+            (weaker.target_db, weaker.dual_margin) = (None, None);
         }
         self.or(weaker)
     }

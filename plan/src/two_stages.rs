@@ -5,7 +5,7 @@ use ipfb_signal::Oversampling;
 
 use crate::{
     Analysis, Bank, Cascade, ChannelOrder, Channelizer, Dc, Geometry, Inversion, Settings, SettingsError,
-    Station, TimingSource, bank::check_step, inversion::check_gain,
+    Station, TimingSource, bank::check_step, designs::remembered_filter, inversion::check_gain,
 };
 
 const STATION_CHANNELS: usize = 1024;
@@ -39,9 +39,12 @@ impl Settings {
         let filter: Filter = match (&self.station_filter, &self.station_taps) {
             (Some(path), _) => ipfb_formats::taps::read(path, None).map_err(|error| error.to_string()),
             (None, Some(taps)) => Ok(taps.clone()),
-            (None, None) => Design::SingleStage { taps_per_channel: STATION_TAPS_PER_CHANNEL }
-                .filter(channels, oversampling)
-                .map_err(|error| error.to_string()),
+            (None, None) => remembered_filter(
+                Design::SingleStage { taps_per_channel: STATION_TAPS_PER_CHANNEL },
+                channels,
+                oversampling,
+            )
+            .map_err(|error| error.to_string()),
         }
         .map_err(|message| SettingsError::new("station_filter", message))?;
         let first_channel = range.first as i64 - if 2 * range.first < channels { 0 } else { channels as i64 };

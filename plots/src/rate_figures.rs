@@ -1,6 +1,6 @@
 //! Figures of speed.
 
-use ipfb_bench::{Candidate, Cost, Device, Throughput};
+use ipfb_bench::{Candidate, Device, Throughput};
 
 use crate::{
     Figure,
@@ -31,7 +31,7 @@ fn grouped(points: impl IntoIterator<Item = (String, [f64; 2])>) -> Vec<Series> 
 pub fn rates(rows: &[&Throughput]) -> Option<Figure> {
     let (are_bands, mut shapes) = (rows.iter().all(|row| row.band.is_some()), Vec::new());
     let mut series = grouped(rows.iter().flat_map(|row| {
-        let (y, engine) = (place(&mut shapes, row.shape()) as f64, row.timing.engine);
+        let (y, engine) = (place(&mut shapes, row.shape()) as f64, &row.timing.engine);
         let (host, device) = match row.real_time.filter(|_| are_bands) {
             Some(real_time) => (Some(real_time.real_time_factor), real_time.device_real_time_factor),
             None => (row.timing.nominal_gbps, row.timing.device_gbps),
@@ -62,7 +62,7 @@ pub fn rates(rows: &[&Throughput]) -> Option<Figure> {
 pub fn roofline(rows: &[&Throughput], devices: &[Device]) -> Option<Figure> {
     let mut series = grouped(rows.iter().filter_map(|row| {
         let (timing, gbps) = (&row.timing, row.timing.device_gbps.or(row.timing.nominal_gbps)?);
-        let cost = Cost::of(timing.form, timing.geometry(), timing.input_bits);
+        let cost = timing.cost();
         Some((timing.engine.to_owned(), [cost.operations / cost.bytes, gbps / 64.0 * cost.operations]))
     }));
     series.first()?;
@@ -87,9 +87,12 @@ pub fn roofline(rows: &[&Throughput], devices: &[Device]) -> Option<Figure> {
 /// The purity of each candidate against its rate.
 pub fn candidates(candidates: &[Candidate], wanted_db: f64) -> Figure {
     let mut by_length = candidates.to_vec();
-    by_length.sort_by_key(|candidate| candidate.fft_length);
-    let point =
-        |one: &Candidate| (format!("N = {}", one.fft_length), [one.msamples_per_second, one.margin_db]);
+    by_length.sort_by_key(|candidate| candidate.choice.fft_length());
+    let point = |one: &Candidate| {
+        let label =
+            one.choice.fft_length().map_or("dual filter".into(), |length| format!("FFT, N = {length}"));
+        (label, [one.msamples_per_second, one.margin_db])
+    };
     let mut series = grouped(by_length.iter().map(point));
     let x = Axis::fitting("New input (million samples a second)", Scale::Linear, values(&series, 0));
     series.push(Series::new("Wanted margin", Style::Limit, x.ends.map(|x| [x, wanted_db])));

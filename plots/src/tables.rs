@@ -1,6 +1,6 @@
 //! The tables that results are shown in.
 
-use ipfb_bench::{Bound, Candidate, Cost, Device, Throughput};
+use ipfb_bench::{Bound, Candidate, Choice, Device, Throughput};
 use ipfb_cases::{Check, Outcome, Status};
 use ipfb_purity::Purity;
 
@@ -190,16 +190,17 @@ pub fn rates(rows: &[&Throughput], processor: Option<&Device>) -> Table {
         let (timing, real_time) = (&row.timing, row.real_time);
         let size = |size: usize| if row.band.is_some() { Cell::Empty } else { Cell::count(size) };
         let roof = processor.filter(|_| timing.device_gbps.is_none());
-        let roof = roof
-            .map(|device| device.most_gbps(Cost::of(timing.form, timing.geometry(), timing.input_bits)).0);
+        let roof = roof.map(|device| device.most_gbps(timing.cost()).0);
         [
-            ("band", Cell::text(row.band.unwrap_or_default())),
+            ("band", Cell::text(row.band.as_deref().unwrap_or_default())),
             ("channels", size(timing.channels)),
             ("outputs", size(timing.output_channels)),
-            ("FFT length", size(timing.fft_length)),
-            ("engine", Cell::text(timing.engine)),
+            ("FFT length", if timing.dual_taps.is_some() { Cell::Empty } else { size(timing.fft_length) }),
+            ("dual taps", Cell::number(timing.dual_taps, 0)),
+            ("engine", Cell::text(&timing.engine)),
             ("threads", Cell::count(timing.threads)),
             ("nominal Gb/s", Cell::number(timing.nominal_gbps, 1)),
+            ("new Msamples a second", Cell::number(timing.msamples_per_second, 0)),
             ("spread %", Cell::number(timing.spread.map(|spread| 100.0 * spread), 0)),
             ("on-device Gb/s", Cell::number(timing.device_gbps, 0)),
             (
@@ -229,7 +230,7 @@ pub fn steps(rows: &[&Throughput]) -> Table {
         row.timing.steps.iter().map(move |step| {
             [
                 ("shape", Cell::text(row.shape())),
-                ("engine", Cell::text(row.timing.engine)),
+                ("engine", Cell::text(&row.timing.engine)),
                 ("step", Cell::text(&step.name)),
                 ("ms a block", Cell::number(1e3 * step.seconds / row.timing.batch_blocks as f64, 3)),
                 ("% of time", Cell::number(100.0 * step.seconds / total, 0)),
@@ -264,10 +265,18 @@ pub fn bounds(bounds: &[Bound]) -> Table {
 /// A row for each candidate of a search.
 pub fn candidates(candidates: &[Candidate]) -> Table {
     let row = |candidate: &Candidate| {
+        let [fft_length, overlap, taper_edge, dual_margin] = match candidate.choice {
+            Choice::Fft { fft_length, overlap, taper_edge } => {
+                [Some(fft_length), Some(overlap), Some(taper_edge), None]
+            }
+            Choice::Dual { dual_margin } => [None, None, None, Some(dual_margin)],
+        }
+        .map(|size| size.map_or(Cell::Empty, Cell::count));
         [
-            ("FFT length", Cell::count(candidate.fft_length)),
-            ("overlap", Cell::count(candidate.overlap)),
-            ("taper edge", Cell::count(candidate.taper_edge)),
+            ("FFT length", fft_length),
+            ("overlap", overlap),
+            ("taper edge", taper_edge),
+            ("dual margin", dual_margin),
             ("Msamples a second", Cell::number(candidate.msamples_per_second, 0)),
             ("margin dB", Cell::number(candidate.margin_db, 2)),
             ("sweep", Cell::text(if candidate.is_confirmed { "full" } else { "short" })),

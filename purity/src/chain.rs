@@ -6,9 +6,9 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
-use bytemuck::cast_slice;
+use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_cpu::Channelizer;
-use ipfb_engine::{EngineError, EngineFactory, Options};
+use ipfb_engine::{EngineError, EngineFactory, Options, Pages};
 use ipfb_pipeline::{Driver, Progress, check_memory};
 use ipfb_plan::{Cascade, Geometry, Plan};
 use ipfb_signal::{Complex32, SampleFormat, narrow};
@@ -21,13 +21,15 @@ const MAX_CHAINS: usize = 8;
 /// Input samples that go through the channelizer at once.
 const PIECE: usize = 1 << 16;
 
-/// Channels that are replaced by zeros, as blanking or a lost packet does.
+/// Channels that are replaced by zeros, as blanking or a lost packet does, or are given less gain than the rest.
 #[derive(Clone, Debug, Default)]
 pub struct Loss {
     /// The channels.
     pub channels: Vec<Range<usize>>,
     /// For a packet, its spectra, which are lost from the middle of every block. Otherwise all are.
     pub spectra: Option<usize>,
+    /// What they are multiplied by.
+    pub gain: f32,
 }
 
 impl Loss {
@@ -40,7 +42,7 @@ impl Loss {
         for (_, spectrum) in
             spectra.chunks_mut(geometry.width()).enumerate().filter(|(time, _)| is_lost(time))
         {
-            self.channels.iter().for_each(|channels| spectrum[channels.clone()].fill(Complex32::ZERO));
+            self.channels.iter().cloned().flatten().for_each(|channel| spectrum[channel] *= self.gain);
         }
     }
 }
@@ -99,28 +101,17 @@ impl Chain<'_> {
         self.channelizer.finish();
         self.setup.loss.apply(geometry, &mut self.spectra[wanted.clone()]);
 
-        let (mut unread, format): (&[u8], _) =
-            (cast_slice(&self.spectra[wanted]), self.driver.layout().output);
-        self.output.clear();
-        self.driver.run::<EngineError>(
-            blocks as u64,
-            None,
-            |batch| {
-                let next = unread.split_off(..batch.input().len()).expect("every block's spectra were made");
-                batch.input_mut().copy_from_slice(next);
-                Ok(())
-            },
-            |batch| {
-                match (format, geometry.groups) {
-                    (SampleFormat::F32, 1) => self.output.extend_from_slice(cast_slice(batch.output())),
-                    _ => {
-                        let places = (0..batch.output().len() / format.bytes()).step_by(geometry.groups);
-                        self.output.extend(places.map(|place| narrow(format.get(batch.output(), place))));
-                    }
-                }
-                Ok(())
-            },
-        )?;
+        let (spectra, layout) = (cast_slice(&self.spectra[wanted]), self.driver.layout());
+        self.output.resize(blocks * geometry.block_samples(), Complex32::ZERO);
+        if (layout.output, geometry.groups) == (SampleFormat::F32, 1) {
+            self.driver.invert_bytes(0, spectra, cast_slice_mut(&mut self.output), None)?;
+        } else {
+            let mut all = Pages::<u8>::new(blocks * layout.block_bytes())?;
+            self.driver.invert_bytes(0, spectra, &mut all, None)?;
+            for (time, sample) in self.output.iter_mut().enumerate() {
+                *sample = narrow(layout.output.get(&all, time * geometry.groups));
+            }
+        }
         Ok(&mut self.output)
     }
 }
@@ -142,7 +133,7 @@ impl<'a> Chains<'a> {
             .spectra_for(blocks)
             .saturating_add(setup.plan.inversion.analysis.first_spectrum as usize);
         let bytes = spectra.saturating_mul(3 * geometry.width() * size_of::<Complex32>());
-        let bytes = bytes.saturating_add(setup.engine.check(setup.plan, &options)?.host_bytes);
+        let bytes = bytes.saturating_add(Driver::footprint(setup.engine, setup.plan, &options)?.host_bytes);
         check_memory(
             bytes.saturating_mul(count),
             "use fewer --threads, a shorter FFT length or an earlier first spectrum",

@@ -4,7 +4,7 @@ use ipfb_plan::{ChannelOrder, Dc, Dedispersion, Geometry, Inversion, SpectralTap
 use ipfb_signal::{Complex64, Stage, phasor};
 use rustfft::{Fft, FftPlanner};
 
-/// The staged FFT inversion of one block of one series.
+/// The inversion of one block of one series: in stages, or by the dual filter if the settings have one.
 ///
 /// Each `group` is an output channel's number, on which only dedispersion depends.
 pub struct Inverter {
@@ -91,6 +91,10 @@ impl Inverter {
 
     /// The output samples that one block's input gives.
     pub fn invert_block(&self, group: usize, input: Vec<Complex64>) -> Vec<Complex64> {
+        if let Some(dual) = &self.inversion.dual {
+            let zero = (2 * self.dc_bin / self.kept) as i64 - 1;
+            return crate::dual::invert_block(&self.inversion, dual, self.timing, zero, &input);
+        }
         self.discard(Stage::ALL.into_iter().fold(input, |data, stage| self.apply(stage, group, data)))
     }
 
@@ -126,6 +130,13 @@ impl Inverter {
         columns: &[usize],
         sample: impl Fn(usize, usize) -> Complex64,
     ) -> Vec<Vec<Complex64>> {
+        if self.inversion.dual.is_some() {
+            let block = self.invert_block(group, self.gather(sample));
+            return columns
+                .iter()
+                .map(|&u1| block[u1..].iter().step_by(self.channels).copied().collect())
+                .collect();
+        }
         let [channels, kept, dc_bin] = [self.channels, self.kept, self.dc_bin].map(|size| size as i128);
         let mut sums = vec![vec![Complex64::ZERO; self.kept]; columns.len()];
         for c in 0..self.channels {

@@ -4,6 +4,7 @@
 //! and derives its own taper, response, delay and gain, so that a wrong plan fails a case.
 
 mod channelize;
+mod dual;
 mod invert;
 pub mod pulsar;
 pub mod signals;

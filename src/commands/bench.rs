@@ -7,6 +7,7 @@ use ipfb::{
     cases::FORMAT_VERSION,
     engine::{EngineError, Options},
     engines, formats,
+    pipeline::Driver,
     plan::{Inversion, Plan, Settings},
     plots::{Bundle, rate_figures, tables},
     signal::SampleFormat,
@@ -158,7 +159,7 @@ impl Bench {
             let (plan, options, mut workload) =
                 (Plan::new(inversion), &Options { input, ..options.clone() }, None);
             for engine in self.engines() {
-                let timing = ipfb::pipeline::Driver::check(engine, &plan, options).and_then(|_| {
+                let timing = Driver::check(engine, &plan, options).and_then(|_| {
                     let workload =
                         workload.get_or_insert_with(|| Workload::new(plan.inversion.clone(), input));
                     Timing::measure(engine, workload, options, effort)
@@ -193,7 +194,7 @@ impl Bench {
                     &describe_plan(
                         &plan,
                         engine,
-                        &engine.check(&plan, &Options { input, ..options.clone() })?,
+                        &Driver::footprint(engine, &plan, &Options { input, ..options.clone() })?,
                     ),
                     self.results.json,
                 )?;

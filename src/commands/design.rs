@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use ipfb::{
     formats::{OutputFile, taps},
-    plan::{Designer, Settings},
+    plan::{FilterKind, Settings},
 };
 use serde_json::json;
 
@@ -12,8 +12,8 @@ use super::terminal::describe;
 
 #[derive(Args)]
 pub struct Design {
-    /// The designer
-    designer: Designer,
+    /// The filter
+    kind: FilterKind,
     /// The file to write: .npy, or text with one tap on each line
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -29,16 +29,10 @@ pub struct Design {
 
 impl Design {
     pub fn run(self) -> Result<bool> {
-        ensure!(
-            self.settings.design.is_none_or(|design| design == self.designer),
-            "two designers are named: drop --design"
-        );
-        let settings = Settings { design: Some(self.designer), ..self.settings };
-        let ((channels, oversampling), file) =
-            (settings.bank_size()?, OutputFile::create(&self.output, self.force)?);
-        let filter = settings.prototype()?.context("a design makes a filter")?;
+        let file = OutputFile::create(&self.output, self.force)?;
+        let (filter, facts) = self.settings.design_filter(self.kind)?;
         taps::write(file, &filter)?;
-        describe(&json!(filter.measure(channels, oversampling)), self.json)?;
+        describe(&json!(facts), self.json)?;
         Ok(true)
     }
 }

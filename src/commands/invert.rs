@@ -51,12 +51,15 @@ pub struct Invert {
 
 pub fn describe_plan(plan: &Plan, engine: Engine, footprint: &Footprint) -> Value {
     let (geometry, inversion, timing) = (plan.geometry, &plan.inversion, plan.inversion.analysis.timing());
+    let (dual, of_fft) = (inversion.dual.as_ref(), |value: Value| inversion.dual.is_none().then_some(value));
     json!({
-        "engine": engine.name(), "form": footprint.form, "channels_joined": geometry.channels,
+        "engine": engine.name(), "method": inversion.method(), "form": footprint.form, "channels_joined": geometry.channels,
         "output_channels": geometry.groups, "polarisations": geometry.polarisations,
         "fft_channels": inversion.analysis.channels, "channel_order": inversion.analysis.order,
         "oversampling": geometry.oversampling, "fft_length": geometry.fft_length, "overlap": geometry.overlap,
-        "kept_bins": geometry.kept_bins(), "taper_edge": inversion.taper_edge, "deripple": inversion.deripple.is_some(),
+        "kept_bins": of_fft(geometry.kept_bins().into()), "taper_edge": of_fft(inversion.taper_edge.into()),
+        "deripple": of_fft(inversion.deripple.is_some().into()), "dual_margin": dual.map(|dual| dual.margin),
+        "error_bound_db": dual.map(|dual| dual.error_bound_db),
         "spectral_taper": inversion.spectral_taper, "dc": inversion.dc, "delay": timing.delay,
         "mixer_origin": timing.mixer_origin, "gain": timing.gain, "first_spectrum": inversion.analysis.first_spectrum,
         "start_sample": inversion.start_time() as f64, "block_samples": geometry.block_samples(),

@@ -5,6 +5,7 @@ use clap::Args;
 use ipfb::{
     bench::Effort,
     cases::{Case, Conditions, Job, Keys, Kind, Report, Sweeps},
+    pipeline::Driver,
     plan::Settings,
     purity::Positions,
 };
@@ -78,7 +79,7 @@ impl Purity {
             (self.judged.job(&self.settings, keys)?, self.engine.engine, &self.engine.options()?);
         if self.dry_run {
             describe(
-                &describe_plan(&job.plan, engine, &engine.check(&job.plan, options)?),
+                &describe_plan(&job.plan, engine, &Driver::footprint(engine, &job.plan, options)?),
                 self.results.json,
             )?;
             return Ok(true);

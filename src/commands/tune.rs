@@ -3,7 +3,7 @@ use clap::Args;
 use ipfb::{
     bench::{self, Machine},
     cases::{FORMAT_VERSION, Keys},
-    plan::Settings,
+    plan::{Method, Settings},
     plots::{Bundle, rate_figures, tables},
     purity::{Loss, Setup},
 };
@@ -18,9 +18,12 @@ use super::{
 
 #[derive(Args)]
 #[command(
-    after_help = "FFT lengths from half the given one to four times it are tried. The winner is printed as a case."
+    after_help = "FFT lengths from half the given one to four times it are tried, or dual margins up to the given one. The winner is printed as a case."
 )]
 pub struct Tune {
+    /// Search both methods
+    #[arg(long)]
+    any_method: bool,
     #[command(flatten)]
     judged: Judged,
     #[command(flatten)]
@@ -51,7 +54,9 @@ impl Tune {
             progress: &|done, total| bar.set(done, total),
         };
         let wanted_db = self.judged.margin_db.unwrap_or(0.0);
-        let candidates = bench::tune(&setup, limits, wanted_db)?;
+        let methods =
+            if self.any_method { &[Method::Fft, Method::Dual][..] } else { &[job.plan.inversion.method()] };
+        let candidates = bench::tune((&setup, &self.settings), methods, limits, wanted_db)?;
         drop(bar);
 
         let winner =
@@ -59,9 +64,7 @@ impl Tune {
         let case = winner.map(|winner| {
             let mut case = job.case.clone();
             case.name += "-tuned";
-            (case.settings.fft_length, case.settings.overlap) =
-                (Some(winner.fft_length), Some(winner.overlap));
-            case.settings.taper_edge = Some(winner.taper_edge);
+            case.settings = winner.choice.settings().over(case.settings);
             case.to_toml()
         });
         let table = tables::candidates(&candidates);

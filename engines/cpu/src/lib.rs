@@ -11,7 +11,7 @@ mod staged;
 mod workers;
 
 pub use cascade::Channelizer;
-pub use fused::Fused;
+pub use fused::{Fused, Rounded, Rounder, Site};
 pub use lanes::simd_levels;
 pub use peak::{PeakRates, peak_rates};
 pub use reference::Reference;

@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use ipfb_engine::{
-    Batch, Blocking, Engine, EngineError, EngineFactory, Footprint, History, Options, Platform, Probe,
+    Blocking, Blocks, Engine, EngineError, EngineFactory, Footprint, History, Options, Platform, Probe,
     Processor,
 };
-use ipfb_plan::Plan;
+use ipfb_plan::{Method, Plan};
 use ipfb_reference::Inverter;
 use ipfb_signal::{Complex64, SampleFormat};
 
@@ -19,6 +19,10 @@ impl EngineFactory for Reference {
         "reference"
     }
 
+    fn methods(&self) -> &'static [Method] {
+        &[Method::Fft, Method::Dual]
+    }
+
     fn platform(&self, _: &Options) -> Result<Platform, EngineError> {
         Ok(Platform { description: "f64".into(), threads: 1, is_real: true })
     }
@@ -27,7 +31,8 @@ impl EngineFactory for Reference {
         let layout = options.layout(plan, 0, SampleFormat::F64);
         let work = 4 * plan.geometry.channels * plan.geometry.fft_length * size_of::<Complex64>();
         let host_bytes = layout.batch_bytes() + History::bytes(&layout) + work;
-        Ok(Footprint { layout, form: "staged", host_bytes, device_bytes: 0 })
+        let form = if plan.inversion.dual.is_some() { "dual filter" } else { "staged" };
+        Ok(Footprint { layout, form, host_bytes, device_bytes: 0 })
     }
 
     fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError> {
@@ -44,10 +49,9 @@ struct ReferenceEngine {
 }
 
 impl Processor for ReferenceEngine {
-    fn process(&mut self, batch: &mut Batch, _: Option<&mut dyn Probe>) -> &[(&'static str, Duration)] {
-        let (start, layout, first_block) = (Instant::now(), batch.layout(), batch.first_block());
+    fn process(&mut self, blocks: Blocks<'_>, _: Option<&mut dyn Probe>) -> Result<(), EngineError> {
+        let (start, Blocks { layout, first: first_block, input, output, .. }) = (Instant::now(), blocks);
         let geometry = layout.geometry;
-        let (input, output) = batch.split();
         self.history.extend(first_block, input, |spectra| {
             for (block, output) in output.chunks_mut(layout.block_bytes()).enumerate() {
                 let output: &mut [Complex64] = bytemuck::cast_slice_mut(output);
@@ -65,6 +69,10 @@ impl Processor for ReferenceEngine {
             }
         });
         self.time = [("inversion", start.elapsed())];
+        Ok(())
+    }
+
+    fn steps(&self) -> &[(&'static str, Duration)] {
         &self.time
     }
 }

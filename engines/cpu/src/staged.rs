@@ -7,7 +7,7 @@ use std::{
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_engine::{
-    Batch, Blocking, Engine, EngineError, EngineFactory, Footprint, History, Layout, Options, Pages,
+    Blocking, Blocks, Engine, EngineError, EngineFactory, Footprint, History, Layout, Options, Pages,
     Platform, Probe, Processor, Spectra, Unit,
 };
 use ipfb_plan::{Geometry, Plan};
@@ -201,11 +201,10 @@ struct StagedEngine {
 }
 
 impl Processor for StagedEngine {
-    fn process(&mut self, batch: &mut Batch, probe: Option<&mut dyn Probe>) -> &[(&'static str, Duration)] {
-        let (first_block, geometry) = (batch.first_block(), batch.layout().geometry);
+    fn process(&mut self, blocks: Blocks<'_>, probe: Option<&mut dyn Probe>) -> Result<(), EngineError> {
+        let Blocks { layout: Layout { geometry, .. }, first: first_block, count, input, output } = blocks;
         let (series, samples) = (geometry.series(), geometry.block_samples());
-        let units = &mut self.units[..batch.blocks() * series * samples];
-        let (input, output) = batch.split();
+        let units = &mut self.units[..count * series * samples];
         let (stages, workers) = (&self.stages, &self.workers);
         self.history.extend(first_block, input, |spectra| match probe {
             None => workers.for_each_chunk(units, samples, |scratch, index, kept| {
@@ -225,6 +224,10 @@ impl Processor for StagedEngine {
             let times = self.workers.scratch().map(|scratch| std::mem::take(&mut scratch.times[index]));
             self.times[index] = (stage.name(), times.max().unwrap_or_default());
         }
+        Ok(())
+    }
+
+    fn steps(&self) -> &[(&'static str, Duration)] {
         &self.times
     }
 }

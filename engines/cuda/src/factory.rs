@@ -92,6 +92,10 @@ impl EngineFactory for Fused {
         "cuda"
     }
 
+    fn devices(&self) -> usize {
+        Device::count()
+    }
+
     fn platform(&self, options: &Options) -> Result<Platform> {
         platform(options)
     }
@@ -118,6 +122,10 @@ impl EngineFactory for Staged {
 
     fn stages(&self) -> &'static [Stage] {
         &Stage::ALL
+    }
+
+    fn devices(&self) -> usize {
+        Device::count()
     }
 
     fn platform(&self, options: &Options) -> Result<Platform> {

@@ -31,6 +31,16 @@ impl Layout {
         self.geometry.block_samples() * self.geometry.series() * self.output.bytes()
     }
 
+    /// The spectra at the start of this block that earlier ones brought: 2V, or none.
+    pub fn known_spectra(&self, block: u64) -> usize {
+        if block == 0 { 0 } else { 2 * self.geometry.overlap }
+    }
+
+    /// Bytes in the new spectra of `count` blocks from `first` on.
+    pub fn new_bytes(&self, first: u64, count: usize) -> usize {
+        (self.geometry.spectra_for(count) - self.known_spectra(first)) * self.spectrum_bytes()
+    }
+
     /// The size of a batch's input buffer.
     pub fn input_capacity(&self) -> usize {
         self.geometry.spectra_for(self.batch_blocks) * self.spectrum_bytes()
@@ -45,6 +55,20 @@ impl Layout {
     pub fn batch_bytes(&self) -> usize {
         self.in_flight * (self.input_capacity() + self.output_capacity())
     }
+}
+
+/// The blocks of one batch, in memory that may be the caller's own.
+pub struct Blocks<'a> {
+    /// The sizes and formats.
+    pub layout: Layout,
+    /// The number of the first in the stream. Block 0 starts a new stream.
+    pub first: u64,
+    /// How many there are, at most [`Layout::batch_blocks`].
+    pub count: usize,
+    /// The spectra that no earlier batch brought.
+    pub input: &'a [u8],
+    /// The room for their samples.
+    pub output: &'a mut [u8],
 }
 
 /// Consecutive blocks of a stream: their new spectra on the way in, and their samples on the way out.
@@ -91,11 +115,11 @@ impl Batch {
 
     /// The spectra at the start of its first block that earlier batches brought: 2V, or none.
     pub fn known_spectra(&self) -> usize {
-        if self.first_block == 0 { 0 } else { 2 * self.layout.geometry.overlap }
+        self.layout.known_spectra(self.first_block)
     }
 
     fn input_bytes(&self) -> usize {
-        (self.layout.geometry.spectra_for(self.blocks) - self.known_spectra()) * self.layout.spectrum_bytes()
+        self.layout.new_bytes(self.first_block, self.blocks)
     }
 
     /// The new spectra.
@@ -115,8 +139,9 @@ impl Batch {
     }
 
     /// The input and the output together, for an engine.
-    pub fn split(&mut self) -> (&[u8], &mut [u8]) {
+    pub fn split(&mut self) -> Blocks<'_> {
         let (input, output) = (self.input_bytes(), self.blocks * self.layout.block_bytes());
-        (&self.input[..input], &mut self.output[..output])
+        let (input, output) = (&self.input[..input], &mut self.output[..output]);
+        Blocks { layout: self.layout, first: self.first_block, count: self.blocks, input, output }
     }
 }

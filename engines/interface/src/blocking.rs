@@ -1,11 +1,16 @@
 use std::time::Duration;
 
-use crate::{Batch, Engine, EngineError, Layout, Pages, Probe, StepProfile};
+use crate::{Batch, Blocks, Engine, EngineError, Layout, Pages, Probe, StepProfile};
 
 /// The work of an engine that finishes each batch before it returns.
 pub trait Processor: Send {
-    /// Fills the batch's output, and gives the time of each step.
-    fn process(&mut self, batch: &mut Batch, probe: Option<&mut dyn Probe>) -> &[(&'static str, Duration)];
+    /// Fills the blocks' output.
+    fn process(&mut self, blocks: Blocks<'_>, probe: Option<&mut dyn Probe>) -> Result<(), EngineError>;
+
+    /// The time of each step of the last call.
+    fn steps(&self) -> &[(&'static str, Duration)] {
+        &[]
+    }
 }
 
 /// Makes an [`Engine`] of a [`Processor`].
@@ -13,13 +18,12 @@ pub struct Blocking<P> {
     layout: Layout,
     processor: P,
     finished: Option<Batch>,
-    steps: Vec<(&'static str, Duration)>,
 }
 
 impl<P: Processor + 'static> Blocking<P> {
     /// An engine with one batch in flight.
     pub fn engine(layout: Layout, processor: P) -> Box<dyn Engine> {
-        Box::new(Self { layout, processor, finished: None, steps: Vec::new() })
+        Box::new(Self { layout, processor, finished: None })
     }
 }
 
@@ -35,7 +39,7 @@ impl<P: Processor> Engine for Blocking<P> {
     fn submit(&mut self, mut batch: Batch, probe: Option<&mut dyn Probe>) -> Result<(), EngineError> {
         assert!(self.finished.is_none(), "the last batch has not been collected");
         assert_eq!(batch.layout(), self.layout, "the batch was made for another engine");
-        self.processor.process(&mut batch, probe).clone_into(&mut self.steps);
+        self.processor.process(batch.split(), probe)?;
         self.finished = Some(batch);
         Ok(())
     }
@@ -50,6 +54,10 @@ impl<P: Processor> Engine for Blocking<P> {
             seconds: time.as_secs_f64(),
             resources: None,
         };
-        Ok(self.steps.iter().map(profile).collect())
+        Ok(self.processor.steps().iter().map(profile).collect())
+    }
+
+    fn processor(&mut self) -> Option<&mut dyn Processor> {
+        Some(&mut self.processor)
     }
 }

@@ -11,13 +11,13 @@ mod memory;
 
 use std::num::NonZeroUsize;
 
-pub use batch::{Batch, Layout};
+pub use batch::{Batch, Blocks, Layout};
 pub use blocking::{Blocking, Processor};
 pub use history::{History, Spectra};
-use ipfb_plan::Plan;
+use ipfb_plan::{Method, Plan};
 use ipfb_signal::{Complex32, SampleFormat, Stage};
 pub use memory::{HostBuffer, Pages};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Why an engine did not do its work.
 #[derive(Debug, thiserror::Error)]
@@ -48,12 +48,22 @@ pub struct Options {
     pub batch_blocks: Option<NonZeroUsize>,
     /// The longest stream that will come, so that a short one gets small buffers.
     pub stream_blocks: Option<u64>,
+    /// For a part of a band, the output channels of the whole, whose rounding errors the part is then to repeat.
+    pub whole_groups: Option<usize>,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let input = SampleFormat::F32;
-        Self { input, threads: None, simd: None, device: 0, batch_blocks: None, stream_blocks: None }
+        Self {
+            input,
+            threads: None,
+            simd: None,
+            device: 0,
+            batch_blocks: None,
+            stream_blocks: None,
+            whole_groups: None,
+        }
     }
 }
 
@@ -113,7 +123,7 @@ pub trait Probe: Send {
 }
 
 /// Where the time of one batch went.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StepProfile {
     /// The pass, stage or kernel.
     pub name: String,
@@ -125,7 +135,7 @@ pub struct StepProfile {
 }
 
 /// What a GPU kernel uses.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct KernelResources {
     /// Registers for each thread.
     pub registers: usize,
@@ -147,10 +157,20 @@ pub trait EngineFactory: Sync {
         &[]
     }
 
+    /// The methods that it has.
+    fn methods(&self) -> &'static [Method] {
+        &[Method::Fft]
+    }
+
+    /// How many devices [`Options::device`] can choose from.
+    fn devices(&self) -> usize {
+        1
+    }
+
     /// What the engine would run on, or why it is [`EngineError::Unavailable`].
     fn platform(&self, options: &Options) -> Result<Platform, EngineError>;
 
-    /// What the engine would need for this plan, without allocating it.
+    /// What the engine would need for a plan of one of its methods, without allocating it.
     fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint, EngineError>;
 
     /// Builds the engine, with all the memory that it will use.
@@ -175,4 +195,9 @@ pub trait Engine: Send {
 
     /// The time of each step of the last batch. Every batch must have been collected.
     fn profile(&mut self) -> Result<Vec<StepProfile>, EngineError>;
+
+    /// The way to work straight on a caller's memory, if the engine has one.
+    fn processor(&mut self) -> Option<&mut dyn Processor> {
+        None
+    }
 }

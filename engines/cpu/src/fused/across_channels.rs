@@ -9,7 +9,7 @@ use ipfb_signal::{Complex, Complex32, Component, SampleFormat, narrow, with_comp
 use rustfft::{Fft, FftPlanner};
 
 use super::{
-    Scratch,
+    Recipe, Rounder, Scratch,
     four_step::{self, FourStep},
     tiles::{Ring, RingRow, Tiling},
 };
@@ -54,26 +54,35 @@ pub struct Rows<'a> {
     pub factor_channels: usize,
 }
 
-/// C₁, unless the library is the cheaper way.
-fn split(geometry: Geometry, lanes: usize) -> Option<usize> {
+/// C₁, unless the library is the cheaper way and its tables need not be rounded.
+fn split(recipe: Recipe<'_>, lanes: usize) -> Option<usize> {
+    let geometry = recipe.plan.geometry;
+    let geometry = Geometry { groups: recipe.options.whole_groups.unwrap_or(geometry.groups), ..geometry };
     let (outer, cost) = four_step::best_split(geometry, lanes);
     let padding = geometry.width().next_multiple_of(lanes) as f64 / geometry.width() as f64;
     // The library takes about as long for each value as forty vector operations.
-    (cost < 120.0 * padding + 40.0 * lanes as f64).then_some(outer)
+    (cost < 120.0 * padding + 40.0 * lanes as f64 || recipe.rounder.is_some()).then_some(outer)
 }
 
 impl<S: Simd> AcrossChannels<S> {
-    pub fn tiling(geometry: Geometry) -> Tiling {
-        let lanes = lane_count::<S>();
-        four_step::tiling(geometry, split(geometry, lanes).unwrap_or(geometry.channels), lanes)
+    pub(super) fn tiling(recipe: Recipe<'_>) -> Tiling {
+        let (geometry, lanes) = (recipe.plan.geometry, lane_count::<S>());
+        four_step::tiling(geometry, split(recipe, lanes).unwrap_or(geometry.channels), lanes)
     }
 
-    pub fn new(simd: S, geometry: Geometry) -> Self {
-        let method = match split(geometry, lane_count::<S>()) {
+    pub(super) fn new(simd: S, recipe: Recipe<'_>) -> Self {
+        let geometry = recipe.plan.geometry;
+        let method = match split(recipe, lane_count::<S>()) {
             Some(outer) => Method::Lanes(FourStep::new(simd, geometry, outer).into()),
             None => Method::Library(FftPlanner::new().plan_fft_inverse(geometry.channels)),
         };
-        Self { simd, geometry, tiling: Self::tiling(geometry), method }
+        Self { simd, geometry, tiling: Self::tiling(recipe), method }
+    }
+
+    pub fn round_tables(&mut self, round: &Rounder) {
+        if let Method::Lanes(method) = &mut self.method {
+            method.round_tables(round);
+        }
     }
 
     pub fn scratch(&self) -> RowScratch<S> {

@@ -8,7 +8,10 @@ use fearless_simd::Simd;
 use ipfb_plan::{Geometry, Plan};
 use ipfb_signal::{Complex32, narrow};
 
-use super::tiles::{ColumnTwiddles, KeptRows, Tiling};
+use super::{
+    Rounder, Site,
+    tiles::{ColumnTwiddles, KeptRows, Tiling},
+};
 use crate::lanes::{
     Context, Ends, InPlace, Lanes, Leg, Pass, Sink, butterfly, digit_reversal, passes, radices, unrolled,
 };
@@ -85,6 +88,14 @@ impl<S: Simd> AlongTime<S> {
             response: slots.into_iter().map(|slot| narrow(plan.scaled_response(slot))).collect(),
             twiddles: ColumnTwiddles::new(simd, plan, tiling, &shifts),
         }
+    }
+
+    pub fn round_tables(&mut self, round: &Rounder) {
+        round(Site::Response, &mut self.taper);
+        round(Site::Response, bytemuck::cast_slice_mut(&mut self.response));
+        let tables = self.descents.iter_mut().chain(&mut self.ascents).flat_map(Pass::twiddles);
+        tables.for_each(|table| round(Site::Twiddles, table));
+        self.twiddles.round_tables(round);
     }
 
     /// The values that the passes go through for each block of a tile, up to the last, which writes to memory.

@@ -10,7 +10,10 @@ use fearless_simd::Simd;
 use ipfb_plan::Geometry;
 use ipfb_signal::{Complex, Complex32, Component, narrow, phasor};
 
-use super::tiles::{RingRow, Tiling};
+use super::{
+    Rounder, Site,
+    tiles::{RingRow, Tiling},
+};
 use crate::lanes::{Context, LaneFft, Lanes, Prefetcher, lane_count, radices, unrolled};
 
 /// What fits the first and second-level caches of most processors.
@@ -99,6 +102,14 @@ impl<S: Simd> FourStep<S> {
                 .collect(),
             lane_twiddles: (0..outer).map(lane_twiddles).collect(),
         }
+    }
+
+    pub fn round_tables(&mut self, round: &Rounder) {
+        let of_lanes = self.lane_twiddles.iter_mut().flat_map(Lanes::parts);
+        let tables = self.outer.twiddles().chain(self.inner.twiddles()).chain(of_lanes);
+        tables
+            .chain([bytemuck::cast_slice_mut(&mut self.strip_twiddles)])
+            .for_each(|table| round(Site::Twiddles, table));
     }
 
     /// Odd, so that the transposition's reads spread over the cache's sets.

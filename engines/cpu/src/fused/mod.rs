@@ -1,19 +1,22 @@
-//! The inversion in two passes, or three where the response differs by channel.
+//! The inversion in two passes, by either method, or in three where the response differs by channel.
 //!
 //! `docs/maths.md` derives both forms, and this code keeps to its notation.
 
 mod across_channels;
 mod along_time;
+mod dual_filter;
 mod four_step;
+mod rounded;
 mod three_passes;
 mod tiles;
 mod two_passes;
 
 use fearless_simd::Simd;
 use ipfb_engine::{Blocking, Engine, EngineError, EngineFactory, Footprint, Layout, Options, Platform};
-use ipfb_plan::Plan;
+use ipfb_plan::{Method, Plan};
 use ipfb_signal::SampleFormat;
 
+pub use self::rounded::{Rounded, Rounder, Site};
 use self::{three_passes::ThreePasses, two_passes::TwoPasses};
 use crate::{
     Staged,
@@ -40,7 +43,9 @@ impl Form {
     fn of(plan: &Plan) -> Self {
         let geometry = plan.geometry;
         let radices = [geometry.fft_length, geometry.kept_bins()].map(radices).concat();
-        if radices.into_iter().any(|radix| radix > LARGEST_PRIME) {
+        if plan.inversion.dual.is_some() {
+            Self::TwoPasses
+        } else if radices.into_iter().any(|radix| radix > LARGEST_PRIME) {
             Self::Staged
         } else if plan.response_differs_by_channel() || along_time::inner_radix(geometry).is_none() {
             Self::ThreePasses
@@ -50,13 +55,50 @@ impl Form {
     }
 }
 
-fn layout(plan: &Plan, options: &Options) -> Layout {
-    options.layout(plan, BATCH_SAMPLES.saturating_mul(options.thread_count()), SampleFormat::F32)
+/// All that an engine is built from.
+#[derive(Clone, Copy)]
+struct Recipe<'a> {
+    plan: &'a Plan,
+    options: &'a Options,
+    rounder: Option<&'a Rounder>,
+}
+
+impl Recipe<'_> {
+    fn layout(self) -> Layout {
+        self.options.layout(
+            self.plan,
+            BATCH_SAMPLES.saturating_mul(self.options.thread_count()),
+            SampleFormat::F32,
+        )
+    }
+
+    fn footprint(self) -> Result<Footprint, EngineError> {
+        let (form, work) = with_simd!(SimdLevel::choose(self.options)?.1, simd => match Form::of(self.plan) {
+            Form::TwoPasses if self.plan.inversion.dual.is_some() => ("dual filter", TwoPasses::bytes(simd, self)),
+            Form::TwoPasses => ("two passes", TwoPasses::bytes(simd, self)),
+            Form::ThreePasses => ("three passes", ThreePasses::bytes(simd, self)),
+            Form::Staged => return Staged.check(self.plan, self.options),
+        });
+        let layout = self.layout();
+        Ok(Footprint { layout, form, host_bytes: layout.batch_bytes() + work, device_bytes: 0 })
+    }
+
+    fn build(self) -> Result<Box<dyn Engine>, EngineError> {
+        with_simd!(SimdLevel::choose(self.options)?.1, simd => match Form::of(self.plan) {
+            Form::TwoPasses => Ok(Blocking::engine(self.layout(), TwoPasses::new(simd, self)?)),
+            Form::ThreePasses => Ok(Blocking::engine(self.layout(), ThreePasses::new(simd, self)?)),
+            Form::Staged => Staged.build(self.plan, self.options),
+        })
+    }
 }
 
 impl EngineFactory for Fused {
     fn name(&self) -> &'static str {
         "cpu"
+    }
+
+    fn methods(&self) -> &'static [Method] {
+        &[Method::Fft, Method::Dual]
     }
 
     fn platform(&self, options: &Options) -> Result<Platform, EngineError> {
@@ -65,22 +107,11 @@ impl EngineFactory for Fused {
     }
 
     fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint, EngineError> {
-        let (layout, threads) = (layout(plan, options), options.thread_count());
-        let (form, work) = with_simd!(SimdLevel::choose(options)?.1, simd => match Form::of(plan) {
-            Form::TwoPasses => ("two passes", TwoPasses::bytes(simd, layout, threads)),
-            Form::ThreePasses => ("three passes", ThreePasses::bytes(simd, plan, layout, threads)),
-            Form::Staged => return Staged.check(plan, options),
-        });
-        Ok(Footprint { layout, form, host_bytes: layout.batch_bytes() + work, device_bytes: 0 })
+        Recipe { plan, options, rounder: None }.footprint()
     }
 
     fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError> {
-        let layout = layout(plan, options);
-        with_simd!(SimdLevel::choose(options)?.1, simd => match Form::of(plan) {
-            Form::TwoPasses => Ok(Blocking::engine(layout, TwoPasses::new(simd, plan, layout, options)?)),
-            Form::ThreePasses => Ok(Blocking::engine(layout, ThreePasses::new(simd, plan, layout, options)?)),
-            Form::Staged => Staged.build(plan, options),
-        })
+        Recipe { plan, options, rounder: None }.build()
     }
 }
 

@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use bytemuck::cast_slice;
 use fearless_simd::Simd;
-use ipfb_engine::{Batch, EngineError, History, Layout, Options, Pages, Probe, Processor, Spectra};
-use ipfb_plan::{Geometry, Plan};
+use ipfb_engine::{Blocks, EngineError, History, Layout, Pages, Probe, Processor, Spectra};
+use ipfb_plan::Geometry;
 use ipfb_signal::{Complex, Complex32, Component, SampleFormat, with_component};
 
 use super::{
-    Scratch,
+    Recipe, Rounder, Scratch, Site,
     across_channels::{AcrossChannels, Rows},
+    rounded::DataRounding,
     tiles::{ColumnTwiddles, KeptRows, Ring, RingShape, Strip, Tiling, shared},
 };
 use crate::{
@@ -31,6 +32,7 @@ pub struct ThreePasses<S: Simd> {
     /// K rows for each block, at j mod K, laid out as spectra are.
     bins: Pages<f32>,
     joined: Ring,
+    rounding: DataRounding,
     workers: Workers<Scratch<S>>,
     times: [(&'static str, Duration); 3],
 }
@@ -45,8 +47,9 @@ fn low_slots(geometry: Geometry) -> usize {
 }
 
 impl<S: Simd> ThreePasses<S> {
-    pub fn bytes(_: S, plan: &Plan, layout: Layout, threads: usize) -> usize {
-        let (geometry, tiling) = (layout.geometry, AcrossChannels::<S>::tiling(layout.geometry));
+    pub(super) fn bytes(_: S, recipe: Recipe<'_>) -> usize {
+        let (plan, layout, threads) = (recipe.plan, recipe.layout(), recipe.options.thread_count());
+        let (geometry, tiling) = (layout.geometry, AcrossChannels::<S>::tiling(recipe));
         let (rows, lows) = (layout.batch_blocks * geometry.kept_bins(), low_slots(geometry));
         let twiddles = tiling.tiles() * (lows + geometry.kept_bins() / lows) * size_of::<Lanes<S>>();
         let values = rows * geometry.width() + plan.weighted_channels() * geometry.kept_bins();
@@ -54,12 +57,14 @@ impl<S: Simd> ThreePasses<S> {
         buffers + twiddles + History::bytes(&layout) + threads * Scratch::<S>::bytes(layout)
     }
 
-    pub fn new(simd: S, plan: &Plan, layout: Layout, options: &Options) -> Result<Self, EngineError> {
-        let (geometry, across) = (plan.geometry, AcrossChannels::new(simd, plan.geometry));
+    pub(super) fn new(simd: S, recipe: Recipe<'_>) -> Result<Self, EngineError> {
+        let (Recipe { plan, options, .. }, layout) = (recipe, recipe.layout());
+        let (geometry, across) = (plan.geometry, AcrossChannels::new(simd, recipe));
         let (kept, lows) = (geometry.kept_bins(), low_slots(geometry));
         let highs = (0..kept).step_by(lows).map(|slot| plan.bin_at(slot) + plan.bin_shift());
         let shifts: Vec<i64> = (0..lows as i64).chain(highs).collect();
-        Ok(Self {
+        let mut engine = Self {
+            rounding: DataRounding::new(recipe),
             forward: Forward {
                 layout,
                 taper: plan.taper.iter().map(|&weight| weight as f32).collect(),
@@ -80,18 +85,33 @@ impl<S: Simd> ThreePasses<S> {
             workers: Workers::new(options, || Ok(Scratch::new(simd, &across, geometry.fft_length)))?,
             across,
             times: Default::default(),
-        })
+        };
+        recipe.rounder.into_iter().for_each(|round| engine.round_tables(round));
+        Ok(engine)
+    }
+
+    fn round_tables(&mut self, round: &Rounder) {
+        round(Site::Response, &mut self.forward.taper);
+        round(Site::Response, bytemuck::cast_slice_mut(&mut self.response));
+        self.forward
+            .fft
+            .twiddles()
+            .chain(self.inverse.fft.twiddles())
+            .for_each(|table| round(Site::Twiddles, table));
+        self.inverse.twiddles.round_tables(round);
+        self.across.round_tables(round);
     }
 }
 
 impl<S: Simd> Processor for ThreePasses<S> {
-    fn process(&mut self, batch: &mut Batch, _: Option<&mut dyn Probe>) -> &[(&'static str, Duration)] {
-        let (start, geometry) = (Instant::now(), batch.layout().geometry);
-        let (first_block, blocks) = (batch.first_block(), batch.blocks());
-        let (input, output) = batch.split();
+    fn process(&mut self, blocks: Blocks<'_>, _: Option<&mut dyn Probe>) -> Result<(), EngineError> {
+        let (start, Blocks { layout, first: first_block, count: blocks, input, output }) =
+            (Instant::now(), blocks);
+        let (geometry, input) = (layout.geometry, self.rounding.spectra(input));
         let bins = &mut self.bins[..2 * blocks * geometry.kept_bins() * geometry.width()];
         self.history
             .extend(first_block, input, |spectra| self.forward.run(&self.workers, spectra, blocks, bins));
+        self.rounding.apply(Site::AfterPass(0), [&mut *bins]);
         let transformed = start.elapsed();
         let rows = Rows {
             samples: cast_slice(bins),
@@ -100,13 +120,19 @@ impl<S: Simd> Processor for ThreePasses<S> {
             factor_channels: self.response.len() / geometry.kept_bins(),
         };
         self.across.run(&self.workers, rows, &mut self.joined, 0);
+        self.rounding.apply(Site::AfterPass(1), self.joined.rows_mut(0, blocks * geometry.kept_bins()));
         let joined = start.elapsed();
         self.inverse.run(&self.workers, &self.joined, blocks, bytemuck::cast_slice_mut(output));
+        self.rounding.apply(Site::Output, [bytemuck::cast_slice_mut(output)]);
         self.times = [
             ("forward_along_time", transformed),
             ("across_channels", joined - transformed),
             ("inverse_along_time", start.elapsed() - joined),
         ];
+        Ok(())
+    }
+
+    fn steps(&self) -> &[(&'static str, Duration)] {
         &self.times
     }
 }

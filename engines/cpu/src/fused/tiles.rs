@@ -6,6 +6,7 @@ use ipfb_engine::{EngineError, Pages};
 use ipfb_plan::{Geometry, Plan};
 use ipfb_signal::{Complex64, phasor};
 
+use super::{Rounder, Site};
 use crate::lanes::{Lanes, SharedBuffer, SharedWriter, Sink, lane_count};
 
 /// A buffer larger than this has left a core's caches before it is read again.
@@ -76,6 +77,17 @@ impl Ring {
 
     pub fn tile(&self, tile: usize) -> &[f32] {
         &self.floats[tile * self.shape.tile_floats..][..self.shape.rows * self.shape.row_floats]
+    }
+
+    /// Some rows of every tile.
+    pub fn rows_mut(&mut self, first_row: usize, rows: usize) -> impl Iterator<Item = &mut [f32]> {
+        let shape = self.shape;
+        self.floats.chunks_mut(shape.tile_floats).flat_map(move |tile| {
+            let (before, after) =
+                tile[..shape.rows * shape.row_floats].split_at_mut(first_row % shape.rows * shape.row_floats);
+            let (floats, room) = (rows * shape.row_floats, after.len());
+            [&mut after[..floats.min(room)], &mut before[..floats.saturating_sub(room)]]
+        })
     }
 
     /// The memory of some rows of a tile, before and after the ring's end. A tile past the last has none.
@@ -181,20 +193,33 @@ impl<S: Simd> ColumnTwiddles<S> {
     pub fn new(simd: S, plan: &Plan, tiling: Tiling, shifts: &[i64]) -> Self {
         let (series, period) = (plan.geometry.series(), plan.geometry.stitched_length() as i128);
         let sharing = if tiling.run_columns == series { tiling.run_tiles() } else { 1 };
-        // A tile's lanes lie only a few u₁ above its first, which saves all but one sine for each vector.
+        // A short table saves most of the sines. Each value is the same product whichever tile and lane it is in.
+        const FINE: usize = 64;
         let twiddle = |shift: i64, u1: usize| phasor(i128::from(shift) * u1 as i128, period);
-        let steps = |&shift: &i64| (0..=lane_count::<S>()).map(|above| twiddle(shift, above)).collect();
-        let steps: Vec<Vec<Complex64>> = shifts.iter().map(steps).collect();
+        let factors = |&shift: &i64| -> [Vec<Complex64>; 2] {
+            let coarse = (0..plan.geometry.channels).step_by(FINE);
+            [
+                coarse.map(|u1| twiddle(shift, u1)).collect(),
+                (0..FINE.min(plan.geometry.channels)).map(|u1| twiddle(shift, u1)).collect(),
+            ]
+        };
+        let factors: Vec<_> = shifts.iter().map(factors).collect();
         let mut table = Vec::with_capacity(tiling.tiles() / sharing * shifts.len());
-        for first in (0..tiling.tiles()).step_by(sharing).map(|tile| tiling.columns(tile).start) {
-            let above: Vec<usize> =
-                (0..lane_count::<S>()).map(|lane| (first % series + lane) / series).collect();
-            for (&shift, steps) in shifts.iter().zip(&steps) {
-                let base = twiddle(shift, first / series);
-                table.push(Lanes::from_fn(simd, |lane| base * steps[above[lane]]));
-            }
+        for columns in (0..tiling.tiles()).step_by(sharing).map(|tile| tiling.columns(tile)) {
+            let u1: Vec<usize> = (columns.start..)
+                .take(lane_count::<S>())
+                .map(|column| column.min(columns.end - 1) / series)
+                .collect();
+            let entry = |[coarse, fine]: &[Vec<Complex64>; 2]| {
+                Lanes::from_fn(simd, |lane| coarse[u1[lane] / FINE] * fine[u1[lane] % FINE])
+            };
+            table.extend(factors.iter().map(entry));
         }
         Self { table, entries: shifts.len(), sharing }
+    }
+
+    pub fn round_tables(&mut self, round: &Rounder) {
+        self.table.iter_mut().flat_map(Lanes::parts).for_each(|part| round(Site::Twiddles, part));
     }
 
     pub fn of(&self, tile: usize) -> &[Lanes<S>] {

@@ -3,14 +3,15 @@
 use std::time::{Duration, Instant};
 
 use fearless_simd::Simd;
-use ipfb_engine::{Batch, EngineError, Layout, Options, Probe, Processor};
-use ipfb_plan::Plan;
+use ipfb_engine::{Blocks, EngineError, Layout, Probe, Processor};
 use ipfb_signal::{Complex32, narrow};
 
 use super::{
-    Scratch,
+    Recipe, Scratch, Site,
     across_channels::{AcrossChannels, Rows},
     along_time::AlongTime,
+    dual_filter::DualFilter,
+    rounded::DataRounding,
     tiles::{KeptRows, Ring, RingShape, Strip, shared},
 };
 use crate::{
@@ -18,35 +19,61 @@ use crate::{
     workers::Workers,
 };
 
+/// The two methods differ only in what they do along time.
+enum SecondPass<S: Simd> {
+    Fft(AlongTime<S>),
+    Dual(DualFilter<S>),
+}
+
 pub struct TwoPasses<S: Simd> {
     across: AcrossChannels<S>,
-    along: AlongTime<S>,
+    along: SecondPass<S>,
     /// Empty if every one is 1.
     phases: Vec<Complex32>,
     dc_between_channels: bool,
     /// Holds a batch's spectra, so those where it overlaps the batch before are not transformed again.
     ring: Ring,
+    rounding: DataRounding,
     workers: Workers<Scratch<S>>,
     times: [(&'static str, Duration); 2],
 }
 
 impl<S: Simd> TwoPasses<S> {
-    pub fn bytes(_: S, layout: Layout, threads: usize) -> usize {
-        let (geometry, tiling) = (layout.geometry, AcrossChannels::<S>::tiling(layout.geometry));
-        let twiddles = tiling.tiles() * AlongTime::<S>::twiddles_for_tile(geometry) * size_of::<Lanes<S>>();
+    pub(super) fn bytes(_: S, recipe: Recipe<'_>) -> usize {
+        let (layout, geometry, tiling) =
+            (recipe.layout(), recipe.plan.geometry, AcrossChannels::<S>::tiling(recipe));
+        let tables = match &recipe.plan.inversion.dual {
+            Some(dual) => DualFilter::<S>::bytes(geometry, dual, tiling),
+            None => tiling.tiles() * AlongTime::<S>::twiddles_for_tile(geometry) * size_of::<Lanes<S>>(),
+        };
         let ring = RingShape::new(tiling, geometry.spectra_for(layout.batch_blocks)).bytes(tiling);
-        ring + twiddles + threads * Scratch::<S>::bytes(layout)
+        ring + tables + recipe.options.thread_count() * Scratch::<S>::bytes(layout)
     }
 
-    pub fn new(simd: S, plan: &Plan, layout: Layout, options: &Options) -> Result<Self, EngineError> {
-        let (geometry, across) = (plan.geometry, AcrossChannels::new(simd, plan.geometry));
+    pub(super) fn new(simd: S, recipe: Recipe<'_>) -> Result<Self, EngineError> {
+        let (plan, geometry, mut across) =
+            (recipe.plan, recipe.plan.geometry, AcrossChannels::new(simd, recipe));
         let phases = if plan.has_channel_phases() { &plan.channel_phases[..] } else { &[] };
+        let mut phases: Vec<Complex32> = phases.iter().copied().map(narrow).collect();
+        let mut along = match &plan.inversion.dual {
+            Some(dual) => SecondPass::Dual(DualFilter::new(simd, plan, dual, across.tiling)),
+            None => SecondPass::Fft(AlongTime::new(simd, plan, across.tiling)),
+        };
+        if let Some(round) = recipe.rounder {
+            round(Site::Twiddles, bytemuck::cast_slice_mut(&mut phases));
+            across.round_tables(round);
+            match &mut along {
+                SecondPass::Fft(along) => along.round_tables(round),
+                SecondPass::Dual(along) => along.round_tables(round),
+            }
+        }
         Ok(Self {
-            along: AlongTime::new(simd, plan, across.tiling),
-            phases: phases.iter().copied().map(narrow).collect(),
+            along,
+            phases,
             dc_between_channels: plan.dc_between_channels(),
-            ring: Ring::new(across.tiling, geometry.spectra_for(layout.batch_blocks))?,
-            workers: Workers::new(options, || Ok(Scratch::new(simd, &across, geometry.fft_length)))?,
+            ring: Ring::new(across.tiling, geometry.spectra_for(recipe.layout().batch_blocks))?,
+            rounding: DataRounding::new(recipe),
+            workers: Workers::new(recipe.options, || Ok(Scratch::new(simd, &across, geometry.fft_length)))?,
             across,
             times: Default::default(),
         })
@@ -55,17 +82,23 @@ impl<S: Simd> TwoPasses<S> {
 
 impl<S: Simd> Processor for TwoPasses<S> {
     #[allow(unsafe_code, reason = "threads share the output")]
-    fn process(&mut self, batch: &mut Batch, _: Option<&mut dyn Probe>) -> &[(&'static str, Duration)] {
-        let (start, Layout { geometry, input: format, .. }) = (Instant::now(), batch.layout());
-        let (blocks, known, rows) = (batch.blocks(), batch.known_spectra(), self.ring.shape.rows);
-        let first_block = (batch.first_block() % rows as u64) as usize;
-        let first_row = |block: usize| (first_block + block) * geometry.hop() % rows;
-        let (samples, output) = batch.split();
+    fn process(&mut self, blocks: Blocks<'_>, _: Option<&mut dyn Probe>) -> Result<(), EngineError> {
+        let (start, Blocks { layout, first, count: blocks, input, output }) = (Instant::now(), blocks);
+        let (Layout { geometry, input: format, .. }, rows) = (layout, self.ring.shape.rows);
+        let first_row = |block: usize| ((first % rows as u64) as usize + block) * geometry.hop() % rows;
+        let (samples, first_new) = (self.rounding.spectra(input), first_row(0) + layout.known_spectra(first));
         let spectra = Rows { samples, format, factors: &self.phases, factor_channels: geometry.channels };
-        self.across.run(&self.workers, spectra, &mut self.ring, first_row(0) + known);
+        self.across.run(&self.workers, spectra, &mut self.ring, first_new);
+        self.rounding
+            .apply(Site::AfterPass(0), self.ring.rows_mut(first_new, input.len() / layout.spectrum_bytes()));
         let across_time = start.elapsed();
 
-        let (tiling, output) = (self.across.tiling, shared(bytemuck::cast_slice_mut(output)));
+        let (tiling, floats) = (self.across.tiling, bytemuck::cast_slice_mut(output));
+        let output = shared(floats);
+        let work_values = match &self.along {
+            SecondPass::Fft(along) => along.work_values(),
+            SecondPass::Dual(along) => along.work_values(),
+        };
         // A tile's blocks follow each other, so the rows where they overlap are still in the cache.
         self.workers.for_each(tiling.tiles() * blocks, |scratch, index| {
             let (tile, block) = (index / blocks, index % blocks);
@@ -75,17 +108,26 @@ impl<S: Simd> Processor for TwoPasses<S> {
                 }
                 false => self.ring.stretches(tile + 1, first_row(0), geometry.fft_length),
             };
-            let (mut context, work) = scratch.context(Prefetcher::new(now, then, self.along.work_values()));
+            let (mut context, work) = scratch.context(Prefetcher::new(now, then, work_values));
             // SAFETY: each task has its own columns of its own block.
             unsafe {
                 output.write_part(|writer| {
                     let strip = Strip::new(writer, tiling, tile, block * geometry.kept_rows());
                     let kept = KeptRows::new(strip, geometry, self.dc_between_channels);
-                    self.along.run(&mut context, work, (tile, self.ring.tile(tile), first_row(block)), kept);
+                    let rows = (tile, self.ring.tile(tile), first_row(block));
+                    match &self.along {
+                        SecondPass::Fft(along) => along.run(&mut context, work, rows, kept),
+                        SecondPass::Dual(along) => along.run(&mut context, work, rows, kept),
+                    }
                 });
             }
         });
+        self.rounding.apply(Site::Output, [floats]);
         self.times = [("across_channels", across_time), ("along_time", start.elapsed() - across_time)];
+        Ok(())
+    }
+
+    fn steps(&self) -> &[(&'static str, Duration)] {
         &self.times
     }
 }

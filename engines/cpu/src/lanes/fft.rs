@@ -72,6 +72,11 @@ impl LaneFft {
         self.first_bins.len() * self.last.radix
     }
 
+    /// Its tables.
+    pub fn twiddles(&mut self) -> impl Iterator<Item = &mut [f32]> {
+        self.descents.iter_mut().chain([&mut self.last]).flat_map(Pass::twiddles)
+    }
+
     /// How often it goes through its values.
     pub fn sweeps(&self) -> usize {
         self.descents.len() + 1

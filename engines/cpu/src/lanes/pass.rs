@@ -73,6 +73,11 @@ impl Pass {
         Self { radix, span, twiddles, roots: (0..radix).map(|n| root(n, radix)).collect() }
     }
 
+    /// Its tables.
+    pub fn twiddles(&mut self) -> [&mut [f32]; 2] {
+        [&mut self.twiddles, &mut self.roots].map(|table| bytemuck::cast_slice_mut(table))
+    }
+
     /// Decimates `length` values in frequency: towards digit-reversed order.
     pub fn descend<S: Simd>(&self, context: &mut Context<'_, S>, length: usize, ends: impl Ends<S>) {
         self.run::<S, AFTER>(context, length, ends);

@@ -71,6 +71,11 @@ impl<S: Simd> Lanes<S> {
         Self::unpack::<T>(simd, &padded(samples))
     }
 
+    /// The real parts, and the imaginary ones.
+    pub fn parts(&mut self) -> [&mut [f32]; 2] {
+        [self.re.as_mut_slice(), self.im.as_mut_slice()]
+    }
+
     /// The two vectors that hold the lanes as ordinary complex numbers.
     #[inline(always)]
     pub fn packed(self) -> Self {

@@ -51,6 +51,11 @@ static DEVICE_COUNT: LazyLock<std::result::Result<usize, String>> = LazyLock::ne
 });
 
 impl Device {
+    /// How many GPUs can be used.
+    pub fn count() -> usize {
+        *DEVICE_COUNT.as_ref().unwrap_or(&0)
+    }
+
     /// Opens a GPU and makes it current on this thread.
     pub fn open(ordinal: usize) -> Result<&'static Self> {
         static OPENED: Mutex<BTreeMap<usize, &'static Device>> = Mutex::new(BTreeMap::new());
