@@ -1,31 +1,39 @@
 //! Inverts oversampled polyphase filterbanks, and judges the result for agreement, purity and speed.
 //!
-//! This crate gathers the workspace's crates under short names. `docs/architecture.md` says how they fit.
+//! [`Settings`] have the command line's names. [`channelize`] and [`invert`] work on whole arrays:
 //!
 //! ```
-//! use ipfb::{engine::Options, pipeline::Driver, plan::{Plan, Preset, Settings}, signal::Agreement};
+//! use ipfb::{Method, Preset, Samples, Settings, signal::Agreement};
 //!
-//! let settings = Settings { preset: Some(Preset::SkaLow), channels: Some(16), ..Settings::default() };
-//! let (bank, inversion) = settings.chain(1)?;
-//! let (start, options) = (inversion.start_time() as usize, Options::default());
+//! let settings = Settings { preset: Some(Preset::SkaLow), method: Some(Method::Dual), ..Settings::default() };
+//! let noise = Samples::series(ipfb::reference::signals::gaussian_noise(1).take(100_000));
 //!
-//! let noise: Vec<_> = ipfb::reference::signals::gaussian_noise(1).take(20_000).collect();
-//! let spectra = ipfb::Channelizer::new(&bank, 1, 1, &options)?.channelize(&noise);
-//! let output = Driver::new(ipfb::engines::DEFAULT, &Plan::new(inversion), &options)?.invert(&spectra, None)?;
+//! let (output, start) = ipfb::invert(&ipfb::channelize(&noise, &settings)?, &settings)?;
 //!
-//! assert!(Agreement::normalised(&output, &noise[start..][..output.len()]).error_db() < -70.0);
-//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! let input = &noise.values[start as usize..][..output.values.len()];
+//! assert!(Agreement::normalised(&output.values, input).error_db() < -120.0);
+//! # Ok::<(), ipfb::Error>(())
 //! ```
+//!
+//! | to do this | use |
+//! |---|---|
+//! | work piece by piece | [`Channelizer`] and [`Stream`] |
+//! | work on files | [`pipeline::ChannelizeJob`] and [`pipeline::InvertJob`] |
+//! | judge purity | [`cases::Job::purity`] |
+//! | run cases, on your own engine too | [`cases::Suite`] and [`engine::EngineFactory`] |
 
+mod in_memory;
+
+pub use in_memory::{Samples, channelize, describe_plan, invert};
 pub use ipfb_bench as bench;
 pub use ipfb_cases as cases;
 pub use ipfb_cpu::Channelizer;
-pub use ipfb_engine as engine;
+pub use ipfb_engine::{self as engine, Options};
 pub use ipfb_engines as engines;
 pub use ipfb_filters as filters;
 pub use ipfb_formats as formats;
-pub use ipfb_pipeline as pipeline;
-pub use ipfb_plan as plan;
+pub use ipfb_pipeline::{self as pipeline, Error, Stream};
+pub use ipfb_plan::{self as plan, Method, Preset, Settings};
 pub use ipfb_plots as plots;
 pub use ipfb_purity as purity;
 pub use ipfb_reference as reference;

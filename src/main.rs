@@ -2,11 +2,15 @@
 
 mod commands;
 
-use std::{io, process::ExitCode};
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
-    bench, channelize, compare, convert, design, generate, grade, info, invert, purity, tune, verify,
+    bench, channelize, compare, convert, design, examples, generate, grade, info, invert, merge, precision,
+    purity, tune, verify,
 };
 
 /// Inverts oversampled polyphase filterbanks, and judges the result for agreement, purity and speed
@@ -44,8 +48,28 @@ enum Command {
     Convert(convert::Convert),
     /// Search for the fastest settings that meet the limits
     Tune(tune::Tune),
+    /// Find how few bits are enough at each point of the chain
+    Precision(precision::Precision),
     /// Judge another implementation's inversion of a test signal
     Grade(grade::Grade),
+    /// Join the parts that --shard wrote
+    Merge(merge::Merge),
+    /// Print a script that completes ipfb's commands and flags
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+fn program() -> clap::Command {
+    examples::add_to(Arguments::command())
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<bool> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut program(), "ipfb", &mut script);
+    io::stdout().write_all(&script)?;
+    Ok(true)
 }
 
 /// The status that shells give a program that was interrupted.
@@ -57,7 +81,9 @@ fn main() -> ExitCode {
         ipfb::formats::remove_unfinished_files();
         std::process::exit(INTERRUPTED);
     });
-    let passed = match Arguments::parse().command {
+    let arguments =
+        Arguments::from_arg_matches(&program().get_matches()).unwrap_or_else(|error| error.exit());
+    let passed = match arguments.command {
         Command::Verify(command) => command.run(),
         Command::Purity(command) => command.run(),
         Command::Bench(command) => command.run(),
@@ -69,7 +95,10 @@ fn main() -> ExitCode {
         Command::Info(command) => command.run(),
         Command::Convert(command) => command.run(),
         Command::Tune(command) => command.run(),
+        Command::Precision(command) => command.run(),
         Command::Grade(command) => command.run(),
+        Command::Merge(command) => command.run(),
+        Command::Completions { shell } => completions(shell),
     };
     match passed {
         Ok(true) => ExitCode::SUCCESS,

@@ -1,14 +1,15 @@
-use ipfb_bench::{BANDS, Band, Effort, MAX_ERROR, Throughput, Timing, Workload};
+use ipfb_bench::{BANDS, Band, Effort};
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::Progress;
 use ipfb_plan::{Cascade, Plan, Settings, SettingsError};
-use ipfb_purity::{Limits, Loss, OutputChannel, Purity, Setup, Tones};
+use ipfb_purity::{Limits, Loss, OutputChannel, Positions, Purity, Setup, Share, Tones};
 use ipfb_reference::pulsar::Pulsar;
 use ipfb_signal::{SampleFormat, Stage};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Bound, Case, CaseError, Check, Detail, Kind, Outcome, Status, Sweeps, agreement, round_trip, timing,
+    Case, CaseError, Check, Detail, Keys, Kind, Measured, Outcome, Status, Sweeps, agreement,
+    measured::Findings, round_trip, throughput, timing,
 };
 
 const MAX_REQUIREMENTS_BYTES: u64 = 1 << 20;
@@ -22,6 +23,13 @@ pub struct Conditions<'a> {
     pub effort: Effort,
     /// Told about long work.
     pub progress: Progress<'a>,
+}
+
+impl<'a> Conditions<'a> {
+    /// The usual effort, and no word of progress.
+    pub fn new(options: &'a Options) -> Self {
+        Self { options, effort: Effort::DEFAULT, progress: &|_, _| {} }
+    }
 }
 
 /// A case whose settings have been checked.
@@ -49,6 +57,12 @@ fn require(condition: bool, key: &'static str, message: impl ToString) -> Result
 }
 
 impl Job {
+    /// The purity case of some settings, named after their preset.
+    pub fn purity(settings: Settings, keys: Keys) -> Result<Self, CaseError> {
+        let name = settings.preset.map_or_else(|| "purity".into(), |preset| preset.to_string());
+        Self::new(Case::new(&name, Kind::Purity, settings, keys))
+    }
+
     /// Checks a case, and designs its filter.
     pub fn new(case: Case) -> Result<Self, CaseError> {
         Self::check(&case).map_err(|error| case.blame(&error))
@@ -56,9 +70,6 @@ impl Job {
 
     fn check(case: &Case) -> Result<Self, SettingsError> {
         let (keys, settings) = (&case.keys, &case.settings);
-        for name in keys.engines.iter().flatten() {
-            ipfb_engines::by_name(name).map_err(|message| SettingsError::new("engines", message))?;
-        }
         let stages = [&Stage::ALL.map(Stage::name)[..], &[agreement::OUTPUT]].concat();
         for name in keys.stages.iter().flatten() {
             require(
@@ -93,7 +104,7 @@ impl Job {
             Kind::Purity => {
                 let (cascade, inversion) = settings.chain(1)?;
                 let loss = Self::loss(case, &cascade)?;
-                (Work::Purity(cascade, Self::limits(case)?, loss), inversion)
+                (Work::Purity(cascade, Self::read_limits(case)?, loss), inversion)
             }
             Kind::Throughput if let Some(name) = &keys.band => {
                 let names = BANDS.map(|band| band.name).join(", ");
@@ -144,7 +155,7 @@ impl Job {
         })
     }
 
-    fn limits(case: &Case) -> Result<Limits, SettingsError> {
+    fn read_limits(case: &Case) -> Result<Limits, SettingsError> {
         let limits = match &case.keys.requirements {
             None => Limits::new(Limits::SKA, &case.settings)?,
             Some(path) => {
@@ -164,9 +175,9 @@ impl Job {
         Ok(limits)
     }
 
-    /// The filterbank and the limits of a purity case.
-    pub fn purity_parts(&self) -> Option<(&Cascade, &Limits)> {
-        if let Work::Purity(bank, limits, _) = &self.work { Some((bank, limits)) } else { None }
+    /// The limits of a purity case.
+    pub fn limits(&self) -> Option<&Limits> {
+        if let Work::Purity(_, limits, _) = &self.work { Some(limits) } else { None }
     }
 
     /// Whether the case is for this engine. One that is not named needs the case's method, and the reference is not
@@ -185,34 +196,98 @@ impl Job {
 
     /// Runs the case and judges it.
     pub fn run(&self, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Outcome {
+        self.judge(engine.name(), self.measure(engine, conditions, &Share::default()))
+    }
+
+    /// Runs the case, less any part of its sweeps that is `known`.
+    pub fn measure(&self, engine: &dyn EngineFactory, conditions: Conditions<'_>, known: &Share) -> Measured {
         let options = &Options { input: self.input, ..conditions.options.clone() };
         let platform = engine.platform(options).map(|platform| platform.description);
         let described = platform.as_ref().ok().cloned();
-        let mut outcome = match platform
-            .and_then(|_| self.measure(engine, Conditions { options, ..conditions }))
-        {
-            Ok((checks, detail)) => self.outcome(engine.name(), checks, detail),
-            Err(error) => Outcome {
-                status: if matches!(error, EngineError::Failed(_)) { Status::Failed } else { Status::NotRun },
-                reason: Some(error.to_string()),
-                ..self.outcome(engine.name(), Vec::new(), None)
-            },
+        Measured::new(
+            described,
+            platform.and_then(|_| self.findings(engine, Conditions { options, ..conditions }, known)),
+        )
+    }
+
+    /// The outcome of what was measured on `engine`.
+    pub fn judge(&self, engine: &str, measured: Measured) -> Outcome {
+        let platform = measured.platform.clone();
+        match measured.findings() {
+            Ok((checks, detail)) => Outcome { platform, ..self.outcome(engine, checks, detail) },
+            Err((status, reason)) => {
+                Outcome { platform, status, reason: Some(reason), ..self.outcome(engine, Vec::new(), None) }
+            }
+        }
+    }
+
+    /// What a purity case sweeps on `engine`, and against which limits.
+    pub fn setup<'a>(
+        &'a self,
+        engine: &'a dyn EngineFactory,
+        conditions: Conditions<'a>,
+    ) -> Option<(Setup<'a>, &'a Limits)> {
+        let (Work::Purity(cascade, limits, loss), Conditions { options, progress, .. }) =
+            (&self.work, conditions)
+        else {
+            return None;
         };
-        outcome.platform = described;
-        outcome
+        Some((
+            Setup { cascade, plan: &self.plan, engine, options, loss, seed: self.seed(), progress },
+            limits,
+        ))
+    }
+
+    /// The sweeps of a purity case.
+    pub fn sweeps(&self) -> (Option<Positions>, Option<Tones>) {
+        let keys = &self.case.keys;
+        (
+            (keys.sweeps != Some(Sweeps::Tones)).then(|| keys.positions.unwrap_or_default()),
+            (keys.sweeps != Some(Sweeps::Impulses)).then_some(Tones::Thorough),
+        )
+    }
+
+    fn cascade(&self) -> Option<&Cascade> {
+        match &self.work {
+            Work::RoundTrip(cascade) | Work::Timing(cascade, ..) | Work::Purity(cascade, ..) => Some(cascade),
+            Work::Agreement | Work::Throughput(_) => None,
+        }
+    }
+
+    /// The SHA-256 of the taps of each filterbank in turn, as little-endian doubles.
+    fn taps_sha256(&self) -> Option<String> {
+        let inversion = &self.plan.inversion;
+        let filters: Vec<_> = match self.cascade() {
+            Some(cascade) => cascade.banks().map(|bank| &bank.filter).collect(),
+            None => {
+                inversion.deripple.iter().chain(inversion.dual.as_ref().map(|dual| &dual.filter)).collect()
+            }
+        };
+        let bytes: Vec<u8> =
+            filters.iter().flat_map(|filter| filter.taps()).flat_map(|tap| tap.to_le_bytes()).collect();
+        (!filters.is_empty()).then(|| format!("{:x}", Sha256::digest(bytes)))
+    }
+
+    /// What the files that the case names held, so that a change in one can be noticed.
+    pub fn file_contents(&self) -> String {
+        let settings = &self.case.settings;
+        // Designed taps can differ in their last digit from one processor to another.
+        let taps =
+            self.taps_sha256().filter(|_| settings.filter.is_some() || settings.station_filter.is_some());
+        format!("{taps:?} {:?}", self.limits())
     }
 
     fn seed(&self) -> u64 {
         self.case.keys.seed.unwrap_or(1)
     }
 
-    fn measure(
+    fn findings(
         &self,
         engine: &dyn EngineFactory,
         conditions: Conditions<'_>,
-    ) -> Result<(Vec<Check>, Option<Detail>), EngineError> {
-        let (Conditions { options, effort, progress }, plan, keys, seed) =
-            (conditions, &self.plan, &self.case.keys, self.seed());
+        known: &Share,
+    ) -> Result<Findings, EngineError> {
+        let (options, plan, keys, seed) = (conditions.options, &self.plan, &self.case.keys, self.seed());
         let trip = |cascade| round_trip::Trip { cascade, plan, blocks: keys.input_blocks(), engine, options };
         match &self.work {
             Work::Agreement => Ok((agreement::run(plan, keys, seed, engine, options)?, None)),
@@ -221,59 +296,16 @@ impl Job {
                 let (checks, profiles) = timing::run(&trip(cascade), (pulsar, seed), *sample_time, keys)?;
                 Ok((checks, Some(Detail::Timing { profiles: profiles.into() })))
             }
-            Work::Purity(cascade, limits, loss) => {
-                let positions =
-                    (keys.sweeps != Some(Sweeps::Tones)).then(|| keys.positions.unwrap_or_default());
-                let tones = (keys.sweeps != Some(Sweeps::Impulses)).then_some(Tones::Thorough);
-                let purity = Purity::sweep(
-                    &Setup { cascade, plan, engine, options, loss, seed, progress },
-                    limits,
-                    positions,
-                    tones,
-                )?;
+            Work::Purity(..) => {
+                let (setup, limits) = self.setup(engine, conditions).expect("it is a purity case");
+                let purity = Purity::finish(&setup, limits, self.sweeps(), known)?;
                 let checks = purity
                     .requirements
                     .iter()
                     .map(|verdict| Check::of_verdict(verdict, keys.margin_db.unwrap_or(0.0)));
                 Ok((checks.collect(), Some(Detail::Purity { purity: purity.into(), limits: limits.clone() })))
             }
-            Work::Throughput(band) => {
-                let is_judged = effort != Effort::TOKEN;
-                let effort = Effort {
-                    blocks: keys
-                        .blocks
-                        .filter(|_| is_judged)
-                        .map_or(effort.blocks, |blocks| blocks.get().into()),
-                    ..effort
-                };
-                ipfb_pipeline::Driver::check(engine, plan, options)?;
-                let workload = Workload::new(plan.inversion.clone(), self.input);
-                let row = Throughput::new(Timing::measure(engine, &workload, options, effort)?, *band);
-                let mut checks = vec![Check::new(
-                    "output relative L2",
-                    row.timing.relative_l2,
-                    Bound::AtMost,
-                    MAX_ERROR,
-                    "",
-                )];
-                let rates = [
-                    ("nominal rate", row.timing.nominal_gbps, keys.min_nominal_gbps, "Gb/s"),
-                    (
-                        "real-time factor",
-                        row.real_time.map(|rate| rate.real_time_factor),
-                        keys.min_real_time_factor,
-                        "",
-                    ),
-                ];
-                for (name, rate, least, unit) in rates.into_iter().filter(|_| is_judged) {
-                    let no_rate =
-                        || EngineError::Unsupported("an emulated device has no rate to judge".into());
-                    if let Some(least) = least {
-                        checks.push(Check::new(name, rate.ok_or_else(no_rate)?, Bound::AtLeast, least, unit));
-                    }
-                }
-                Ok((checks, Some(Detail::Throughput { throughput: row.into() })))
-            }
+            Work::Throughput(band) => throughput::run((plan, self.input, *band), keys, engine, conditions),
         }
     }
 
@@ -298,15 +330,6 @@ impl Job {
             (true, true) => Status::Passed,
             (true, false) => Status::FailedAsExpected,
         };
-        let bank = match &self.work {
-            Work::RoundTrip(cascade) | Work::Timing(cascade, ..) | Work::Purity(cascade, ..) => {
-                Some(cascade.bank.clone())
-            }
-            _ => None,
-        };
-        let filter = bank.as_ref().map(|bank| &bank.filter).or(self.plan.inversion.deripple.as_ref());
-        let hash =
-            |taps: &[f64]| Sha256::digest(taps.iter().flat_map(|tap| tap.to_le_bytes()).collect::<Vec<u8>>());
         Outcome {
             case: self.case.name.clone(),
             kind: self.case.kind,
@@ -318,8 +341,8 @@ impl Job {
             settings: self.case.to_toml(),
             geometry: self.plan.geometry,
             seed: self.seed(),
-            taps_sha256: filter.map(|filter| format!("{:x}", hash(filter.taps()))),
-            bank,
+            taps_sha256: self.taps_sha256(),
+            bank: self.cascade().map(|cascade| cascade.bank.clone()),
             checks,
         }
     }

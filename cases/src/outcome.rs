@@ -3,15 +3,15 @@
 use ipfb_bench::{Machine, Throughput};
 use ipfb_plan::{Bank, Geometry};
 use ipfb_purity::{Limits, Purity, Verdict};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Kind, Profiles};
+use crate::{CaseError, Kind, Profiles};
 
 /// The version of the JSON that ipfb writes. Keys may be added within a version.
 pub const FORMAT_VERSION: u32 = 1;
 
 /// Which side of its limit a value must be on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Bound {
     /// No more than the limit.
@@ -21,7 +21,7 @@ pub enum Bound {
 }
 
 /// One measurement against its limit.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     /// What was measured.
     pub name: String,
@@ -32,7 +32,7 @@ pub struct Check {
     /// The side that it must be on.
     pub bound: Bound,
     /// The unit of both.
-    pub unit: &'static str,
+    pub unit: String,
     /// Whether it is. A NaN never is.
     pub passed: bool,
     /// Where it was worst, if that can be said.
@@ -41,9 +41,16 @@ pub struct Check {
 
 impl Check {
     /// Judges a measurement.
-    pub fn new(name: impl Into<String>, measured: f64, bound: Bound, limit: f64, unit: &'static str) -> Self {
-        let mut check =
-            Self { name: name.into(), measured, limit, bound, unit, passed: false, place: String::new() };
+    pub fn new(name: impl Into<String>, measured: f64, bound: Bound, limit: f64, unit: &str) -> Self {
+        let mut check = Self {
+            name: name.into(),
+            measured,
+            limit,
+            bound,
+            unit: unit.into(),
+            passed: false,
+            place: String::new(),
+        };
         check.passed = check.margin() >= 0.0;
         check
     }
@@ -62,7 +69,7 @@ impl Check {
 }
 
 /// How a case went.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     /// Every check passed.
@@ -138,7 +145,7 @@ pub struct Outcome {
     pub geometry: Geometry,
     /// The seed of its noise or phases.
     pub seed: u64,
-    /// The SHA-256 of the filter's taps, as little-endian doubles.
+    /// The SHA-256 of the taps of each filterbank in turn, as little-endian doubles.
     pub taps_sha256: Option<String>,
     /// The filterbank, for plots.
     #[serde(skip)]
@@ -160,6 +167,17 @@ pub struct Report {
     pub outcomes: Vec<Outcome>,
 }
 
+/// The keys of two things in one JSON object.
+#[derive(Serialize)]
+pub struct Headed<A, B> {
+    /// Those that come first.
+    #[serde(flatten)]
+    pub head: A,
+    /// The others.
+    #[serde(flatten)]
+    pub rest: B,
+}
+
 impl Report {
     /// The report of outcomes from this machine.
     pub fn new(outcomes: Vec<Outcome>) -> Self {
@@ -172,6 +190,28 @@ impl Report {
             machine: Machine::this(),
             passed,
             outcomes,
+        }
+    }
+
+    /// What the sweeps of its first outcome found, or why they found nothing.
+    pub fn purity(&self) -> Result<&Purity, CaseError> {
+        match self.outcomes.first().map(|outcome| (&outcome.detail, &outcome.reason)) {
+            Some((Some(Detail::Purity { purity, .. }), _)) => Ok(purity),
+            Some((_, Some(reason))) => Err(CaseError(reason.clone())),
+            _ => Err(CaseError("no purity case was run".into())),
+        }
+    }
+
+    /// The report with the figures of its one purity case at the top.
+    pub fn headed_by<'a>(&'a self, purity: &'a Purity) -> impl Serialize + 'a {
+        Headed { head: purity, rest: self }
+    }
+
+    /// A report of nothing is an error, and no verdict.
+    pub fn check_something_ran(&self) -> Result<(), CaseError> {
+        match self.outcomes.iter().all(|outcome| outcome.status == Status::NotRun) {
+            true => Err(CaseError("no case could run on this machine".into())),
+            false => Ok(()),
         }
     }
 

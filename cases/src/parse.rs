@@ -1,4 +1,7 @@
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use ipfb_plan::{Settings, SettingsError};
 use toml::{Table, Value, de::DeTable};
@@ -104,29 +107,16 @@ impl Case {
         (folder, name): (&Path, &str),
         source: &Source,
     ) -> Result<Self, CaseError> {
-        let checked = "each value has been checked on its own";
-        let (mut settings, mut keys): (Settings, Keys) =
-            (row.clone().try_into().expect(checked), row.clone().try_into().expect(checked));
+        let (mut settings, mut keys) = split(&row);
         let kind = keys.kind.ok_or_else(|| {
             source.blame(
                 "kind",
                 "the key kind is missing: give agreement, round-trip, purity, timing or throughput",
             )
         })?;
-        if let Some((key, kinds)) = KEYS
-            .iter()
-            .find(|(key, kinds)| row.contains_key(*key) && !kinds.is_empty() && !kinds.contains(&kind))
-        {
-            return Err(source.blame(
-                key,
-                format_args!("{key} has no effect in a case of kind {kind}: drop it, or use {}", kinds[0]),
-            ));
-        }
-        for path in
-            [&mut settings.filter, &mut settings.station_filter, &mut keys.requirements].into_iter().flatten()
-        {
-            *path = folder.join(&*path);
-        }
+        row.keys()
+            .try_for_each(|key| check_applies(key, kind).map_err(|message| source.blame(key, message)))?;
+        paths(&mut settings, &mut keys).for_each(|path| *path = folder.join(&*path));
         let name = keys.name.as_deref().unwrap_or(name);
         let name = if labels.is_empty() { name.to_owned() } else { format!("{name}[{}]", labels.join(",")) };
         Ok(Self { name, kind, settings, keys, source: source.clone() })
@@ -136,11 +126,55 @@ impl Case {
         self.source.blame(error.key, error)
     }
 
+    /// As [`Self::to_toml`], for use from any folder.
+    pub fn to_portable_toml(&self) -> std::io::Result<String> {
+        let mut case = self.clone();
+        for path in paths(&mut case.settings, &mut case.keys) {
+            *path = std::path::absolute(&*path)?;
+        }
+        Ok(case.to_toml())
+    }
+
     /// The case as a file that would run it again.
     pub fn to_toml(&self) -> String {
         let keys = Keys { name: Some(self.name.clone()), ..self.keys.clone() };
         [toml::to_string(&keys), toml::to_string(&self.settings)].map(Result::unwrap_or_default).concat()
     }
+}
+
+fn check_applies(key: &str, kind: Kind) -> Result<(), String> {
+    match KEYS.iter().find(|(known, kinds)| *known == key && !kinds.is_empty() && !kinds.contains(&kind)) {
+        Some((_, kinds)) => {
+            Err(format!("{key} has no effect in a case of kind {kind}: drop it, or use {}", kinds[0]))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Checks keywords that come from no file: settings, and the other keys of a case if a `kind` is given.
+pub fn read_keys(table: Table, kind: Option<Kind>) -> Result<(Settings, Keys), CaseError> {
+    let mut row = Table::new();
+    for (key, value) in table {
+        let mut choices = choices(&key, value).map_err(CaseError)?;
+        match kind {
+            _ if choices.len() > 1 => Err(format!("{key} is a list: give one value")),
+            Some(kind) if key != "kind" && key != "engines" => check_applies(&key, kind),
+            _ if Settings::keys().any(|known| known == key) => Ok(()),
+            _ => Err(format!("{key} has no effect here: drop it")),
+        }
+        .map_err(CaseError)?;
+        row.insert(key, choices.remove(0));
+    }
+    Ok(split(&row))
+}
+
+fn split(row: &Table) -> (Settings, Keys) {
+    let checked = "each value has been checked on its own";
+    (row.clone().try_into().expect(checked), row.clone().try_into().expect(checked))
+}
+
+fn paths<'a>(settings: &'a mut Settings, keys: &'a mut Keys) -> impl Iterator<Item = &'a mut PathBuf> {
+    [&mut settings.filter, &mut settings.station_filter, &mut keys.requirements].into_iter().flatten()
 }
 
 /// The values that a key takes in turn, each checked for its type.

@@ -1,10 +1,11 @@
 //! Finds cases: inside the program, and in the user's files.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
+use ipfb_plan::Settings;
 
-use crate::{Case, CaseError};
+use crate::{Case, CaseError, Job};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/built-in");
 
@@ -31,6 +32,23 @@ pub fn load(path: &Path) -> Result<Vec<Case>, CaseError> {
         )));
     }
     Ok(cases)
+}
+
+/// Checks the cases of `paths`, or the built-in ones, whose names hold any text of `only`, with `settings` put over theirs.
+pub fn select(paths: &[PathBuf], only: &[String], settings: &Settings) -> Result<Vec<Job>, CaseError> {
+    let mut all = if paths.is_empty() { built_in() } else { Vec::new() };
+    for path in paths {
+        all.extend(load(path)?);
+    }
+    all.retain(|case| only.is_empty() || only.iter().any(|text| case.name.contains(text)));
+    if all.is_empty() {
+        return Err(CaseError(format!("no case's name holds {only:?}: --dry-run without --only lists them")));
+    }
+    let job = |mut case: Case| {
+        case.settings = settings.clone().over(case.settings);
+        Job::new(case)
+    };
+    all.into_iter().map(job).collect()
 }
 
 fn gather(path: &Path, root: &Path, cases: &mut Vec<Case>) -> Result<(), CaseError> {

@@ -7,13 +7,14 @@ use ipfb_plan::{Inversion, SettingsError};
 use ipfb_reference::pulsar::Pulsar;
 use ipfb_signal::{Complex64, decibels};
 use rustfft::FftPlanner;
+use serde::{Deserialize, Serialize};
 
 use crate::{Bound, Check, Keys, round_trip::Trip};
 
 const BINS: usize = 2048;
 
 /// What a timing case saw, for plots.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Profiles {
     /// Stokes I of the clean signal, against pulse phase.
     pub clean: Vec<f64>,

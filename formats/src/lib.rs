@@ -16,7 +16,7 @@ use std::path::Path;
 
 pub use error::FormatError;
 pub use heaps::{Dropped, PacketOrder};
-pub use output::{OutputFile, remove_unfinished_files};
+pub use output::{OutputFile, remove_unfinished_files, write_folder};
 pub use part::is_recording;
 pub use reader::{Reader, Source, Weights};
 pub use recording::{Container, Contents, Shape};

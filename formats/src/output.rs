@@ -1,4 +1,5 @@
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io::{self, Seek, Write},
     os::fd::AsFd,
@@ -23,6 +24,20 @@ enum Target {
     Temporary(NamedTempFile, Listed),
     /// A device or a pipe, which must be written to and never replaced.
     Stream(File),
+}
+
+impl Target {
+    fn temporary(folder: &Path) -> Result<Self, String> {
+        // Opened as any other file is, so that it gets the usual permissions and not private ones.
+        let temporary = tempfile::Builder::new()
+            .prefix(".ipfb-")
+            .suffix(".partial")
+            .make_in(folder, |path| File::create_new(path));
+        let temporary =
+            temporary.map_err(|error| format!("cannot write in {}: {}", folder.display(), error.kind()))?;
+        let listed = Listed::new(temporary.path());
+        Ok(Self::Temporary(temporary, listed))
+    }
 }
 
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -70,19 +85,20 @@ impl OutputFile {
             _ => {
                 let folder =
                     resolved.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-                // Opened as any other file is, so that it gets the usual permissions and not private ones.
-                let temporary = tempfile::Builder::new()
-                    .prefix(".ipfb-")
-                    .suffix(".partial")
-                    .make_in(folder, |path| File::create_new(path));
-                let failed =
-                    |error: io::Error| format!("cannot write in {}: {}", folder.display(), error.kind());
-                let temporary = temporary.map_err(failed).at(path)?;
-                let listed = Listed::new(temporary.path());
-                Target::Temporary(temporary, listed)
+                Target::temporary(folder).at(path)?
             }
         };
         Ok(Self { path: resolved, replace, target })
+    }
+
+    /// Starts a file that will never be committed.
+    pub fn scratch(folder: &Path) -> Result<Self, FormatError> {
+        Ok(Self { path: folder.to_owned(), replace: false, target: Target::temporary(folder).at(folder)? })
+    }
+
+    /// Where other processes can write to the file until it is committed, unless it is a stream.
+    pub fn unfinished_path(&self) -> Option<&Path> {
+        if let Target::Temporary(file, _) = &self.target { Some(file.path()) } else { None }
     }
 
     /// Where the file will be.
@@ -125,4 +141,24 @@ impl OutputFile {
         self.write(bytes)?;
         self.commit()
     }
+}
+
+/// Writes `files` into a folder and `others` where they say, unless any of them cannot be written.
+pub fn write_folder(
+    folder: &Path,
+    files: Vec<(String, Vec<u8>)>,
+    others: Vec<(PathBuf, Vec<u8>)>,
+    replace: bool,
+) -> Result<(), FormatError> {
+    let mut all = BTreeMap::new();
+    for (name, contents) in files {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder))
+            .map_err(|error| format!("cannot make the folder: {error}"))
+            .at(folder)?;
+        all.insert(path, contents);
+    }
+    all.extend(others);
+    all.keys().try_for_each(|path| OutputFile::create(path, replace).map(drop))?;
+    all.iter().try_for_each(|(path, contents)| OutputFile::create(path, replace)?.finish_with(contents))
 }

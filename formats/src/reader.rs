@@ -35,6 +35,25 @@ pub struct Source {
     pub packet_order: PacketOrder,
 }
 
+impl Source {
+    /// A source from what users say of it.
+    pub fn new(
+        paths: Vec<PathBuf>,
+        weights: Vec<PathBuf>,
+        no_weights: bool,
+        polarisation_first: bool,
+    ) -> Self {
+        let weights = match (no_weights, weights.is_empty()) {
+            (true, _) => Weights::Ignored,
+            (false, true) => Weights::Unstated,
+            (false, false) => Weights::Files(weights),
+        };
+        let packet_order =
+            if polarisation_first { PacketOrder::PolarisationFirst } else { PacketOrder::ChannelFirst };
+        Self { paths, weights, packet_order }
+    }
+}
+
 /// Reads a recording's samples in time order, whatever their order in the files.
 pub struct Reader {
     source: (Source, Contents),

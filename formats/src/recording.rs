@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use ipfb_signal::SampleFormat;
+use serde::{Deserialize, Serialize};
 
 use crate::{dada, has_extension};
 
@@ -75,7 +76,7 @@ pub enum Contents {
 }
 
 /// The kind of file, with what it says beside the samples.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Container {
     /// A `.npy` array of these dimensions.
     Npy(Vec<u64>),

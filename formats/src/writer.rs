@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use ipfb_signal::SampleFormat;
 
 use crate::{Container, FormatError, OutputFile, Shape, error::At, npy};
@@ -58,6 +60,13 @@ impl Writer {
         self.file.write(
             &samples.chunks_exact(size).flat_map(|sample| &sample[..size / 2]).copied().collect::<Vec<u8>>(),
         )
+    }
+
+    /// Leaves all the samples to other processes, and says where they go. A stream cannot be shared.
+    pub fn hand_over(&mut self) -> Option<(PathBuf, u64)> {
+        let path = self.file.unfinished_path()?.to_owned();
+        self.sample_bytes = self.shape.times * self.shape.row_bytes() as u64;
+        Some((path, self.header_bytes as u64))
     }
 
     /// Gives the complete file its name, and says how many times it holds.

@@ -2,7 +2,7 @@ use bytemuck::cast_slice;
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{Options, Pages};
 use ipfb_filters::Filter;
-use ipfb_formats::{Container, Reader, Shape};
+use ipfb_formats::{Container, FormatError, Reader, Shape};
 use ipfb_plan::{Cascade, Settings, SettingsError};
 use ipfb_signal::{Complex64, SampleFormat, with_component};
 
@@ -30,34 +30,37 @@ pub struct Channelized {
     pub spare_bytes: u64,
 }
 
+/// The filterbanks that the settings describe, checked against an input of this shape.
+pub fn cascade_for(settings: &Settings, input: Shape) -> Result<Cascade, SettingsError> {
+    let mut cascade = settings.cascade()?;
+    if input.is_real {
+        if cascade.station.is_some() {
+            return Err(SettingsError::new(
+                "station_channels",
+                "the input is real, and a station's is complex: channelize it twice",
+            ));
+        }
+        cascade.bank = cascade.bank.for_real_input()?;
+    }
+    ipfb_plan::check_channel_count(input.channels.saturating_mul(cascade.output_channels()))?;
+    check_length(&cascade, input.times).map(|()| cascade)
+}
+
+fn check_length(cascade: &Cascade, times: u64) -> Result<(), SettingsError> {
+    let least = cascade.samples_for(1);
+    let message = || {
+        format!(
+            "the input has {times} samples, and one spectrum needs {least}: give more, or fewer --channels"
+        )
+    };
+    if times < least { Err(SettingsError::new("channels", message())) } else { Ok(()) }
+}
+
 impl ChannelizeJob {
     /// Checks that the input suits the bank.
     pub fn new(reader: Reader, settings: &Settings) -> Result<Self, Error> {
-        let mut cascade = settings.cascade()?;
-        if reader.shape().is_real {
-            if cascade.station.is_some() {
-                return Err(SettingsError::new(
-                    "station_channels",
-                    "the input is real, and a station's is complex: channelize it twice",
-                )
-                .into());
-            }
-            cascade.bank = cascade.bank.for_real_input()?;
-        }
-        ipfb_plan::check_channel_count(reader.shape().channels.saturating_mul(cascade.output_channels()))?;
         reader.check_readable()?;
-        let job = Self { reader, settings: settings.clone(), cascade };
-        job.check_length().map(|()| job)
-    }
-
-    fn check_length(&self) -> Result<(), Error> {
-        let (times, least) = (self.reader.shape().times, self.cascade.samples_for(1));
-        let message = || {
-            format!(
-                "the input has {times} samples, and one spectrum needs {least}: give more, or fewer --channels"
-            )
-        };
-        if times < least { Err(SettingsError::new("channels", message()).into()) } else { Ok(()) }
+        Ok(Self { cascade: cascade_for(settings, reader.shape())?, reader, settings: settings.clone() })
     }
 
     /// The size of the output, in single precision.
@@ -74,7 +77,7 @@ impl ChannelizeJob {
 
     /// Only at its end is a pipe's length known.
     fn finish(self, output: Output) -> Result<Channelized, Error> {
-        self.check_length()?;
+        check_length(&self.cascade, self.reader.shape().times)?;
         let unused_samples = self.reader.shape().times - self.cascade.samples_for(self.shape().times);
         Ok(Channelized { output: output.finish()?, unused_samples, spare_bytes: self.reader.spare_bytes() })
     }
@@ -135,7 +138,9 @@ impl ChannelizeJob {
         let mut piece = Pages::<u8>::new(piece_times * input.row_bytes())?;
         let path = self.reader.path().to_owned();
         let mut write = |spectra: &[u8]| {
-            check_no_overflow(SampleFormat::F32, spectra, &path).and_then(|()| output.write(spectra))
+            check_no_overflow(SampleFormat::F32, spectra)
+                .map_err(|message| FormatError::new(&path, message))
+                .and_then(|()| output.write(spectra))
         };
         while let times @ 1.. = self.reader.read_finite(&mut piece)? {
             let piece = &piece[..times * input.row_bytes()];
@@ -150,29 +155,15 @@ impl ChannelizeJob {
     /// Puts the whole file through the f64 reference, in memory.
     pub fn run_reference(mut self, destination: &Destination) -> Result<Channelized, Error> {
         let (mut output, scale) = (self.create(destination, SampleFormat::F64)?, self.reader.scale());
-        let samples = read_all(&mut self.reader, 1, true, std::convert::identity)?;
+        let mut samples = read_all(&mut self.reader, 1, true, std::convert::identity)?;
+        samples.iter_mut().for_each(|sample| *sample *= scale);
         let (input, shape) = (self.reader.shape(), self.shape());
         check_memory(
             3 * shape.times as usize * shape.width() * size_of::<Complex64>(),
             "use the cpu engine, which streams",
         )?;
-        let mut spectra = vec![Complex64::ZERO; shape.times as usize * shape.width()];
-        let (channels, polarisations) = (self.cascade.output_channels(), input.polarisations);
-        for series in 0..input.width() {
-            let sample = |time: usize| samples[time * input.width() + series] * scale;
-            let split = ipfb_reference::channelize_through(
-                &self.cascade,
-                &(0..input.times as usize).map(sample).collect::<Vec<_>>(),
-            );
-            let first = series / polarisations * channels * polarisations + series % polarisations;
-            for (spectrum, values) in spectra.chunks_mut(shape.width()).zip(split.chunks(channels)) {
-                spectrum[first..]
-                    .iter_mut()
-                    .step_by(polarisations)
-                    .zip(values)
-                    .for_each(|(to, from)| *to = *from);
-            }
-        }
+        let spectra =
+            ipfb_reference::channelize_all(&self.cascade, &samples, input.channels, input.polarisations);
         output.write(cast_slice(&spectra))?;
         self.finish(output)
     }

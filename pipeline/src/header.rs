@@ -1,5 +1,7 @@
 //! What a DADA header says about the filterbanks that its samples have passed, and where they lie in the sky.
 
+use std::ops::Range;
+
 use ipfb_formats::{
     Reader, Shape,
     dada::{Header, Observation},
@@ -254,11 +256,12 @@ pub(crate) fn channelized(
     Ok((header, output))
 }
 
-/// The output channel of each filterbank that has the lowest frequency, and how many each has.
+/// The group that each output channel of a DADA file is made from.
 ///
-/// DADA's channels ascend, so output channels that are cut from a bank in FFT order are rotated to start there.
-pub(crate) fn lowest_group(inversion: &Inversion) -> Result<(usize, usize), SettingsError> {
-    let groups = inversion.analysis.kept_channels / inversion.geometry.channels;
+/// DADA's channels ascend, so those that are cut from a bank in FFT order are rotated to start at its lowest.
+pub(crate) fn ascending_groups(inversion: &Inversion) -> Result<Vec<usize>, SettingsError> {
+    let (groups, all) =
+        (inversion.analysis.kept_channels / inversion.geometry.channels, 0..inversion.geometry.groups);
     match inversion.analysis.order {
         ChannelOrder::Fft if groups > 1 && groups % 2 == 1 => Err(SettingsError::new(
             "output_channels",
@@ -267,27 +270,30 @@ pub(crate) fn lowest_group(inversion: &Inversion) -> Result<(usize, usize), Sett
                  header cannot say: use an even number, or write a .npy file"
             ),
         )),
-        ChannelOrder::Fft => Ok((groups / 2, groups)),
-        ChannelOrder::Ascending => Ok((0, groups)),
+        ChannelOrder::Fft => {
+            Ok(all.map(|output| output / groups * groups + (output + groups / 2) % groups).collect())
+        }
+        ChannelOrder::Ascending => Ok(all.collect()),
     }
 }
 
-/// Turns the header of spectra into that of their inversion, whose first channel is made from `first_group`.
+/// Turns the header of spectra into that of their inversion from `first_block` on, for some of its `outputs`.
 pub(crate) fn inverted(
     mut header: Header,
     input: Observation,
     inversion: &Inversion,
-    first_group: usize,
+    (first_block, outputs): (u64, Range<usize>),
 ) -> Result<Header, String> {
+    let sources = ascending_groups(inversion).map_err(|error| error.to_string())?;
     let (geometry, analysis) = (inversion.geometry, &inversion.analysis);
-    let [joined, groups] = [geometry.channels, geometry.groups].map(|count| count as i64);
+    let [joined, groups] = [geometry.channels, outputs.len()].map(|count| count as i64);
     let ratio = ratio(geometry.oversampling);
     let fine = channel_spacing(&input, geometry.channels * geometry.groups, geometry.oversampling);
     // All in half channels, from FREQ to the first bank's centre, to its first group's, to the middle group's.
     let to_bank = to_first_bank(inversion);
     let to_group =
-        inversion.zero_frequency(first_group) + if inversion.dc == Dc::BandEdge { joined } else { 0 };
-    let offset = halves(to_bank + to_group + joined * (groups - 1)) * fine.clone();
+        inversion.zero_frequency(sources[0]) + if inversion.dc == Dc::BandEdge { joined } else { 0 };
+    let offset = halves(to_bank + to_group + joined * (2 * outputs.start as i64 + groups - 1)) * fine.clone();
     let mut output = Observation {
         sample_time: input.sample_time.clone() * ratio.clone() / joined,
         frequency: input.frequency.clone().map(|frequency| frequency + offset),
@@ -295,14 +301,16 @@ pub(crate) fn inverted(
         ..input.clone()
     };
     let half_samples = halves(i64::from(analysis.timing().delay.fract() != 0.0)) * ratio / analysis.channels;
-    output.advance(input.sample_time * (Exact::from(geometry.overlap) - half_samples));
+    output.advance(
+        input.sample_time * (Exact::from(first_block) * geometry.hop() + geometry.overlap - half_samples),
+    );
     header
         .remove(|key| CHANNEL_KEYS.contains(&key) || STAGE_KEYS.iter().any(|start| is_stage_key(key, start)));
     output.write(&mut header)?;
     header.set("IPFB_INVERTED", geometry.channels);
     if let Some(dedispersion) = &inversion.dedispersion {
         header.set("IPFB_DM", dedispersion.dm);
-        header.set("IPFB_DM_FREQ", dedispersion.centres[first_group]);
+        header.set("IPFB_DM_FREQ", dedispersion.centres[sources[outputs.start]]);
     }
     if inversion.dc == Dc::BandEdge {
         header.set("IPFB_DC", inversion.dc);

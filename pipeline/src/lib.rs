@@ -9,24 +9,20 @@ mod invert;
 mod levels;
 mod output;
 mod pieces;
-mod selection;
 mod stream;
-mod turns;
-mod validity;
 
-pub use channelize::{ChannelizeJob, Channelized};
+pub use channelize::{ChannelizeJob, Channelized, cascade_for};
 pub use compare::{Comparison, compare};
 pub use convert::convert;
 pub use driver::{Driver, check_memory};
 pub use header::synthetic_observation;
-pub use invert::{InvertJob, Inverted};
+pub use invert::{Assembly, Axis, InvertJob, Inverted, Means, PartJob, Place, Wanted, Whole};
 use ipfb_engine::EngineError;
 use ipfb_formats::{FormatError, Reader};
 use ipfb_plan::SettingsError;
 pub use levels::Levels;
-pub use output::{Destination, Output, Written};
-pub use pieces::read_series;
-pub use selection::Wanted;
+pub use output::{Destination, Output, Written, check_no_overflow};
+pub use pieces::{read_into, read_series};
 pub use stream::Stream;
 
 /// Why a job failed.

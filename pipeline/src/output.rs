@@ -1,6 +1,6 @@
 //! Writes a job's samples in the format that the user asked for.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_formats::{Container, FormatError, OutputFile, Reader, Shape, Writer};
@@ -63,10 +63,16 @@ pub struct Output {
     source: SampleFormat,
     /// Bytes of zeros that are owed to the file.
     silence: usize,
+    /// Samples that wait for the scale. They are of any format, aligned for the widest.
+    held: Vec<u64>,
+    held_bytes: usize,
     written: Written,
     /// Of `f64`, for its alignment.
     converted: Vec<f64>,
 }
+
+/// The scale of integers comes from this many bytes, however they are cut into writes.
+const SCALE_BYTES: usize = 16 << 20;
 
 /// The RMS of each part in steps, and the largest step. Pulses need the headroom more than noise needs the bits.
 fn integer_levels(format: SampleFormat) -> (f64, f64) {
@@ -96,6 +102,8 @@ impl Output {
             shape: Shape { format, ..shape },
             source,
             silence: 0,
+            held: Vec::new(),
+            held_bytes: 0,
             written: Written { times, channels, polarisations, bits: format.bits(), scale: 1.0, clipped: 0 },
             converted: Vec::new(),
         })
@@ -106,19 +114,51 @@ impl Output {
         self.waiting.as_ref().is_some_and(|(file, _)| file.is_stream())
     }
 
+    fn is_scaled(&self) -> bool {
+        !self.shape.format.is_float() && self.shape.format.bits() < self.source.bits()
+    }
+
+    /// Leaves all the samples to other processes and says where they go, unless they must pass through here.
+    pub(crate) fn hand_over(&mut self) -> Result<Option<(PathBuf, u64)>, FormatError> {
+        if self.shape.format != self.source || self.is_stream() {
+            return Ok(None);
+        }
+        self.start()?;
+        Ok(self.writer.as_mut().and_then(Writer::hand_over))
+    }
+
     /// Appends aligned samples of the source's format.
-    pub fn write(&mut self, samples: &[u8]) -> Result<(), FormatError> {
-        let (source, format) = (self.source, self.shape.format);
-        let is_scaled = !format.is_float() && format.bits() < source.bits();
-        if is_scaled && self.writer.is_none() {
-            let (rms, peak) = with_component!(source, T => levels::<T>(cast_slice(samples)));
-            if peak == 0.0 {
-                self.silence += samples.len() / source.bytes() * format.bytes();
+    pub fn write(&mut self, mut samples: &[u8]) -> Result<(), FormatError> {
+        while self.is_scaled() && self.writer.is_none() {
+            let taken =
+                samples.split_off(..samples.len().min(SCALE_BYTES - self.held_bytes)).expect("it is there");
+            self.held.resize((self.held_bytes + taken.len()).div_ceil(size_of::<u64>()), 0);
+            cast_slice_mut(&mut self.held)[self.held_bytes..][..taken.len()].copy_from_slice(taken);
+            self.held_bytes += taken.len();
+            if self.held_bytes < SCALE_BYTES {
                 return Ok(());
             }
-            let (level, largest) = integer_levels(format);
-            self.written.scale = (level / rms).min(largest / peak);
+            self.release()?;
         }
+        self.store(samples)
+    }
+
+    /// Sets the scale from the samples that are held and writes them, unless they are all zero.
+    fn release(&mut self) -> Result<(), FormatError> {
+        let (held, bytes) = (std::mem::take(&mut self.held), std::mem::take(&mut self.held_bytes));
+        let samples = &cast_slice::<u64, u8>(&held)[..bytes];
+        let (rms, peak) = with_component!(self.source, T => levels::<T>(cast_slice(samples)));
+        if peak == 0.0 {
+            self.silence += bytes / self.source.bytes() * self.shape.format.bytes();
+            return Ok(());
+        }
+        let (level, largest) = integer_levels(self.shape.format);
+        self.written.scale = (level / rms).min(largest / peak);
+        self.store(samples)
+    }
+
+    fn store(&mut self, samples: &[u8]) -> Result<(), FormatError> {
+        let (source, format, is_scaled) = (self.source, self.shape.format, self.is_scaled());
         self.start()?;
         let writer = self.writer.as_mut().expect("it has been started");
         if format == source {
@@ -134,7 +174,8 @@ impl Output {
                 }));
             } else {
                 source.convert(piece, format, converted);
-                check_no_overflow(format, converted, &self.path)?;
+                check_no_overflow(format, converted)
+                    .map_err(|message| FormatError::new(&self.path, message))?;
             }
             writer.write(converted)?;
         }
@@ -156,6 +197,7 @@ impl Output {
 
     /// Gives the complete file its name.
     pub fn finish(mut self) -> Result<Written, FormatError> {
+        self.release()?;
         self.start()?;
         Ok(Written { times: self.writer.expect("it has been started").finish()?, ..self.written })
     }
@@ -163,17 +205,14 @@ impl Output {
 
 pub(crate) const TOO_LARGE: &str = "the samples are too large for single precision: scale them down";
 
-/// Finite input can still overflow single precision on its way through.
-pub(crate) fn check_no_overflow(
-    format: SampleFormat,
-    samples: &[u8],
-    input: &Path,
-) -> Result<(), FormatError> {
-    format.first_non_finite(samples).map_or(Ok(()), |_| Err(FormatError::new(input, TOO_LARGE)))
+/// Checks a result, since finite input can still overflow single precision on its way through.
+pub fn check_no_overflow(format: SampleFormat, samples: &[u8]) -> Result<(), &'static str> {
+    format.first_non_finite(samples).map_or(Ok(()), |_| Err(TOO_LARGE))
 }
 
-/// The RMS and the largest magnitude.
+/// The RMS from the first part that is not zero on, and the largest magnitude.
 fn levels<T: Component>(parts: &[T]) -> (f64, f64) {
+    let parts = &parts[parts.iter().position(|&part| part.into() != 0.0).unwrap_or(0)..];
     let add = |(power, peak): (f64, f64), part: f64| (power + part * part, peak.max(part.abs()));
     let (power, peak) = parts.iter().map(|&part| part.into()).fold((0.0, 0.0), add);
     ((power / parts.len() as f64).sqrt(), peak)

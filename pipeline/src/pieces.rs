@@ -71,3 +71,16 @@ pub(crate) fn read_all<T>(
 pub fn read_series(reader: &mut Reader) -> Result<Vec<Complex32>, Error> {
     read_all(reader, reader.shape().width(), false, narrow)
 }
+
+/// Fills aligned `room` with the next times, which must be there, as floats in the units that they had before scaling.
+pub fn read_into(reader: &mut Reader, format: SampleFormat, mut room: &mut [u8]) -> Result<(), Error> {
+    if reader.shape().format == format && reader.scale() == 1.0 {
+        return Ok(reader.read(room).map(drop)?);
+    }
+    let (row_bytes, mut pieces) = (reader.shape().width() * format.bytes(), Pieces::new(reader)?);
+    while let times @ 1.. = pieces.advance(room.len() / row_bytes, false)? {
+        let rows = room.split_off_mut(..times * row_bytes).expect("no more were asked for");
+        SampleFormat::F64.convert(bytemuck::cast_slice(pieces.values()), format, rows);
+    }
+    Ok(())
+}

@@ -1,5 +1,5 @@
 use ipfb_signal::Oversampling;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{SettingsError, nearest_multiples};
 
@@ -12,7 +12,7 @@ pub const MAX_FFT_LENGTH: usize = 1 << 22;
 /// Every size of an inversion.
 ///
 /// Input is laid out `[time][group][channel][polarisation]` and output `[time][group][polarisation]`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Geometry {
     /// C: the channels joined into each output channel.
     pub channels: usize,

@@ -53,6 +53,9 @@ fn slug(name: &str) -> String {
 }
 
 impl Bundle {
+    /// The JSON that every results folder holds, which therefore marks one that has been used.
+    pub const RESULTS: &str = "results.json";
+
     /// Adds a file.
     pub fn add(&mut self, name: &str, contents: impl Into<Vec<u8>>) {
         self.0.push((name.into(), contents.into()));

@@ -4,6 +4,7 @@ mod axis;
 mod bundle;
 mod figure;
 pub mod level_figures;
+pub mod precision;
 mod pulsar_figures;
 pub mod purity_figures;
 pub mod rate_figures;

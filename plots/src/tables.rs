@@ -1,7 +1,7 @@
 //! The tables that results are shown in.
 
 use ipfb_bench::{Bound, Candidate, Choice, Device, Throughput};
-use ipfb_cases::{Check, Outcome, Status};
+use ipfb_cases::{Check, Outcome, Report, Status};
 use ipfb_purity::Purity;
 
 use crate::{Cell, Table};
@@ -20,6 +20,22 @@ fn telling_check(outcome: &Outcome) -> Option<&Check> {
         |check: &Check| if check.unit == "%" { f64::MAX } else { check.margin() / check.limit.abs() };
     let closest = || outcome.checks.iter().rev().min_by(|a, b| closeness(a).total_cmp(&closeness(b)));
     outcome.checks.iter().find(|check| !check.passed).or_else(closest)
+}
+
+/// All that a terminal shows of many cases.
+pub fn of_suite(report: &Report) -> String {
+    let table = outcomes(&report.outcomes).text() + "\n";
+    [vec![table], reasons(&report.outcomes), vec![report.summary()]].concat().join("\n")
+}
+
+/// All that a terminal shows of one purity case.
+pub fn of_purity(report: &Report, purity: &Purity) -> String {
+    let outcome = &report.outcomes[0];
+    let verdict = outcome
+        .reason
+        .as_ref()
+        .map_or_else(|| outcome.status.text().into(), |reason| format!("FAILED: {reason}"));
+    [findings(purity).join("\n"), checks(&report.outcomes, false).text(), verdict].join("\n\n")
 }
 
 /// A row for each case and engine that ran.
@@ -103,7 +119,7 @@ pub fn checks(outcomes: &[Outcome], with_names: bool) -> Table {
             ("must be", text(|check| bound(check))),
             ("limit", number(|check| check.limit)),
             ("margin", number(Check::margin)),
-            ("unit", text(|check| check.unit)),
+            ("unit", text(|check| &check.unit)),
             ("verdict", text(|check| if check.passed { "passed" } else { "FAILED" })),
             ("worst at", text(|check| &check.place)),
         ]

@@ -1,6 +1,7 @@
 //! The real channelizer and an engine, end to end, with one of each for every thread.
 
 use std::{
+    collections::BTreeMap,
     num::NonZeroUsize,
     ops::Range,
     sync::atomic::{AtomicU64, Ordering},
@@ -157,6 +158,18 @@ impl<'a> Chains<'a> {
         channel.mixes_impulses |= !setup.loss.channels.is_empty();
         let chains = (0..count).map(chain).collect::<Result<_, _>>()?;
         Ok(Self { setup: *setup, channel, chains })
+    }
+
+    /// As [`Self::map`], for only those jobs whose results are not `known`.
+    pub fn complete<R: Clone + Send>(
+        &mut self,
+        jobs: &[i64],
+        known: &BTreeMap<i64, R>,
+        run: impl Fn(&mut Chain<'a>, &i64) -> Result<R, EngineError> + Sync,
+    ) -> Result<Vec<R>, EngineError> {
+        let missing: Vec<i64> = jobs.iter().copied().filter(|job| !known.contains_key(job)).collect();
+        let mut made = self.map(&missing, run)?.into_iter();
+        Ok(jobs.iter().filter_map(|job| known.get(job).cloned().or_else(|| made.next())).collect())
     }
 
     /// Runs every job, and gives the results in the jobs' order.

@@ -88,7 +88,7 @@ impl Requirement {
 }
 
 /// How a requirement fared at its worst.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
     /// The requirement's name.
     pub id: String,
@@ -107,7 +107,7 @@ pub struct Verdict {
 }
 
 /// The requirements that apply, and the sample time that turns samples into their microseconds.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
     /// The requirements.
     pub requirements: Vec<Requirement>,

@@ -1,7 +1,7 @@
 //! Measures the responses to impulses, and keeps the worst of each figure.
 
 use ipfb_signal::{Complex32, Complex64, decibels, widen, worst};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Curve, Limits, Measure, OutputChannel, Requirement, Verdict, peaks};
 
@@ -12,7 +12,7 @@ const CORE_SAMPLES: f64 = 4.0;
 const CURVE_POINTS: usize = 1200;
 
 /// What a sweep of impulses found. Powers are relative to each response's largest sample.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Temporal {
     /// The impulse positions that were tried.
     pub positions: u64,
@@ -51,7 +51,7 @@ pub struct Temporal {
 }
 
 /// What is left once the ideal band-limited impulse is subtracted.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Residual {
     /// Its largest sample.
     pub max_db: f64,
@@ -64,7 +64,7 @@ pub struct Residual {
 }
 
 /// The largest value so far, and where it was. A NaN stays.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Worst {
     value: f64,
     pub position: i64,
@@ -80,7 +80,7 @@ impl Worst {
 }
 
 /// The worst of some impulses.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
     impulses: u64,
     pub max: Worst,

@@ -3,14 +3,22 @@
 //! The chain repeats every P samples, so a tone's output, once it is mixed down by the tone, repeats too. One FFT
 //! of one period then holds every spur in a bin of its own, whatever the tone's frequency.
 
-use std::{collections::BTreeSet, f64::consts::TAU};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    f64::consts::TAU,
+    sync::Arc,
+};
 
 use ipfb_engine::EngineError;
-use ipfb_signal::{Complex32, Complex64, decibels, narrow, worst};
+use ipfb_signal::{Complex32, Complex64, Shard, decibels, narrow, worst};
 use rustfft::{Fft, FftPlanner};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{Curve, Limits, Measure, OutputChannel, Verdict, chain::Chains, peaks};
+use crate::{
+    Curve, Limits, Measure, OutputChannel, Verdict,
+    chain::{Chain, Chains},
+    peaks,
+};
 
 /// Tones lie on a grid of this many to a bin.
 const STEPS_PER_BIN: i64 = 16;
@@ -25,7 +33,7 @@ pub enum Tones {
 }
 
 /// What a sweep of tones found. Powers are relative to the tone's own bin.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Spectral {
     /// The tones that were tried.
     pub tones: usize,
@@ -54,7 +62,7 @@ pub struct Spectral {
 }
 
 /// One tone's result.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Tone {
     pub offset: f64,
     pub gain: f64,
@@ -143,61 +151,134 @@ impl Spectral {
     }
 }
 
-pub fn sweep(chains: &mut Chains<'_>, tones: Tones) -> Result<Spectral, EngineError> {
-    let (channel, bank) = (chains.channel.clone(), &chains.setup.cascade.bank);
-    let (steps, (centre, lower_edge)) = (channel.kept_bins as i64 * STEPS_PER_BIN, channel.landmarks());
-    let fft = FftPlanner::new().plan_fft_forward(channel.output_period());
-    // Blocks are passed over until every spectrum's window lies within the input.
-    let hop = chains.setup.plan.geometry.hop();
-    let blocks = 1 + bank.lead().div_ceil(bank.step()).saturating_sub(bank.wrapped_spectra()).div_ceil(hop);
-    let mut send = |base: f64, places: &[i64], wants_curve: bool| {
-        chains.map(places, |chain, &place| {
-            let offset = place as f64 / steps as f64;
-            let frequency = (base + offset) / channel.bank_channels as f64;
-            let output = chain.run(blocks, |first, piece| {
-                piece.fill(Complex32::ONE);
-                mix(piece, frequency, first);
-            })?;
-            let period = &mut output[(blocks - 1) * fft.len()..];
-            let tone = Tone::measure(period, channel.output_frequency(frequency), offset, &*fft);
-            Ok((tone, if wants_curve { spectrum_curve(period, &channel) } else { Curve::new() }))
-        })
-    };
+/// Results by their tones' places: steps of the grid above a channel's centre.
+type Known = BTreeMap<i64, Tone>;
 
-    // A tone this far from a centre has its alias land on the edge of the kept band.
-    let alias = ((bank.oversampling.ratio() - 0.5) * steps as f64).round() as i64;
-    let around = |place: i64, reach: i64, step: i64| {
-        (-reach / step..=reach / step).map(move |count| place + count * step)
-    };
-    let (coarse, fine) =
-        if tones == Tones::Thorough { ((steps / 48).max(1), 1) } else { (steps, STEPS_PER_BIN / 4) };
-    let boundary_reach =
-        (steps / 100).clamp(STEPS_PER_BIN, if fine == 1 { 5 * STEPS_PER_BIN } else { 2 * STEPS_PER_BIN });
-    let slivers = [alias, -alias].into_iter().flat_map(|place| around(place, STEPS_PER_BIN / fine, fine));
-    let mut places: Vec<i64> = (0..steps)
-        .step_by(coarse as usize)
-        .chain(slivers)
-        .chain(around(steps / 2, boundary_reach, fine))
-        .collect();
-    let (mut tried, mut found) = (BTreeSet::new(), Vec::new());
-    let worst_place =
-        |found: &[Tone]| (worst_by(found, |tone| tone.max).offset * steps as f64).round() as i64;
-    for step in [coarse / 4, coarse / 16, 1, 0] {
-        let jobs: Vec<i64> =
-            places.iter().map(|place| place.rem_euclid(steps)).filter(|&place| tried.insert(place)).collect();
-        found.extend(send(centre, &jobs, false)?.into_iter().map(|(tone, _)| tone));
-        places = if tones == Tones::Thorough {
-            around(worst_place(&found), 4 * step, step.max(1)).collect()
-        } else {
-            Vec::new()
-        };
+/// Sends tones through a chain.
+struct Sender {
+    channel: OutputChannel,
+    fft: Arc<dyn Fft<f32>>,
+    blocks: usize,
+    /// Places in each channel.
+    steps: i64,
+    /// A tone this many places from a centre has its alias land on the edge of the kept band.
+    alias: i64,
+}
+
+fn around(place: i64, reach: i64, step: i64) -> impl Iterator<Item = i64> {
+    (-reach / step..=reach / step).map(move |count| place + count * step)
+}
+
+impl Sender {
+    fn new(chains: &Chains<'_>) -> Self {
+        let (channel, bank) = (chains.channel.clone(), &chains.setup.cascade.bank);
+        let (steps, hop) = (channel.kept_bins as i64 * STEPS_PER_BIN, chains.setup.plan.geometry.hop());
+        Self {
+            fft: FftPlanner::new().plan_fft_forward(channel.output_period()),
+            // Blocks are passed over until every spectrum's window lies within the input.
+            blocks: 1 + bank
+                .lead()
+                .div_ceil(bank.step())
+                .saturating_sub(bank.wrapped_spectra())
+                .div_ceil(hop),
+            alias: ((bank.oversampling.ratio() - 0.5) * steps as f64).round() as i64,
+            steps,
+            channel,
+        }
     }
-    let curve = send(centre, &[worst_place(&found)], true)?.remove(0).1;
-    let mut spectral = Spectral::of(found, curve);
+
+    /// The tone `offset` channels above `base`, and its spectrum.
+    fn send<'c>(
+        &self,
+        chain: &'c mut Chain<'_>,
+        base: f64,
+        offset: f64,
+    ) -> Result<(Tone, &'c [Complex32]), EngineError> {
+        let frequency = (base + offset) / self.channel.bank_channels as f64;
+        let output = chain.run(self.blocks, |first, piece| {
+            piece.fill(Complex32::ONE);
+            mix(piece, frequency, first);
+        })?;
+        let period = &mut output[(self.blocks - 1) * self.fft.len()..];
+        Ok((Tone::measure(period, self.channel.output_frequency(frequency), offset, &*self.fft), period))
+    }
+
+    fn centre(&self) -> f64 {
+        self.channel.landmarks().0
+    }
+
+    fn measure(
+        &self,
+        chains: &mut Chains<'_>,
+        base: f64,
+        places: &[i64],
+        known: &Known,
+    ) -> Result<Vec<Tone>, EngineError> {
+        chains.complete(places, known, |chain, &place| {
+            Ok(self.send(chain, base, place as f64 / self.steps as f64)?.0)
+        })
+    }
+
+    /// The spacing of the tones that cross the whole channel.
+    fn coarse(&self, tones: Tones) -> i64 {
+        if tones == Tones::Thorough { (self.steps / 48).max(1) } else { self.steps }
+    }
+
+    /// The places that depend on no result.
+    fn first_places(&self, tones: Tones) -> BTreeSet<i64> {
+        let (fine, bins) = if tones == Tones::Thorough { (1, 5) } else { (STEPS_PER_BIN / 4, 2) };
+        let boundary =
+            around(self.steps / 2, (self.steps / 100).clamp(STEPS_PER_BIN, bins * STEPS_PER_BIN), fine);
+        let slivers =
+            [self.alias, -self.alias].into_iter().flat_map(|place| around(place, STEPS_PER_BIN / fine, fine));
+        let places = (0..self.steps).step_by(self.coarse(tones) as usize).chain(slivers).chain(boundary);
+        places.map(|place| place.rem_euclid(self.steps)).collect()
+    }
+}
+
+pub fn sweep(chains: &mut Chains<'_>, tones: Tones, known: &Known) -> Result<Spectral, EngineError> {
+    let sender = Sender::new(chains);
+    let (Sender { channel, steps, .. }, centre, coarse) = (&sender, sender.centre(), sender.coarse(tones));
+    let mut tried = sender.first_places(tones);
+    let mut found = sender.measure(chains, centre, &Vec::from_iter(tried.clone()), known)?;
+    for step in [coarse / 4, coarse / 16, 1].into_iter().filter(|_| tones == Tones::Thorough) {
+        let worst = (worst_by(&found, |tone| tone.max).offset * *steps as f64).round() as i64;
+        let places = around(worst, 4 * step, step.max(1)).map(|place| place.rem_euclid(*steps));
+        found.extend(sender.measure(
+            chains,
+            centre,
+            &Vec::from_iter(places.filter(|&place| tried.insert(place))),
+            known,
+        )?);
+    }
+    let worst_offset = [worst_by(&found, |tone| tone.max).offset];
+    let mut curves = chains.map(&worst_offset, |chain, &offset| {
+        Ok(spectrum_curve(sender.send(chain, centre, offset)?.1, channel))
+    })?;
+    let mut spectral = Spectral::of(found, curves.remove(0));
     if channel.channels < channel.bank_channels && !channel.is_tapered && tones == Tones::Thorough {
         let places: Vec<i64> = (1..=16).map(|count| count * count * steps / (256 * 20) + 1).collect();
-        let at_edge = send(lower_edge, &places, false)?.into_iter().map(|(tone, _)| tone.max);
-        spectral.band_edge_max_db = Some(decibels(at_edge.fold(0.0, worst)));
+        let at_edge = sender.measure(chains, channel.landmarks().1, &places, &Known::new())?;
+        spectral.band_edge_max_db = Some(decibels(at_edge.iter().map(|tone| tone.max).fold(0.0, worst)));
     }
     Ok(spectral)
+}
+
+pub fn share(chains: &mut Chains<'_>, tones: Tones, shard: Shard) -> Result<Known, EngineError> {
+    let sender = Sender::new(chains);
+    let places = shard.deal(sender.first_places(tones));
+    Ok(places.iter().copied().zip(sender.measure(chains, sender.centre(), &places, &Known::new())?).collect())
+}
+
+/// Sends the tone at offset `also`, and up to `count` across the channel with whole cycles in the period.
+///
+/// In a chain that is not linear only those repeat, so that their harmonics too fall on bins.
+pub fn periodic(chains: &mut Chains<'_>, count: usize, also: f64) -> Result<Spectral, EngineError> {
+    let (sender, cycles) = (Sender::new(chains), chains.setup.plan.geometry.kept_rows());
+    // A channel's centre makes its rounding errors constant, and an odd count of cycles makes them repeat least.
+    let whole: BTreeSet<usize> = (1..count).map(|tone| (tone * cycles / count) | 1).chain([0]).collect();
+    let offsets: Vec<f64> =
+        whole.into_iter().map(|whole| whole as f64 / cycles as f64).chain([also]).collect();
+    let found = chains.map(&offsets, |chain, &offset| Ok(sender.send(chain, sender.centre(), offset)?.0))?;
+    Ok(Spectral::of(found, Curve::new()))
 }

@@ -1,13 +1,17 @@
 //! Chooses impulse positions, and sends them through the chain.
 
-use std::{collections::BTreeSet, num::NonZeroU32, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroU32,
+    str::FromStr,
+};
 
 use ipfb_engine::EngineError;
 use ipfb_reference::{
     pulsar::{self, Medium},
     signals::random_phases,
 };
-use ipfb_signal::{Complex32, Complex64, narrow};
+use ipfb_signal::{Complex32, Complex64, Shard, narrow};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -123,55 +127,123 @@ fn sample(channel: &OutputChannel, edge: i64, teeth: usize, runs: usize) -> impl
     })
 }
 
+/// A sweep, as far as it has come.
+struct Sweep<'a> {
+    meter: Meter<'a>,
+    channel: &'a OutputChannel,
+    /// The impulses that are sent together.
+    teeth: usize,
+    tried: BTreeSet<i64>,
+}
+
+impl<'a> Sweep<'a> {
+    fn new(channel: &'a OutputChannel, limits: &'a Limits) -> Self {
+        let teeth = if channel.is_sharp() { channel.bank_channels } else { 1 };
+        Self { meter: Meter::new(channel, limits), channel, teeth, tried: BTreeSet::new() }
+    }
+
+    /// The runs that would test `positions` and have not been made. Combs start at multiples of M, so none overlap.
+    fn untried(&mut self, positions: impl IntoIterator<Item = i64>) -> Vec<i64> {
+        let (period, teeth) = (self.channel.period as i64, self.teeth as i64);
+        let starts = positions.into_iter().map(|position| position.rem_euclid(period) / teeth * teeth);
+        starts.filter(|&start| self.tried.insert(start)).collect()
+    }
+
+    /// The runs that depend on no result, for a block's edge at `edge`.
+    fn first_runs(&mut self, positions: Positions, edge: i64) -> Vec<i64> {
+        let (channel, teeth) = (self.channel, self.teeth);
+        match positions {
+            Positions::Runs(runs) if runs.get() as usize * teeth < channel.period => {
+                self.untried(sample(channel, edge, teeth, runs.get() as usize))
+            }
+            Positions::Auto if teeth == 1 => self.untried(sample(channel, edge, teeth, SAMPLED_RUNS)),
+            _ => self.untried((0..channel.period as i64).step_by(teeth)),
+        }
+    }
+
+    fn measure(
+        &self,
+        chains: &mut Chains<'_>,
+        runs: &[i64],
+        known: &Known,
+    ) -> Result<Vec<Findings>, EngineError> {
+        chains.complete(runs, known, |chain, &position| {
+            send(chain, position, self.teeth, |seen| self.meter.measure(seen))
+        })
+    }
+
+    fn run(
+        mut self,
+        chains: &mut Chains<'_>,
+        positions: Positions,
+        known: &Known,
+    ) -> Result<(Temporal, Vec<Verdict>), EngineError> {
+        let runs = self.first_runs(positions, edge(chains));
+        let mut findings =
+            self.measure(chains, &runs, known)?.into_iter().fold(Findings::default(), Findings::merge);
+        if positions == Positions::Auto && self.teeth == 1 {
+            let channels = self.channel.bank_channels as i64;
+            for step in [channels, channels / 8, channels / 64, 1] {
+                let worst =
+                    [findings.worst_position(), findings.total.position, findings.residual[0].position];
+                let runs = self.untried(
+                    worst.into_iter().flat_map(|position| (-4..=4).map(move |steps| position + steps * step)),
+                );
+                findings = self.measure(chains, &runs, known)?.into_iter().fold(findings, Findings::merge);
+            }
+        }
+        let worst = [findings.worst_position().rem_euclid(self.channel.period as i64)];
+        let mut curves =
+            chains.map(&worst, |chain, &position| send(chain, position, 1, |seen| self.meter.curve(seen)))?;
+        Ok(self.meter.conclude(&findings, curves.remove(0)))
+    }
+}
+
+/// The findings of some runs, by the position of each one's first impulse.
+type Known = BTreeMap<i64, Findings>;
+
+/// An input time at which two blocks meet.
+fn edge(chains: &Chains<'_>) -> i64 {
+    chains.setup.plan.inversion.start_time() as i64
+}
+
 pub fn sweep(
     chains: &mut Chains<'_>,
     limits: &Limits,
     positions: Positions,
+    known: &Known,
 ) -> Result<(Temporal, Vec<Verdict>), EngineError> {
-    let teeth = if chains.channel.is_sharp() { chains.channel.bank_channels } else { 1 };
-    sweep_with(chains, limits, positions, teeth)
+    Sweep::new(&chains.channel.clone(), limits).run(chains, positions, known)
 }
 
-fn sweep_with(
+pub fn share(
     chains: &mut Chains<'_>,
     limits: &Limits,
     positions: Positions,
-    teeth: usize,
+    shard: Shard,
+) -> Result<Known, EngineError> {
+    let channel = chains.channel.clone();
+    let mut sweep = Sweep::new(&channel, limits);
+    let runs = shard.deal(sweep.first_runs(positions, edge(chains)));
+    Ok(runs.iter().copied().zip(sweep.measure(chains, &runs, &Known::new())?).collect())
+}
+
+/// Sends impulses one at a time, for a chain that is not linear, each at another place within a step.
+pub fn singly(
+    chains: &mut Chains<'_>,
+    limits: &Limits,
+    runs: usize,
 ) -> Result<(Temporal, Vec<Verdict>), EngineError> {
-    let (channel, edge) = (chains.channel.clone(), chains.setup.plan.inversion.start_time() as i64);
-    let (meter, period) = (Meter::new(&channel, limits), channel.period as i64);
-    let (mut tried, mut findings) = (BTreeSet::new(), Findings::default());
-    let mut try_all = |positions: Vec<i64>, findings: Findings| {
-        // Combs start at multiples of M, so that no two share a position.
-        let starts =
-            positions.into_iter().map(|position| position.rem_euclid(period) / teeth as i64 * teeth as i64);
-        let jobs: Vec<i64> = starts.filter(|&start| tried.insert(start)).collect();
-        let found =
-            chains.map(&jobs, |chain, &position| send(chain, position, teeth, |seen| meter.measure(seen)))?;
-        Ok::<_, EngineError>(found.into_iter().fold(findings, Findings::merge))
-    };
-    match positions {
-        Positions::Runs(runs) if i64::from(runs.get()) * (teeth as i64) < period => {
-            findings = try_all(sample(&channel, edge, teeth, runs.get() as usize).collect(), findings)?;
-        }
-        Positions::Auto if teeth == 1 => {
-            findings = try_all(sample(&channel, edge, teeth, SAMPLED_RUNS).collect(), findings)?;
-            for step in [channel.bank_channels, channel.bank_channels / 8, channel.bank_channels / 64, 1]
-                .map(|step| step as i64)
-            {
-                let worst =
-                    [findings.worst_position(), findings.total.position, findings.residual[0].position];
-                let around =
-                    worst.into_iter().flat_map(|position| (-4..=4).map(move |steps| position + steps * step));
-                findings = try_all(around.collect(), findings)?;
-            }
-        }
-        _ => findings = try_all((0..period).step_by(teeth).collect(), findings)?,
-    }
-    let worst = [findings.worst_position().rem_euclid(period)];
-    let mut curves =
-        chains.map(&worst, |chain, &position| send(chain, position, 1, |seen| meter.curve(seen)))?;
-    Ok(meter.conclude(&findings, curves.remove(0)))
+    const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+    let (channel, step) = (chains.channel.clone(), chains.setup.cascade.step() as f64);
+    let mut sweep = Sweep { teeth: 1, ..Sweep::new(&channel, limits) };
+    let shifts = (0..).map(|run| ((f64::from(run) * GOLDEN_RATIO).fract() * step) as i64);
+    let runs = sweep.untried(
+        sample(&channel, edge(chains), 1, runs).zip(shifts).map(|(position, shift)| position + shift),
+    );
+    let findings =
+        sweep.measure(chains, &runs, &Known::new())?.into_iter().fold(Findings::default(), Findings::merge);
+    Ok(sweep.meter.conclude(&findings, Vec::new()))
 }
 
 #[cfg(test)]
@@ -227,8 +299,13 @@ mod tests {
                 assert_abs_diff_eq!(in_comb[..], alone[..], epsilon = 0.05);
             }
 
-            let [comb, single] =
-                [16, 1].map(|teeth| sweep_with(&mut chains, &limits, Positions::All, teeth).unwrap().0);
+            let [comb, single] = [16, 1].map(|teeth| {
+                let channel = chains.channel.clone();
+                Sweep { teeth, ..Sweep::new(&channel, &limits) }
+                    .run(&mut chains, Positions::All, &Known::new())
+                    .unwrap()
+                    .0
+            });
             assert_eq!((comb.positions, comb.sampled), (single.positions, false));
             assert_abs_diff_eq!(comb.worst_max_db, single.worst_max_db, epsilon = 0.01);
             assert_abs_diff_eq!(comb.worst_total_db, single.worst_total_db, epsilon = 0.01);

@@ -78,3 +78,23 @@ pub fn channelize_through(cascade: &Cascade, x: &[Complex64]) -> Vec<Complex64> 
         .copied()
         .collect()
 }
+
+/// Splits every series of `[time][group][polarisation]` into `[time][group][channel][polarisation]`.
+pub fn channelize_all(
+    cascade: &Cascade,
+    x: &[Complex64],
+    groups: usize,
+    polarisations: usize,
+) -> Vec<Complex64> {
+    let (width, channels) = (groups * polarisations, cascade.output_channels());
+    let split = |series: usize| {
+        channelize_through(cascade, &x.iter().skip(series).step_by(width).copied().collect::<Vec<_>>())
+    };
+    let split: Vec<_> = (0..width).map(split).collect();
+    let value = |i: usize| {
+        let (time, group, channel) =
+            (i / width / channels, i / polarisations / channels % groups, i / polarisations % channels);
+        split[group * polarisations + i % polarisations][time * channels + channel]
+    };
+    (0..width * split[0].len()).map(value).collect()
+}

@@ -4,7 +4,9 @@ mod agreement;
 mod exact;
 mod oversampling;
 mod phase;
+mod quantiser;
 mod samples;
+mod shard;
 mod stage;
 
 pub use agreement::{Agreement, Tolerance, rms};
@@ -12,7 +14,9 @@ pub use exact::{Exact, NotANumber};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use oversampling::{BadOversampling, Oversampling};
 pub use phase::phasor;
+pub use quantiser::{NumberFormat, Quantiser};
 pub use samples::{Component, SampleFormat, narrow, widen};
+pub use shard::Shard;
 pub use stage::Stage;
 
 /// A power ratio in decibels. Zero maps to −400 dB, so that every result is a number that JSON can hold.

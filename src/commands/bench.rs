@@ -5,6 +5,7 @@ use clap::{Args, ValueEnum};
 use ipfb::{
     bench::{BANDS, Band, Bound, Device, Earlier, Effort, Machine, PUBLISHED, Throughput, Timing, Workload},
     cases::FORMAT_VERSION,
+    describe_plan,
     engine::{EngineError, Options},
     engines, formats,
     pipeline::Driver,
@@ -15,8 +16,7 @@ use ipfb::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    flags::{ENGINE, Engine, Hardware, check_available, engine_names, sample_bits},
-    invert::describe_plan,
+    flags::{Engine, SomeEngines, sample_bits},
     results::Results,
     terminal::{Bar, describe, say},
 };
@@ -33,7 +33,7 @@ enum TableName {
 
 #[derive(Args)]
 #[command(
-    after_help = "With no table, one shape is timed, with two polarisations. --channels is then any number of input channels."
+    after_help = "With no table, one shape is timed, with two polarisations. --channels is then any number of input channels. Without --engine, one shape runs on cpu, and a table on every engine but the reference."
 )]
 pub struct Bench {
     /// Time a table of shapes
@@ -66,11 +66,8 @@ pub struct Bench {
     /// Print each plan and do no work
     #[arg(long)]
     dry_run: bool,
-    /// The engines [default: cpu; for a table, all that are available but the reference]
-    #[arg(long, value_name = "NAME", value_parser = engine_names(), value_delimiter = ',', help_heading = ENGINE)]
-    engine: Vec<Engine>,
     #[command(flatten)]
-    hardware: Hardware,
+    engines: SomeEngines,
     #[command(flatten)]
     results: Results,
     #[command(flatten)]
@@ -141,7 +138,7 @@ impl Bench {
     }
 
     fn engines(&self) -> Vec<Engine> {
-        match (&self.engine[..], self.table) {
+        match (&self.engines.named[..], self.table) {
             ([], None) => vec![engines::DEFAULT],
             ([], Some(_)) => {
                 engines::ALL.into_iter().filter(|engine| engine.name() != engines::REFERENCE.name()).collect()
@@ -185,8 +182,7 @@ impl Bench {
 
     pub fn run(self) -> Result<bool> {
         let mut not_run = Vec::new();
-        let (options, shapes) = (&self.hardware.options(), self.shapes(&mut not_run)?);
-        check_available(&self.engine, options)?;
+        let (options, shapes) = (&self.engines.options()?, self.shapes(&mut not_run)?);
         if self.dry_run {
             for (inversion, input, _) in shapes {
                 let (plan, engine) = (Plan::new(inversion), self.engines()[0]);

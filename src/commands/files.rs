@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Result, ensure};
 use clap::Args;
 use ipfb::{
-    formats::{Contents, PacketOrder, Reader, Source, Weights, is_standard_stream},
+    formats::{Contents, Reader, Source, is_standard_stream},
     pipeline::{Destination, Written},
     signal::SampleFormat,
 };
@@ -35,15 +35,9 @@ pub struct Input {
 
 impl Input {
     pub fn open(&self, contents: Contents) -> Result<Reader> {
-        let weights = match (self.no_weights, &self.weights[..]) {
-            (true, _) => Weights::Ignored,
-            (false, []) => Weights::Unstated,
-            (false, paths) => Weights::Files(paths.to_vec()),
-        };
-        let packet_order =
-            if self.polarisation_first { PacketOrder::PolarisationFirst } else { PacketOrder::ChannelFirst };
-        let reader =
-            Reader::open_source(&Source { paths: self.files.clone(), weights, packet_order }, contents)?;
+        let source =
+            Source::new(self.files.clone(), self.weights.clone(), self.no_weights, self.polarisation_first);
+        let reader = Reader::open_source(&source, contents)?;
         if reader.missing_bytes() > 0 {
             note(format_args!(
                 "{} is {} bytes shorter than its FILE_SIZE, and what is there is used",
@@ -62,7 +56,7 @@ pub struct Recording {
     pub output: PathBuf,
     /// Bits in each part of an output sample; 8 and 16 are scaled integers [default: 32]
     #[arg(long, value_name = "BITS", value_parser = sample_bits())]
-    output_bits: Option<SampleFormat>,
+    pub output_bits: Option<SampleFormat>,
     /// Replace the file if it exists
     #[arg(long)]
     pub force: bool,

@@ -8,15 +8,15 @@ use clap::{
 };
 use ipfb::{
     engine::{EngineFactory, Options},
-    engines,
+    engines::{self, check_available},
     signal::SampleFormat,
 };
 
 pub type Engine = &'static dyn EngineFactory;
 
-pub const ENGINE: &str = "Engine";
+const ENGINE: &str = "Engine";
 
-pub fn engine_names() -> impl TypedValueParser<Value = Engine> {
+fn engine_names() -> impl TypedValueParser<Value = Engine> {
     PossibleValuesParser::new(engines::ALL.map(EngineFactory::name)).try_map(|name| engines::by_name(&name))
 }
 
@@ -35,9 +35,9 @@ pub struct Hardware {
     /// The SIMD level: avx512, avx2, sse2 or neon [default: the widest]
     #[arg(long, value_name = "NAME", help_heading = ENGINE)]
     simd: Option<String>,
-    /// The GPU's number
-    #[arg(long, value_name = "n", default_value = "0", help_heading = ENGINE)]
-    device: usize,
+    /// The GPU's number [default: 0, or under MPI a rank's own]
+    #[arg(long, value_name = "n", help_heading = ENGINE)]
+    pub device: Option<usize>,
     /// Blocks that an engine takes at once [default: as many as suit it]
     #[arg(long, value_name = "n", value_parser = clap::value_parser!(u16).range(1..), help_heading = ENGINE)]
     batch_blocks: Option<u16>,
@@ -49,7 +49,7 @@ impl Hardware {
         Options {
             threads: self.threads,
             simd: self.simd.clone(),
-            device: self.device,
+            device: self.device.unwrap_or(0),
             batch_blocks,
             ..Options::default()
         }
@@ -62,7 +62,7 @@ pub struct OneEngine {
     #[arg(long, value_name = "NAME", value_parser = engine_names(), default_value = engines::DEFAULT.name(), help_heading = ENGINE)]
     pub engine: Engine,
     #[command(flatten)]
-    hardware: Hardware,
+    pub hardware: Hardware,
 }
 
 impl OneEngine {
@@ -74,11 +74,20 @@ impl OneEngine {
     }
 }
 
-/// An engine that the user has named must be able to run.
-pub fn check_available(engines: &[Engine], options: &Options) -> anyhow::Result<()> {
-    // This also checks the SIMD level, which the channelizer needs whatever the engine.
-    engines.iter().chain([&engines::DEFAULT]).try_for_each(|engine| match engine.platform(options) {
-        Ok(_) => Ok(()),
-        Err(error) => Err(anyhow::anyhow!("the engine {} is not available: {error}", engine.name())),
-    })
+#[derive(Args)]
+pub struct SomeEngines {
+    /// The engines, which must then be available
+    #[arg(long = "engine", value_name = "NAME", value_parser = engine_names(), value_delimiter = ',', help_heading = ENGINE)]
+    pub named: Vec<Engine>,
+    #[command(flatten)]
+    pub hardware: Hardware,
+}
+
+impl SomeEngines {
+    /// The options, if the engines that were named are available.
+    pub fn options(&self) -> anyhow::Result<Options> {
+        let options = self.hardware.options();
+        check_available(&self.named, &options)?;
+        Ok(options)
+    }
 }

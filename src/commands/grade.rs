@@ -80,8 +80,8 @@ impl Grade {
             anyhow!("{}: {message}", self.output.display())
         });
         let stamped = Self::stamped_delay(&reader, &description).map_err(in_output)?;
-        let (channel, (_, limits)) =
-            (OutputChannel::new(&job.plan.inversion), job.purity_parts().expect("it is a purity case"));
+        let (channel, limits) =
+            (OutputChannel::new(&job.plan.inversion), job.limits().expect("it is a purity case"));
         let grade =
             purity::grade(description.stimulus.checked()?, &mut read_series(&mut reader)?, &channel, limits)
                 .map_err(in_output)?;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 use ipfb::{
-    formats::{self, Contents, Reader, taps},
+    formats::{self, Contents, Reader, taps, write_folder},
     pipeline::{InvertJob, Levels, Wanted},
     plan::{Bank, Channelizer, Settings},
     plots::{Bundle, level_figures, purity_figures},
@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 
 use super::{
     files::Input,
-    results::write_folder,
     terminal::{Bar, describe, note},
 };
 

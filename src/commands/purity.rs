@@ -3,19 +3,21 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use ipfb::{
-    bench::Effort,
-    cases::{Case, Conditions, Job, Keys, Kind, Report, Sweeps},
+    cases::{Job, Keys, Sweeps},
+    describe_plan,
     pipeline::Driver,
     plan::Settings,
     purity::Positions,
 };
-use serde_json::json;
 
 use super::{
     flags::OneEngine,
-    invert::describe_plan,
     results::Results,
-    terminal::{Bar, describe, note},
+    split::{
+        Split,
+        task::{Goal, Task},
+    },
+    terminal::{describe, note},
 };
 
 /// What a configuration is judged against.
@@ -32,10 +34,9 @@ pub struct Judged {
 impl Judged {
     /// The purity case of these settings.
     pub fn job(&self, settings: &Settings, keys: Keys) -> Result<Job> {
-        let name = settings.preset.map_or_else(|| "purity".into(), |preset| preset.to_string());
         let keys = Keys { requirements: self.requirements.clone(), margin_db: self.margin_db, ..keys };
-        let job = Job::new(Case::new(&name, Kind::Purity, settings.clone(), keys))?;
-        if let (None, Some((_, limits))) = (settings.with_preset().sample_time, job.purity_parts()) {
+        let job = Job::purity(settings.clone(), keys)?;
+        if let (None, Some(limits)) = (settings.with_preset().sample_time, job.limits()) {
             note(format_args!("assuming a sample time of {} µs (--sample-time)", limits.sample_time_us));
         }
         Ok(job)
@@ -66,6 +67,8 @@ pub struct Purity {
     #[command(flatten)]
     results: Results,
     #[command(flatten)]
+    split: Split,
+    #[command(flatten)]
     settings: Settings,
 }
 
@@ -84,13 +87,10 @@ impl Purity {
             )?;
             return Ok(true);
         }
-        self.results.check()?;
-        let bar = Bar::new("sweeping");
-        let outcome = job.run(
-            engine,
-            Conditions { options, effort: Effort::DEFAULT, progress: &|done, total| bar.set(done, total) },
-        );
-        drop(bar);
-        self.results.deliver_purity(&Report::new(vec![outcome]), json!({}))
+        Task { goal: Goal::Purity, jobs: vec![job], engines: vec![engine] }.run(
+            &self.split,
+            &self.engine.hardware,
+            self.results,
+        )
     }
 }

@@ -59,7 +59,9 @@ impl Bar {
         self.0.set_position(done);
     }
 
-    pub fn label(&self, label: String) {
+    /// Moves on to the next of some named jobs.
+    pub fn start(&self, done: u64, total: u64, label: String) {
+        self.set(done, total);
         self.0.set_message(label);
     }
 

@@ -2,10 +2,9 @@ use anyhow::Result;
 use clap::Args;
 use ipfb::{
     bench::{self, Machine},
-    cases::{FORMAT_VERSION, Keys},
+    cases::{Conditions, FORMAT_VERSION, Keys},
     plan::{Method, Settings},
     plots::{Bundle, rate_figures, tables},
-    purity::{Loss, Setup},
 };
 use serde_json::json;
 
@@ -42,17 +41,10 @@ impl Tune {
             "dedispersion derives its own block: tune without --dm"
         );
         self.results.check()?;
-        let ((cascade, limits), bar) =
-            (job.purity_parts().expect("it is a purity case"), Bar::new("searching"));
-        let setup = Setup {
-            cascade,
-            plan: &job.plan,
-            engine: self.engine.engine,
-            options,
-            loss: &Loss::default(),
-            seed: 1,
-            progress: &|done, total| bar.set(done, total),
-        };
+        let bar = Bar::new("searching");
+        let conditions =
+            Conditions { progress: &|done, total| bar.set(done, total), ..Conditions::new(options) };
+        let (setup, limits) = job.setup(self.engine.engine, conditions).expect("it is a purity case");
         let wanted_db = self.judged.margin_db.unwrap_or(0.0);
         let methods =
             if self.any_method { &[Method::Fft, Method::Dual][..] } else { &[job.plan.inversion.method()] };

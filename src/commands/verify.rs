@@ -1,19 +1,22 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use ipfb::{
-    bench::Effort,
-    cases::{self, Conditions, Job, Report, Status},
+    cases::{self, Report, Suite},
     engines,
     plan::Settings,
     plots::tables,
 };
 
 use super::{
-    flags::{ENGINE, Engine, Hardware, check_available, engine_names},
-    results::{Results, unused_folder},
-    terminal::{Bar, say},
+    flags::SomeEngines,
+    results::Results,
+    split::{
+        Split,
+        task::{Goal, Task},
+    },
+    terminal::say,
 };
 
 #[derive(Args)]
@@ -28,72 +31,35 @@ pub struct Verify {
     /// Check the cases and list them, without running them
     #[arg(long)]
     dry_run: bool,
-    /// Run only these engines, which must be available [default: all that are]
-    #[arg(long, value_name = "NAME", value_parser = engine_names(), value_delimiter = ',', help_heading = ENGINE)]
-    engine: Vec<Engine>,
     #[command(flatten)]
-    hardware: Hardware,
+    engines: SomeEngines,
     #[command(flatten)]
     results: Results,
+    #[command(flatten)]
+    split: Split,
     #[command(flatten)]
     settings: Settings,
 }
 
 impl Verify {
-    fn jobs(&self) -> Result<Vec<Job>> {
-        let mut all = if self.cases.is_empty() { cases::built_in() } else { Vec::new() };
-        for path in &self.cases {
-            all.extend(cases::load(path)?);
-        }
-        all.retain(|case| self.only.is_empty() || self.only.iter().any(|text| case.name.contains(text)));
-        ensure!(!all.is_empty(), "no case's name holds {:?}: --dry-run without --only lists them", self.only);
-        let job = |mut case: cases::Case| {
-            case.settings = self.settings.clone().over(case.settings);
-            Job::new(case)
-        };
-        Ok(all.into_iter().map(job).collect::<Result<_, _>>()?)
-    }
-
-    pub fn run(mut self) -> Result<bool> {
-        let (options, jobs) = (&self.hardware.options(), self.jobs()?);
-        check_available(&self.engine, options)?;
-        let engines = if self.engine.is_empty() { &engines::ALL[..] } else { &self.engine };
-        let runs: Vec<(&Job, Engine)> =
-            jobs.iter().flat_map(|job| engines.iter().map(move |&engine| (job, engine))).collect();
-        let runs: Vec<_> = runs.into_iter().filter(|(job, engine)| job.is_for(*engine)).collect();
-        ensure!(
-            !runs.is_empty(),
-            "none of the cases is for these engines: name another, or list it in a case's engines"
-        );
+    pub fn run(self) -> Result<bool> {
+        let jobs = cases::select(&self.cases, &self.only, &self.settings)?;
+        self.engines.options()?;
+        let engines = if self.engines.named.is_empty() { engines::ALL.to_vec() } else { self.engines.named };
+        let suite = Suite::new(&jobs, &engines)?;
         if self.dry_run {
-            runs.iter().try_for_each(|(job, engine)| {
-                say(format_args!("{} on {}", job.case.name.escape_debug(), engine.name()))
-            })?;
+            suite.names().try_for_each(say)?;
             return Ok(true);
         }
-        self.results.out.get_or_insert_with(|| unused_folder(Path::new("ipfb-results")));
-        self.results.check()?;
-
-        let bar = Bar::new("");
-        let run = |(done, (job, engine)): (u64, &(&Job, Engine))| {
-            bar.label(format!("{} on {}", job.case.name.escape_debug(), engine.name()));
-            bar.set(done, runs.len() as u64);
-            job.run(*engine, Conditions { options, effort: Effort::DEFAULT, progress: &|_, _| bar.tick() })
-        };
-        let report = Report::new((0..).zip(&runs).map(run).collect());
-        drop(bar);
-
-        if !self.results.json {
-            say(format_args!("{}\n", tables::outcomes(&report.outcomes).text()))?;
-            tables::reasons(&report.outcomes).iter().try_for_each(say)?;
-            say(report.summary())?;
-        }
-        self.results.deliver_report(&report, &report)?;
-        let ran = |status: Status| status != Status::NotRun;
-        ensure!(
-            report.outcomes.iter().any(|outcome| ran(outcome.status)),
-            "no case could run on this machine"
-        );
-        Ok(report.passed)
+        Task { goal: Goal::Verify, jobs, engines }.run(&self.split, &self.engines.hardware, self.results)
     }
+}
+
+pub fn deliver(report: &Report, results: &Results) -> Result<bool> {
+    if !results.json {
+        say(tables::of_suite(report))?;
+    }
+    results.deliver_report(report, report)?;
+    report.check_something_ran()?;
+    Ok(report.passed)
 }

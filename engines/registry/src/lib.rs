@@ -1,7 +1,7 @@
 //! Every engine, by name. Nothing outside `engines/` needs to know which one it has.
 
 pub use ipfb_cpu::simd_levels;
-use ipfb_engine::EngineFactory;
+use ipfb_engine::{EngineError, EngineFactory, Options};
 
 /// The f64 engine that the others are judged against.
 pub const REFERENCE: &dyn EngineFactory = &ipfb_cpu::Reference;
@@ -22,5 +22,16 @@ pub const ALL: [&dyn EngineFactory; 5] = [
 pub fn by_name(name: &str) -> Result<&'static dyn EngineFactory, String> {
     ALL.into_iter().find(|engine| engine.name() == name).ok_or_else(|| {
         format!("there is no engine '{name}': use one of {}", ALL.map(EngineFactory::name).join(", "))
+    })
+}
+
+/// Checks that engines which a user has named can run here.
+pub fn check_available(named: &[&'static dyn EngineFactory], options: &Options) -> Result<(), EngineError> {
+    // The default also checks the SIMD level, which the channelizer needs whatever the engine.
+    named.iter().chain([&DEFAULT]).try_for_each(|engine| match engine.platform(options) {
+        Ok(_) => Ok(()),
+        Err(error) => {
+            Err(EngineError::Unavailable(format!("the engine {} is not available: {error}", engine.name())))
+        }
     })
 }

@@ -1,6 +1,7 @@
 use std::{fmt::Display, io::Read, str::FromStr};
 
 use ipfb_filters::Filter;
+use serde::{Deserialize, Serialize};
 
 const BLOCK: usize = 4096;
 
@@ -8,7 +9,7 @@ const BLOCK: usize = 4096;
 pub const MAX_HEADER_BYTES: usize = 128 << 20;
 
 /// The `KEY value` lines of a header, in order. Keys that ipfb does not know are carried through.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Header {
     entries: Vec<(String, String)>,
 }
@@ -62,6 +63,11 @@ impl Header {
     fn values(&self, key: &str) -> impl Iterator<Item = &str> {
         let named = self.entries.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(key));
         named.map(|(_, value)| value.as_str()).filter(|value| !value.eq_ignore_ascii_case("unset"))
+    }
+
+    /// Every key and its value, in order.
+    pub fn entries(&self) -> &[(String, String)] {
+        &self.entries
     }
 
     /// The value of `key`, unless it is missing or `unset`.

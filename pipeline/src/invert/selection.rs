@@ -7,15 +7,13 @@ use ipfb_plan::{ChannelList, ChannelOrder, ChannelRange, Inversion, Settings, Se
 
 use crate::{Error, header, in_file};
 
-/// The channels that the user wants, numbered as in the file, and the memory that they may take.
+/// The channels that the user wants, numbered as in the file.
 #[derive(Clone, Debug, Default)]
 pub struct Wanted {
     /// Only these are inverted.
     pub range: Option<ChannelRange>,
     /// These are replaced by zeros.
     pub zapped: Option<ChannelList>,
-    /// The output channels are made in turns if all of them together need more bytes than this.
-    pub memory_limit: Option<usize>,
 }
 
 /// A checked selection.

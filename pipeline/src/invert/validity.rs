@@ -1,13 +1,16 @@
 //! How much of each block's input was really there. A lost packet spreads over its whole output channel and block.
 
-use std::{collections::VecDeque, fmt::Write, ops::Range};
+use std::{collections::VecDeque, fmt::Write, ops::Range, path::PathBuf};
 
 use ipfb_formats::{Dropped, FormatError, OutputFile};
 use ipfb_plan::Geometry;
 
+use crate::Destination;
+
 /// Writes a row of CSV for each block, with the valid fraction of each output channel.
 pub(crate) struct Validity {
     file: OutputFile,
+    path: PathBuf,
     geometry: Geometry,
     /// The output channel that each of the file's channels goes into, unless it is dropped or zapped.
     outputs: Vec<Option<usize>>,
@@ -18,16 +21,24 @@ pub(crate) struct Validity {
 }
 
 impl Validity {
-    pub fn new(
-        mut file: OutputFile,
+    /// Starts the file at `path`, or if there is none and it `is_wanted`, beside the output.
+    pub fn start(
+        (path, is_wanted): (Option<PathBuf>, bool),
+        destination: &Destination,
         geometry: Geometry,
         outputs: Vec<Option<usize>>,
-    ) -> Result<Self, FormatError> {
+    ) -> Result<Option<Self>, FormatError> {
+        let Some(path) =
+            path.or_else(|| is_wanted.then(|| destination.path.with_added_extension("valid.csv")))
+        else {
+            return Ok(None);
+        };
+        let mut file = OutputFile::create(&path, destination.force)?;
         let mut live = vec![0; geometry.groups];
         outputs.iter().flatten().for_each(|&output| live[output] += 1);
         let headings: String = (0..geometry.groups).map(|output| format!(",channel_{output}")).collect();
         file.write(format!("block,first_sample{headings}\n").as_bytes())?;
-        Ok(Self { file, geometry, outputs, live, dropped: VecDeque::new() })
+        Ok(Some(Self { file, path, geometry, outputs, live, dropped: VecDeque::new() }))
     }
 
     /// Writes the rows of `blocks`, all of whose spectra have been read and had their losses reported.
@@ -57,11 +68,14 @@ impl Validity {
                 );
             }
             rows.push('\n');
+            if rows.len() > crate::PIECE_BYTES {
+                self.file.write(std::mem::take(&mut rows).as_bytes())?;
+            }
         }
         self.file.write(rows.as_bytes())
     }
 
-    pub fn finish(self) -> Result<(), FormatError> {
-        self.file.commit()
+    pub fn finish(self) -> Result<PathBuf, FormatError> {
+        self.file.commit().map(|()| self.path)
     }
 }

@@ -1,0 +1,170 @@
+//! How few bits are enough? Rounds points of the real chain, alone and then together. `docs/methods.md` explains it.
+
+mod rounding;
+mod trial;
+
+use std::collections::BTreeMap;
+
+use ipfb_engine::Options;
+use ipfb_pipeline::{Error, Progress};
+use ipfb_plan::Settings;
+use ipfb_signal::{NumberFormat, Shard};
+use serde::{Deserialize, Serialize};
+
+use self::{rounding::HEADROOM_DB, trial::Bench};
+pub use self::{
+    rounding::{Point, Widths},
+    trial::Trial,
+};
+use crate::Limits;
+
+/// What is tried, and what counts as enough.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Aims {
+    /// The points that are rounded alone.
+    pub points: Vec<Point>,
+    /// The formats that each is rounded to.
+    pub formats: Vec<NumberFormat>,
+    /// The formats that are checked together, in place of the narrowest.
+    pub together: Option<Widths>,
+    /// The RMS of noise relative to full scale; by default the best for each format.
+    pub level_db: Option<f64>,
+    /// The margin that every requirement must be met by.
+    pub margin_db: f64,
+    /// The most signal-to-noise ratio that may be lost.
+    pub max_loss_percent: f64,
+}
+
+/// The results of a study.
+#[derive(Clone, Debug, Serialize)]
+pub struct Precision {
+    /// What was asked.
+    pub aims: Aims,
+    /// How the test signals were put into each format.
+    pub stimulus: String,
+    /// The chain in single precision.
+    pub unrounded: Trial,
+    /// Each point in each format.
+    pub alone: Vec<Trial>,
+    /// The narrowest format at each point that passes alone, if any does.
+    pub narrowest: BTreeMap<Point, Option<NumberFormat>>,
+    /// Those formats together, and then with one widened at a time until they pass.
+    pub together: Vec<Trial>,
+    /// Whether the last of those passed.
+    pub passed: bool,
+}
+
+/// A chain, and what is asked of it.
+#[derive(Clone, Copy)]
+pub struct Study<'a> {
+    /// The filterbank and its inversion.
+    pub settings: &'a Settings,
+    /// What it is judged against.
+    pub limits: &'a Limits,
+    /// What is tried.
+    pub aims: &'a Aims,
+    /// How the engine runs.
+    pub options: &'a Options,
+    /// Told about each trial.
+    pub progress: Progress<'a>,
+}
+
+impl Study<'_> {
+    fn jobs(&self) -> Vec<Widths> {
+        let formats =
+            |&point: &Point| self.aims.formats.iter().map(move |&format| Widths::from([(point, format)]));
+        self.aims.points.iter().flat_map(formats).collect()
+    }
+
+    fn try_alone(&self, bench: &Bench<'_>, jobs: Vec<Widths>, known: &[Trial]) -> Result<Vec<Trial>, Error> {
+        let total = jobs.len() as u64;
+        let trial = |(done, widths): (u64, Widths)| {
+            (self.progress)(done, total);
+            known
+                .iter()
+                .find(|trial| trial.formats == widths)
+                .cloned()
+                .map_or_else(|| bench.trial(widths), Ok)
+        };
+        (0..).zip(jobs).map(trial).collect()
+    }
+
+    /// One part of the trials of single points.
+    pub fn share(&self, shard: Shard) -> Result<Vec<Trial>, Error> {
+        self.try_alone(&Bench::short(*self)?, shard.deal(self.jobs()), &[])
+    }
+
+    /// The whole study, less any trials that are `known` from [`Self::share`].
+    pub fn run(&self, known: &[Trial]) -> Result<Precision, Error> {
+        let short = Bench::short(*self)?;
+        let (unrounded, alone) = (short.trial(Widths::new())?, self.try_alone(&short, self.jobs(), known)?);
+        let ladders: BTreeMap<_, _> =
+            self.aims.points.iter().map(|&point| (point, ladder(&alone, point))).collect();
+        let narrowest =
+            ladders.iter().map(|(&point, ladder)| (point, ladder.first().map(|trial| trial.formats[&point])));
+        let narrowest: BTreeMap<_, _> = narrowest.collect();
+        let together = match &self.aims.together {
+            Some(widths) => vec![Bench::full(*self)?.trial(widths.clone())?],
+            None => self.widen(&short, ladders)?,
+        };
+        let is_complete = self.aims.together.is_some() || narrowest.values().all(Option::is_some);
+        let level = self.aims.level_db.map_or("the best level for each format".into(), |level| {
+            format!("an RMS of {level} dB of full scale")
+        });
+        Ok(Precision {
+            aims: self.aims.clone(),
+            stimulus: format!(
+                "Impulses and tones are scaled, with no noise, to peak {HEADROOM_DB} dB below the largest code at each \
+                 point. Signal-to-noise ratios are of Gaussian noise at {level}."
+            ),
+            passed: is_complete && together.last().is_some_and(|trial| trial.passed),
+            unrounded,
+            alone,
+            narrowest,
+            together,
+        })
+    }
+
+    /// Starts from the foot of every ladder, and moves the point that does most harm up its own until all pass.
+    fn widen(
+        &self,
+        short: &Bench<'_>,
+        mut ladders: BTreeMap<Point, Vec<&Trial>>,
+    ) -> Result<Vec<Trial>, Error> {
+        ladders.retain(|_, ladder| !ladder.is_empty());
+        if ladders.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (full, mut tried) = (Bench::full(*self)?, Vec::new());
+        loop {
+            (self.progress)(tried.len() as u64, tried.len() as u64 + 2);
+            let widths: Widths = ladders.values().flat_map(|ladder| ladder[0].formats.clone()).collect();
+            let trial = short.trial(widths.clone())?;
+            let trial = if trial.passed { full.trial(widths)? } else { trial };
+            let is_impure = trial.margin_db < self.aims.margin_db;
+            let harm = |alone: &Trial| if is_impure { -alone.margin_db } else { alone.loss_percent };
+            let widenable = ladders.values_mut().filter(|ladder| ladder.len() > 1 && !trial.passed);
+            let worst = widenable.max_by(|a, b| harm(a[0]).total_cmp(&harm(b[0])));
+            tried.push(trial);
+            let Some(ladder) = worst else { return Ok(tried) };
+            ladder.remove(0);
+        }
+    }
+}
+
+/// The trials of `point` that passed, narrowest first. An integer that passed by luck, below one that failed, is left out.
+fn ladder(alone: &[Trial], point: Point) -> Vec<&Trial> {
+    let own = || alone.iter().filter_map(|trial| Some((*trial.formats.get(&point)?, trial)));
+    let is_integer = |format: &NumberFormat| matches!(format, NumberFormat::Integer { .. });
+    let widest_failure = own()
+        .filter(|(format, trial)| is_integer(format) && !trial.passed)
+        .map(|(format, _)| format.bits())
+        .max();
+    let mut passed: Vec<_> = own()
+        .filter(|(format, trial)| {
+            trial.passed && (!is_integer(format) || Some(format.bits()) > widest_failure)
+        })
+        .collect();
+    passed.sort_by(|a, b| a.0.bits().cmp(&b.0.bits()).then(b.1.noise_db.total_cmp(&a.1.noise_db)));
+    passed.into_iter().map(|(_, trial)| trial).collect()
+}

@@ -1,0 +1,220 @@
+//! Measures the chain with one set of formats. Rounding is not linear, so every impulse and tone is sent alone.
+
+use ipfb_cpu::Rounded;
+use ipfb_engine::EngineError;
+use ipfb_pipeline::Error;
+use ipfb_plan::{Cascade, Plan, Settings, SettingsError};
+use ipfb_reference::signals::gaussian_noise;
+use ipfb_signal::{Complex32, Complex64, decibels, narrow, widen};
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Study,
+    rounding::{Gauge, Point, Widths, round_taps},
+};
+use crate::{Loss, Purity, Setup, Spectral, Temporal, Tones, Verdict, chain::Chains, spectral, temporal};
+
+/// Output samples that a signal-to-noise ratio is measured on, which gives it to about 0.02 dB.
+const NOISE_SAMPLES: usize = 1 << 17;
+
+/// What one set of formats did. The figures are NaN if the chain could not be built with them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trial {
+    /// The formats.
+    pub formats: Widths,
+    /// The impulse positions that were tried.
+    pub positions: u64,
+    /// The tones that were tried.
+    pub tones: usize,
+    /// An impulse's largest spur.
+    pub impulse_max_db: f64,
+    /// The largest sum of an impulse's spurs.
+    pub impulse_total_db: f64,
+    /// A tone's largest spur.
+    pub tone_max_db: f64,
+    /// The smallest margin of any requirement.
+    pub margin_db: f64,
+    /// The power that rounding adds to noise, relative to that noise.
+    pub noise_db: f64,
+    /// The signal-to-noise ratio that this loses.
+    pub loss_percent: f64,
+    /// Whether the margin and the loss are as asked.
+    pub passed: bool,
+    /// Why the chain could not be built.
+    pub reason: Option<String>,
+}
+
+/// A set of test signals, and their sizes throughout the chain that is not rounded.
+pub struct Bench<'a> {
+    study: Study<'a>,
+    cascade: Cascade,
+    /// The impulses, and half as many tones with whole cycles in the chain's period.
+    runs: usize,
+    /// The offset of the worst tone without rounding, or none to search for the worst each time.
+    known_tone: Option<f64>,
+    /// For impulses, tones and noise.
+    gauges: [Gauge; 3],
+    clean_noise: Vec<Complex32>,
+}
+
+impl<'a> Bench<'a> {
+    /// Enough to compare formats.
+    pub fn short(study: Study<'a>) -> Result<Self, Error> {
+        Self::new(study, 16, true)
+    }
+
+    /// Enough to pass them.
+    pub fn full(study: Study<'a>) -> Result<Self, Error> {
+        Self::new(study, 128, false)
+    }
+
+    fn new(study: Study<'a>, runs: usize, keeps_tone: bool) -> Result<Self, Error> {
+        let (cascade, inversion) = study.settings.chain(1)?;
+        let mut bench = Self {
+            study,
+            cascade,
+            runs,
+            known_tone: None,
+            gauges: Default::default(),
+            clean_noise: Vec::new(),
+        };
+        let (chain, [impulses, tones, noise]) =
+            (&(bench.cascade.clone(), Plan::new(inversion)), bench.gauges.each_ref().map(Gauge::recording));
+        bench.impulses(chain, &impulses)?;
+        bench.known_tone = Some(bench.tones(chain, &tones)?.worst_max_offset).filter(|_| keeps_tone);
+        bench.clean_noise = bench.noise(chain, &noise)?;
+        Ok(bench)
+    }
+
+    fn on<R>(
+        &self,
+        (cascade, plan): &(Cascade, Plan),
+        engine: &Rounded,
+        measure: impl FnOnce(&mut Chains<'_>) -> Result<R, EngineError>,
+    ) -> Result<R, EngineError> {
+        let (options, loss) = (self.study.options, &Loss::default());
+        measure(&mut Chains::new(&Setup {
+            cascade,
+            plan,
+            engine,
+            options,
+            loss,
+            seed: 1,
+            progress: &|_, _| {},
+        })?)
+    }
+
+    fn impulses(
+        &self,
+        chain: &(Cascade, Plan),
+        engine: &Rounded,
+    ) -> Result<(Temporal, Vec<Verdict>), EngineError> {
+        self.on(chain, engine, |chains| temporal::singly(chains, self.study.limits, self.runs))
+    }
+
+    fn tones(&self, chain: &(Cascade, Plan), engine: &Rounded) -> Result<Spectral, EngineError> {
+        self.on(chain, engine, |chains| {
+            let worst = match self.known_tone {
+                Some(offset) => offset,
+                None => spectral::sweep(chains, Tones::Thorough, &Default::default())?.worst_max_offset,
+            };
+            spectral::periodic(chains, self.runs / 2, worst)
+        })
+    }
+
+    fn noise(&self, chain: &(Cascade, Plan), engine: &Rounded) -> Result<Vec<Complex32>, EngineError> {
+        let blocks = NOISE_SAMPLES.div_ceil(chain.1.geometry.block_samples());
+        let outputs = self.on(chain, engine, |chains| {
+            chains.map(&[1], |chain, &seed| {
+                let mut noise = gaussian_noise(seed).map(narrow);
+                Ok(chain
+                    .run(blocks, |_, piece| {
+                        piece.iter_mut().zip(&mut noise).for_each(|(to, from)| *to = from)
+                    })?
+                    .to_vec())
+            })
+        });
+        Ok(outputs?.remove(0))
+    }
+
+    /// The filterbanks with their taps in any format that is given for them, and the plan that knows those taps.
+    fn chain(&self, widths: &Widths) -> Result<(Cascade, Plan), SettingsError> {
+        let mut settings = self.study.settings.clone();
+        if let Some(&format) = widths.get(&Point::Taps) {
+            let round = |bank: &ipfb_plan::Bank| {
+                round_taps(&bank.filter, format).map_err(|error| SettingsError::new("filter", error))
+            };
+            let (taps, station_taps) =
+                (Some(round(&self.cascade.bank)?), self.cascade.station.as_ref().map(round).transpose()?);
+            settings = Settings { taps, station_taps, ..Settings::default() }
+                .over(Settings { station_filter: None, ..settings });
+        }
+        settings.chain(1).map(|(cascade, inversion)| (cascade, Plan::new(inversion)))
+    }
+
+    pub fn trial(&self, formats: Widths) -> Result<Trial, Error> {
+        let chain = &match self.chain(&formats) {
+            Ok(chain) => chain,
+            Err(error) => return Ok(Trial::unusable(formats, error.to_string())),
+        };
+        let (aims, [of_impulses, of_tones, of_noise]) = (self.study.aims, &self.gauges);
+        let (temporal, mut requirements) = self.impulses(chain, &of_impulses.holding_peaks(&formats))?;
+        let spectral = self.tones(chain, &of_tones.holding_peaks(&formats))?;
+        requirements.extend(spectral.verdicts(self.study.limits));
+        let margin_db = Purity { requirements, ..Purity::default() }.margin_db();
+
+        // A dual of other taps can have another length, and so another start.
+        let unrounded = self.chain(&Widths::new())?.1.inversion;
+        let later = (chain.1.inversion.start_time() - unrounded.start_time()) as i64;
+        let noise = self.noise(chain, &of_noise.at_level(&formats, aims.level_db))?;
+        let [ours, theirs] = [-later, later].map(|skip| skip.max(0) as usize);
+        let added = added_noise(
+            noise.get(ours..).unwrap_or_default(),
+            self.clean_noise.get(theirs..).unwrap_or_default(),
+        );
+        let loss_percent = 100.0 * added / (1.0 + added);
+        Ok(Trial {
+            formats,
+            positions: temporal.positions,
+            tones: spectral.tones,
+            impulse_max_db: temporal.worst_max_db,
+            impulse_total_db: temporal.worst_total_db,
+            tone_max_db: spectral.worst_max_db,
+            margin_db,
+            noise_db: decibels(added),
+            loss_percent,
+            passed: margin_db >= aims.margin_db && loss_percent <= aims.max_loss_percent,
+            reason: None,
+        })
+    }
+}
+
+impl Trial {
+    fn unusable(formats: Widths, reason: String) -> Self {
+        let [impulse_max_db, impulse_total_db, tone_max_db, margin_db, noise_db, loss_percent] =
+            [f64::NAN; 6];
+        let (positions, tones, passed, reason) = (0, 0, false, Some(reason));
+        Self {
+            formats,
+            positions,
+            tones,
+            impulse_max_db,
+            impulse_total_db,
+            tone_max_db,
+            margin_db,
+            noise_db,
+            loss_percent,
+            passed,
+            reason,
+        }
+    }
+}
+
+/// The power of what is left of `rounded` once its best multiple of `clean` is taken out, over that multiple's.
+fn added_noise(rounded: &[Complex32], clean: &[Complex32]) -> f64 {
+    let pairs = || rounded.iter().zip(clean).map(|(&rounded, &clean)| (widen(rounded), widen(clean)));
+    let power: f64 = pairs().map(|(_, clean)| clean.norm_sqr()).sum();
+    let gain = pairs().map(|(rounded, clean)| rounded * clean.conj()).sum::<Complex64>() / power;
+    pairs().map(|(rounded, clean)| (rounded - gain * clean).norm_sqr()).sum::<f64>()
+        / (gain.norm_sqr() * power)
+}

@@ -1,0 +1,84 @@
+"""Reads DADA recordings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from os.path import abspath
+from typing import Any
+
+from numpy.typing import NDArray
+
+from . import _arrays
+from ._arguments import Path, listed
+from ._native import Error, FileReader
+
+Files = tuple[list[Path], list[Path], bool, bool]
+
+
+def files(
+    paths: Path | Iterable[Path],
+    weights: Path | Iterable[Path] | None = None,
+    no_weights: bool = False,
+    polarisation_first: bool = False,
+) -> Files:
+    """Names a recording for the library."""
+    if no_weights and weights is not None:
+        raise Error("both weights and no_weights are given: drop one")
+    return listed(paths), listed(weights), no_weights, polarisation_first
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """Samples from DADA files, with what their header says.
+
+    Attributes:
+        samples: `[time, channel, polarisation]`, with any scale taken out. It is read-only; copy it to change it.
+        header: The keys of the first file, as text.
+        start_utc: The time of the first of these samples, to the picosecond, if the header gives one.
+        sample_time_us: From one time to the next.
+    """
+
+    samples: NDArray[Any] = field(repr=False)
+    header: dict[str, str] = field(repr=False)
+    start_utc: str | None
+    sample_time_us: float
+    _files: Files | None = field(default=None, init=False, repr=False)
+
+
+def read_dada(
+    paths: Path | Iterable[Path],
+    start: int = 0,
+    count: int | None = None,
+    *,
+    weights: Path | Iterable[Path] | None = None,
+    no_weights: bool = False,
+    polarisation_first: bool = False,
+) -> Recording:
+    """Reads a recording in time order, whatever its layout on disk.
+
+    Args:
+        paths: One file, or those of one observation in any order.
+        start: The first time that is read.
+        count: The most times that are read; by default all.
+        weights: The files of packet scales, for the SKA's voltage recorder.
+        no_weights: Read that recorder's integers with no scales.
+        polarisation_first: Its packets are ordered polarisation, channel, time, as in 2023.
+
+    Raises:
+        Error: A file cannot be read.
+    """
+    if min(start, count or 0) < 0:
+        raise Error(f"start is {start} and count is {count}: give zero or more")
+    source = files(paths, weights, no_weights, polarisation_first)
+    reader = FileReader(source, start)
+    times, channels, polarisations, bits = reader.shape
+    wanted = times - start if count is None else min(count, times - start)
+    samples: NDArray[Any] = _arrays.room((wanted, channels, polarisations), bits)
+    reader.read(_arrays.as_bytes(samples))
+    samples = samples.real if reader.is_real else samples
+    samples.flags.writeable = False
+    header = {key.upper(): value for key, value in reversed(reader.header)}
+    recording = Recording(samples, dict(reversed(header.items())), reader.start_utc, reader.sample_time_us)
+    if wanted == times:
+        anywhere = ([abspath(path) for path in source[0]], [abspath(path) for path in source[1]], *source[2:])
+        object.__setattr__(recording, "_files", anywhere)
+    return recording

@@ -1,0 +1,124 @@
+"""Judges inversions, and shows the verdicts."""
+
+import base64
+import html
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+from . import _arguments, _function, _native
+from ._arguments import Path
+
+# The keys of a purity case that are not settings.
+_SWEEP_KEYS = (
+    "sweeps",
+    "positions",
+    "seed",
+    "requirements",
+    "margin_db",
+    "lost_channels",
+    "lost_spectra",
+    "lost_db",
+    "name",
+    "description",
+    "expect_failure",
+)
+
+
+class Report(Mapping[str, Any]):
+    """Verdicts and measurements, under the keys that ``--json`` gives. A notebook shows them with their plots."""
+
+    def __init__(self, native: _native.Report, call: str) -> None:
+        self._native, self._call = native, call
+        self._facts: dict[str, Any] = json.loads(native.json)
+
+    @property
+    def passed(self) -> bool:
+        """Whether something ran, and nothing failed."""
+        return bool(self["passed"])
+
+    @cached_property
+    def plots(self) -> dict[str, str]:
+        """Each plot as SVG, by name."""
+        files = self._native.files(self._call)
+        return {name[len("plots/") : -len(".svg")]: svg.decode() for name, svg in files if name.endswith(".svg")}
+
+    def save(self, folder: Path, *, force: bool = False) -> None:
+        """Writes the report, its tables and its plots, as ``--out`` does. Files that exist stay unless `force`."""
+        self._native.save(self._call, folder, force)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._facts[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._facts)
+
+    def __len__(self) -> int:
+        return len(self._facts)
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return self._native.text
+
+    def _repr_html_(self) -> str:
+        images = (
+            f'<img alt="{html.escape(name)}" src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
+            for name, svg in self.plots.items()
+        )
+        return f"<pre>{html.escape(self._native.text)}</pre>{''.join(images)}"
+
+
+def _describe(name: str, keywords: Mapping[str, Any]) -> str:
+    given = (f"{key}={value!r:.200}" for key, value in keywords.items() if value is not None)
+    return f"ipfb.{name}({', '.join(given)})"
+
+
+def purity(*, engine: str | _function.Inversion | None = None, **settings: Any) -> Report:
+    """Sweeps impulses and tones through a channelizer and an inversion, and judges them against the limits.
+
+    >>> round(purity(preset="ska-low")["temporal"]["worst_max_db"], 1)
+    -75.5
+
+    Args:
+        engine: An engine's name, or your own inversion: a function from complex64 `[time, channel]` to complex
+            `[time]`. Each call is a whole stream. Its delay is found first, and its gain does not matter. Give its
+            ``fft_length`` and ``overlap``, so that the sweeps cover its period. Unless ``threads`` is given, it is
+            called from one thread at a time.
+        **settings: Any settings, and the keys of a purity case, such as ``positions``, ``sweeps``, ``requirements``
+            and ``margin_db``.
+
+    Raises:
+        Error: The settings cannot work. Whatever your function raises is passed on as it is.
+    """
+    call = _describe("purity", {"engine": engine, **settings})
+    if not callable(engine):
+        return Report(_native.purity(_arguments.check({"engine": engine, **settings}, is_purity=True), None), call)
+    arguments = _arguments.check(settings, is_purity=True)
+    function = _function.adapt(engine, {key: value for key, value in settings.items() if key not in _SWEEP_KEYS})
+    return Report(_native.purity(arguments, function), call)
+
+
+def verify(
+    cases: Path | Iterable[Path] | None = None,
+    *,
+    only: str | Iterable[str] | None = None,
+    engine: str | Iterable[str] | None = None,
+    **settings: Any,
+) -> Report:
+    """Runs cases on every available engine. Nothing is written unless the report is saved.
+
+    Args:
+        cases: TOML files, or folders of them; by default the built-in cases.
+        only: Run only the cases whose names hold this text, or any of these.
+        engine: Run only these engines, which must be available.
+        **settings: Settings that override the cases' own.
+
+    Raises:
+        Error: A case cannot be read or cannot work, or none could run.
+    """
+    paths, texts, engines = (_arguments.listed(values) for values in (cases, only, engine))
+    call = _describe("verify", {"cases": paths or None, "only": only, "engine": engine, **settings})
+    return Report(_native.verify(_arguments.check(settings), paths, texts, engines), call)

@@ -1,0 +1,74 @@
+from collections.abc import Callable, Sequence
+from os import PathLike
+from typing import TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Bytes: TypeAlias = NDArray[np.uint8]
+_Path: TypeAlias = str | PathLike[str]
+_Files: TypeAlias = tuple[Sequence[_Path], Sequence[_Path], bool, bool]
+
+VERSION: str
+
+class Error(ValueError): ...
+
+@final
+class Arguments:
+    def __new__(
+        cls,
+        json: str,
+        is_purity: bool,
+        taps: Sequence[Sequence[float] | None],
+        *,
+        engine: str | None = None,
+        threads: int | None = None,
+        simd: str | None = None,
+        device: int | None = None,
+        batch_blocks: int | None = None,
+    ) -> Arguments: ...
+
+@final
+class Inverter:
+    plan: str
+    assumptions: list[str]
+    output_bits: int
+    def __new__(cls, arguments: Arguments, sizes: Sequence[int], spectra: int | None) -> Inverter: ...
+    def samples_from(self, spectra: int) -> int: ...
+    def push(self, spectra: _Bytes, room: _Bytes) -> None: ...
+
+@final
+class Channelizer:
+    output: tuple[int, int, int]
+    def __new__(cls, arguments: Arguments, times: int, sizes: Sequence[int], is_real: bool) -> Channelizer: ...
+    def push(self, samples: _Bytes, first_time: int, room: _Bytes) -> int: ...
+
+@final
+class FileReader:
+    shape: tuple[int, int, int, int]
+    header: list[tuple[str, str]]
+    is_real: bool
+    start_utc: str | None
+    sample_time_us: float
+    def __new__(cls, files: _Files, start: int) -> FileReader: ...
+    def read(self, room: _Bytes) -> None: ...
+
+@final
+class FileInverter:
+    shape: tuple[int, int, int, int]
+    has_polarisation_axis: bool
+    assumptions: list[str]
+    def __new__(cls, arguments: Arguments, files: _Files, range: str | None, zapped: str | None) -> FileInverter: ...
+    def run(self, room: _Bytes) -> int: ...
+
+@final
+class Report:
+    json: str
+    text: str
+    def files(self, call: str) -> list[tuple[str, bytes]]: ...
+    def save(self, call: str, folder: _Path, force: bool) -> None: ...
+
+def design(kind: str, arguments: Arguments) -> NDArray[np.float64]: ...
+def plan(arguments: Arguments) -> str: ...
+def purity(arguments: Arguments, function: Callable[[_Bytes], _Bytes] | None) -> Report: ...
+def verify(arguments: Arguments, paths: Sequence[_Path], only: Sequence[str], names: Sequence[str]) -> Report: ...

@@ -1,0 +1,249 @@
+//! Narrow number formats, and rounding to them.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+/// Adding this and taking it away again rounds to a whole number, with ties to even, in any SIMD.
+const SHIFTER: f64 = 1.5 * (1u64 << 52) as f64;
+
+/// How a real number is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum NumberFormat {
+    /// `int2` to `int16`, symmetric and saturating. Two bits give ±½ and ±1½; more leave the lowest code unused.
+    Integer {
+        /// Its width.
+        bits: u8,
+    },
+    /// `f16`, `bf16` or such as `e5m2`: laid out as IEEE 754's, with subnormals, but saturating.
+    Float {
+        /// Bits in the exponent.
+        exponent: u8,
+        /// Bits in the fraction.
+        mantissa: u8,
+    },
+}
+
+const NAMED_FLOATS: [(&str, NumberFormat); 3] = [
+    ("f16", NumberFormat::Float { exponent: 5, mantissa: 10 }),
+    ("bf16", NumberFormat::Float { exponent: 8, mantissa: 7 }),
+    ("f32", NumberFormat::Float { exponent: 8, mantissa: 23 }),
+];
+
+impl NumberFormat {
+    /// Every integer, then `f16` and `bf16`.
+    pub fn usual() -> Vec<Self> {
+        (2..=16)
+            .map(|bits| Self::Integer { bits })
+            .chain(NAMED_FLOATS[..2].iter().map(|&(_, format)| format))
+            .collect()
+    }
+
+    /// Its width.
+    pub fn bits(self) -> u8 {
+        match self {
+            Self::Integer { bits } => bits,
+            Self::Float { exponent, mantissa } => 1 + exponent + mantissa,
+        }
+    }
+
+    /// Half the span of its codes, which levels are counted from.
+    fn full_scale(self) -> f64 {
+        match self {
+            Self::Integer { bits } => f64::from(1 << (bits - 1)),
+            Self::Float { .. } => self.largest(),
+        }
+    }
+
+    fn largest(self) -> f64 {
+        match self {
+            Self::Integer { bits: 2 } => 1.5,
+            Self::Integer { .. } => self.full_scale() - 1.0,
+            Self::Float { exponent, mantissa } => {
+                (2.0 - 0.5f64.powi(mantissa.into())) * 2f64.powi(bias(exponent))
+            }
+        }
+    }
+
+    /// The level below full scale at which Gaussian noise keeps the most signal-to-noise ratio, to 0.1 dB.
+    pub fn best_level_db(self) -> f64 {
+        const POINTS: u32 = 8191;
+        let loss = |level_db: &f64| {
+            let quantiser = Quantiser::for_noise(self, 1.0, *level_db);
+            let (mut cross, mut power, mut clean) = (0.0, 0.0, 0.0);
+            for x in (0..POINTS).map(|point| (f64::from(point) + 0.5) * 7.0 / f64::from(POINTS)) {
+                let (error, weight) = (quantiser.round(x) - x, (-x * x / 2.0).exp());
+                (cross, power, clean) =
+                    (cross + weight * x * error, power + weight * error * error, clean + weight * x * x);
+            }
+            (power * clean - cross * cross) / (clean + cross).powi(2)
+        };
+        let levels = (30..=200).map(|tenths| f64::from(tenths) / -10.0).map(|level| (level, loss(&level)));
+        levels.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are levels").0
+    }
+}
+
+fn bias(exponent: u8) -> i32 {
+    (1 << (exponent - 1)) - 1
+}
+
+impl FromStr for NumberFormat {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let name = text.trim().to_ascii_lowercase();
+        let width =
+            |digits: &str, least, most| digits.parse().ok().filter(|bits| (least..=most).contains(bits));
+        let integer = || Some(Self::Integer { bits: width(name.strip_prefix("int")?, 2, 16)? });
+        let float = || {
+            let (exponent, mantissa) = name.strip_prefix('e')?.split_once('m')?;
+            Some(Self::Float { exponent: width(exponent, 2, 8)?, mantissa: width(mantissa, 0, 23)? })
+        };
+        let named = NAMED_FLOATS.into_iter().find(|&(known, _)| known == name).map(|(_, format)| format);
+        named.or_else(integer).or_else(float).ok_or_else(|| {
+            format!(
+                "{text:?} is no number format: give int2 to int16, f16, bf16, or such as e5m2, with 2 to 8 bits of \
+                 exponent and up to 23 of mantissa"
+            )
+        })
+    }
+}
+
+impl fmt::Display for NumberFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self, NAMED_FLOATS.iter().find(|(_, format)| format == self)) {
+            (_, Some((name, _))) => f.write_str(name),
+            (Self::Integer { bits }, _) => write!(f, "int{bits}"),
+            (Self::Float { exponent, mantissa }, _) => write!(f, "e{exponent}m{mantissa}"),
+        }
+    }
+}
+
+impl TryFrom<String> for NumberFormat {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<NumberFormat> for String {
+    fn from(format: NumberFormat) -> Self {
+        format.to_string()
+    }
+}
+
+/// Scales values into a format, rounds them, and scales them back.
+#[derive(Clone, Copy, Debug)]
+pub struct Quantiser {
+    format: NumberFormat,
+    gain: f64,
+    largest: f64,
+    /// A float's least normal value, and the step between those from 1 to 2.
+    float_steps: [f64; 2],
+}
+
+impl Quantiser {
+    fn new(format: NumberFormat, gain: f64) -> Self {
+        let (gain, float_steps) = match format {
+            NumberFormat::Integer { .. } => (gain, [1.0; 2]),
+            // A power of two leaves each mantissa as hardware would find it.
+            NumberFormat::Float { exponent, mantissa } => {
+                (gain.log2().floor().exp2(), [2f64.powi(1 - bias(exponent)), 0.5f64.powi(mantissa.into())])
+            }
+        };
+        Self {
+            format,
+            gain: if gain.is_finite() { gain } else { 1.0 },
+            largest: format.largest(),
+            float_steps,
+        }
+    }
+
+    /// One that just holds `peak`.
+    pub fn for_peak(format: NumberFormat, peak: f64) -> Self {
+        Self::new(format, format.largest() / peak)
+    }
+
+    /// One that puts noise of this `rms` at `level_db` relative to full scale.
+    pub fn for_noise(format: NumberFormat, rms: f64, level_db: f64) -> Self {
+        Self::new(format, format.full_scale() * 10f64.powf(level_db / 20.0) / rms)
+    }
+
+    /// The nearest value that it can hold.
+    #[inline]
+    pub fn round(&self, value: f64) -> f64 {
+        const EXPONENT_BITS: u64 = 0x7FF << 52;
+        let value = (value * self.gain).clamp(-self.largest, self.largest);
+        let rounded = match self.format {
+            NumberFormat::Integer { bits: 2 } => if value.abs() < 1.0 { 0.5f64 } else { 1.5 }.copysign(value),
+            NumberFormat::Integer { .. } => value + SHIFTER - SHIFTER,
+            NumberFormat::Float { .. } => {
+                let [least, step] = self.float_steps;
+                let shifter = f64::from_bits(value.to_bits() & EXPONENT_BITS).max(least) * step * SHIFTER;
+                value + shifter - shifter
+            }
+        };
+        rounded / self.gain
+    }
+
+    /// Rounds every value.
+    pub fn apply(&self, values: &mut [f32]) {
+        values.iter_mut().for_each(|value| *value = self.round(f64::from(*value)) as f32);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn unscaled(name: &str) -> Quantiser {
+        Quantiser::new(name.parse().unwrap(), 1.0)
+    }
+
+    #[test]
+    fn floats_round_as_ieee_754_does() {
+        let half = unscaled("f16");
+        let least = 0.5f64.powi(24);
+        let pairs = [
+            (2049.0, 2048.0),
+            (2051.0, 2052.0),
+            (0.1, 0.0999755859375),
+            (-1e9, -65504.0),
+            (1.4 * least, least),
+            (0.5 * least, 0.0),
+        ];
+        assert_eq!(pairs.map(|(value, _)| half.round(value)), pairs.map(|(_, rounded)| rounded));
+        assert_eq!(unscaled("bf16").round(std::f64::consts::PI), 3.140625);
+        for value in [0.1, -3e-41, 7.123456789e30] {
+            assert_eq!(unscaled("e8m23").round(value), f64::from(value as f32));
+        }
+    }
+
+    #[test]
+    fn integers_are_symmetric_and_saturate() {
+        assert_eq!(
+            [-9.0, -2.5, 0.4, 1.5, 9.0].map(|value| unscaled("int4").round(value)),
+            [-7.0, -2.0, 0.0, 2.0, 7.0]
+        );
+        assert_eq!([-9.0, -0.9, 0.1, 1.1].map(|value| unscaled("int2").round(value)), [-1.5, -0.5, 0.5, 1.5]);
+    }
+
+    #[test]
+    fn the_best_two_bit_step_is_one_standard_deviation() {
+        assert_eq!(NumberFormat::Integer { bits: 2 }.best_level_db(), -6.0);
+    }
+
+    #[test]
+    fn names_come_back() {
+        for name in ["int2", "int16", "f16", "bf16", "e4m3"] {
+            assert_eq!(name.parse::<NumberFormat>().unwrap().to_string(), name);
+        }
+        assert!(
+            ["int1", "int17", "e1m2", "e9m2", "e5m24", "8", ""]
+                .iter()
+                .all(|name| name.parse::<NumberFormat>().is_err())
+        );
+    }
+}

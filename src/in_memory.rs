@@ -1,0 +1,94 @@
+//! One call for each job on samples that are already in memory.
+
+use ipfb_engine::{EngineFactory, Footprint};
+use ipfb_formats::{FormatError, Shape};
+use ipfb_plan::Plan;
+use ipfb_signal::{Complex, Complex32, Component, SampleFormat};
+use serde_json::{Value, json};
+
+use crate::{Channelizer, Error, Options, Settings, Stream, engines, pipeline};
+
+/// Complex samples at even times.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Samples<T = f32> {
+    /// `[time][channel][polarisation]`.
+    pub values: Vec<Complex<T>>,
+    /// The channels at each time.
+    pub channels: usize,
+    /// 1 or 2.
+    pub polarisations: usize,
+}
+
+impl<T: Component> Samples<T> {
+    /// A time series of one channel and one polarisation.
+    pub fn series(values: impl IntoIterator<Item = Complex<T>>) -> Self {
+        Self { values: values.into_iter().collect(), channels: 1, polarisations: 1 }
+    }
+
+    fn shape(&self) -> Result<Shape, FormatError> {
+        let Self { values, channels, polarisations } = self;
+        let width = channels.saturating_mul(*polarisations);
+        if width == 0 || *polarisations > 2 || !values.len().is_multiple_of(width) {
+            return Err(FormatError::in_memory(format_args!(
+                "{} values make no whole times of {channels} channels and {polarisations} polarisations: check both",
+                values.len()
+            )));
+        }
+        Ok(Shape::new((values.len() / width) as u64, *channels, *polarisations, T::FORMAT))
+    }
+}
+
+/// Splits each channel of `series` by the filterbank that the settings describe.
+pub fn channelize<T: Component>(series: &Samples<T>, settings: &Settings) -> Result<Samples, Error> {
+    let shape = series.shape()?;
+    let cascade = pipeline::cascade_for(settings, shape)?;
+    shape.check_finite(bytemuck::cast_slice(&series.values), 0).map_err(FormatError::in_memory)?;
+    let values: Vec<Complex32> =
+        Channelizer::new(&cascade, shape.channels, shape.polarisations, &Options::default())?
+            .channelize(&series.values);
+    pipeline::check_no_overflow(SampleFormat::F32, bytemuck::cast_slice(&values))
+        .map_err(FormatError::in_memory)?;
+    Ok(Samples {
+        values,
+        channels: shape.channels * cascade.output_channels(),
+        polarisations: shape.polarisations,
+    })
+}
+
+/// Joins the channels of every whole block of `spectra`, on the default engine. A [`Stream`] offers more choice.
+///
+/// It also gives the sample of the channelizer's input that the first of the output describes.
+pub fn invert<T: Component>(spectra: &Samples<T>, settings: &Settings) -> Result<(Samples, i64), Error> {
+    let shape = spectra.shape()?;
+    let inversion = settings.inversion(shape.channels, shape.polarisations)?.inversion;
+    inversion.check_input_length(shape.times)?;
+    let (geometry, start) = (inversion.geometry, inversion.start_time() as i64);
+    let options = Options {
+        input: T::FORMAT,
+        stream_blocks: Some(geometry.blocks_in(shape.times)),
+        ..Options::default()
+    };
+    let values = Stream::new(engines::DEFAULT, &Plan::new(inversion), &options)?.push(&spectra.values)?;
+    Ok((Samples { values, channels: geometry.groups, polarisations: geometry.polarisations }, start))
+}
+
+/// The sizes, delay, gain and memory of a plan on an engine, as `--dry-run` gives them.
+pub fn describe_plan(plan: &Plan, engine: &dyn EngineFactory, footprint: &Footprint) -> Value {
+    let (geometry, inversion, timing) = (plan.geometry, &plan.inversion, plan.inversion.analysis.timing());
+    let (dual, of_fft) = (inversion.dual.as_ref(), |value: Value| inversion.dual.is_none().then_some(value));
+    json!({
+        "engine": engine.name(), "method": inversion.method(), "form": footprint.form, "channels_joined": geometry.channels,
+        "output_channels": geometry.groups, "polarisations": geometry.polarisations,
+        "fft_channels": inversion.analysis.channels, "channel_order": inversion.analysis.order,
+        "oversampling": geometry.oversampling, "fft_length": geometry.fft_length, "overlap": geometry.overlap,
+        "kept_bins": of_fft(geometry.kept_bins().into()), "taper_edge": of_fft(inversion.taper_edge.into()),
+        "deripple": of_fft(inversion.deripple.is_some().into()), "dual_margin": dual.map(|dual| dual.margin),
+        "error_bound_db": dual.map(|dual| dual.error_bound_db),
+        "spectral_taper": inversion.spectral_taper, "dc": inversion.dc, "delay": timing.delay,
+        "mixer_origin": timing.mixer_origin, "gain": timing.gain, "first_spectrum": inversion.analysis.first_spectrum,
+        "start_sample": inversion.start_time() as f64, "block_samples": geometry.block_samples(),
+        "batch_blocks": footprint.layout.batch_blocks, "host_bytes": footprint.host_bytes,
+        "device_bytes": footprint.device_bytes, "stages": 1 + usize::from(inversion.station.is_some()),
+        "dm": inversion.dedispersion.as_ref().map(|dedispersion| dedispersion.dm),
+    })
+}
