@@ -86,7 +86,7 @@ pub fn describe_plan(plan: &Plan, engine: &dyn EngineFactory, footprint: &Footpr
         "error_bound_db": dual.map(|dual| dual.error_bound_db),
         "spectral_taper": inversion.spectral_taper, "dc": inversion.dc, "delay": timing.delay,
         "mixer_origin": timing.mixer_origin, "gain": timing.gain, "first_spectrum": inversion.analysis.first_spectrum,
-        "start_sample": inversion.start_time() as f64, "block_samples": geometry.block_samples(),
+        "start_sample": i64::try_from(inversion.start_time()).ok(), "block_samples": geometry.block_samples(),
         "batch_blocks": footprint.layout.batch_blocks, "host_bytes": footprint.host_bytes,
         "device_bytes": footprint.device_bytes, "stages": 1 + usize::from(inversion.station.is_some()),
         "dm": inversion.dedispersion.as_ref().map(|dedispersion| dedispersion.dm),

@@ -3,14 +3,14 @@
 use std::num::NonZeroUsize;
 
 use ipfb::{
-    Channelizer,
+    Channelizer, Stream,
     engine::{EngineFactory, Options},
     engines,
     filters::Filter,
     pipeline::Driver,
     plan::{self, Bank, Dc, Geometry, Inversion, Plan, SpectralTaper},
     reference::{self, Inverter, signals::gaussian_noise},
-    signal::{Agreement, Complex64, Oversampling},
+    signal::{Agreement, Complex32, Complex64, Oversampling, SampleFormat},
 };
 use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
@@ -106,6 +106,46 @@ proptest! {
         let (spectra, engine) = (spectra(inversion.geometry, 1), engines::by_name(engine).unwrap());
         let options = |blocks, threads| Options { batch_blocks: NonZeroUsize::new(blocks), threads: NonZeroUsize::new(threads), ..Options::default() };
         prop_assert!(invert(engine, &inversion, options(4, 1), &spectra) == invert(engine, &inversion, options(blocks, threads), &spectra));
+    }
+
+    #[test]
+    fn a_stream_gives_the_same_bits_however_it_is_cut(
+        inversion in inversion(), engine in fast_engine(), cuts in prop::collection::vec(0..150usize, 0..12),
+    ) {
+        let (spectra, engine) = (spectra(inversion.geometry, 1), engines::by_name(engine).unwrap());
+        let options = Options { input: SampleFormat::F64, batch_blocks: NonZeroUsize::new(2), ..Options::default() };
+        let mut stream = Stream::new(engine, &Plan::new(inversion.clone()), &options).unwrap();
+        let (mut rest, mut pieces) = (&spectra[..], Vec::<Complex64>::new());
+        for cut in cuts.into_iter().chain([spectra.len()]) {
+            pieces.extend(stream.push(rest.split_off(..rest.len().min(cut * inversion.geometry.width())).unwrap()).unwrap());
+        }
+        prop_assert!(pieces == invert(engine, &inversion, options, &spectra));
+    }
+
+    #[test]
+    fn a_stream_names_any_sample_that_is_not_finite(inversion in inversion(), place: prop::sample::Index, cut in 1..150usize) {
+        let (geometry, mut spectra) = (inversion.geometry, spectra(inversion.geometry, 1));
+        let place = place.index(spectra.len());
+        spectra[place].im = f64::INFINITY;
+        let options = Options { input: SampleFormat::F64, stream_blocks: Some(4), ..Options::default() };
+        let mut stream = Stream::new(engines::DEFAULT, &Plan::new(inversion), &options).unwrap();
+        let pushed = spectra.chunks(cut * geometry.width()).try_for_each(|piece| stream.push(piece).map(drop::<Vec<Complex32>>));
+        let named = format!("at time {}, channel {},", place / geometry.width(), place % geometry.width() / geometry.polarisations);
+        prop_assert!(pushed.is_err_and(|error| error.to_string().contains(&named)));
+    }
+
+    #[test]
+    fn some_output_channels_alone_have_the_bits_that_they_have_in_the_whole(inversion in inversion(), first: prop::sample::Index) {
+        let (geometry, spectra) = (inversion.geometry, spectra(inversion.geometry, 1));
+        let first = first.index(geometry.groups);
+        let from_first = |values: &[Complex64], each: usize| -> Vec<Complex64> {
+            values.chunks(geometry.groups * each).flat_map(|row| &row[first * each..]).copied().collect()
+        };
+        let whole = invert(engines::DEFAULT, &inversion, Options::default(), &spectra);
+        let options = Options { whole_groups: Some(geometry.groups), ..Options::default() };
+        let part = from_first(&spectra, geometry.channels * geometry.polarisations);
+        let part = invert(engines::DEFAULT, &inversion.of_groups(first..geometry.groups), options, &part);
+        prop_assert!(part == from_first(&whole, geometry.polarisations));
     }
 
     #[test]

@@ -3,6 +3,8 @@
 //! The files are not part of the project. `IPFB_CONFORMANCE_DATA` names the folder that holds `golden/` and
 //! `data/`; without it these tests are ignored.
 
+#[path = "support/dual.rs"]
+mod dual;
 #[path = "support/heaps.rs"]
 mod heaps;
 mod support;
@@ -191,6 +193,16 @@ fn the_firmware_filter_has_its_purity() {
     assert_abs_diff_eq!(found["temporal"]["worst_total_db"].as_f64().unwrap(), -70.80, epsilon = 0.1);
 }
 
+fn the_firmware_filter_has_an_exact_dual() {
+    let work = beside("data/filters");
+    let (preset, filter) = (Some(ipfb::Preset::SkaLow), Some(work.path("data/PST_filtertaps.txt")));
+    let errors = dual::errors_db(&ipfb::Settings { preset, filter, ..Default::default() });
+    assert_abs_diff_eq!(errors[..], [-124.0, -168.0, -153.0], epsilon = 2.0);
+    let case = "kind = 'round-trip'\npreset = 'ska-low'\nmethod = 'dual'\nchannelizer = ['low', 'mid']\nmax_error_db = -120";
+    work.write("case.toml", case);
+    work.pass("verify case.toml --filter data/PST_filtertaps.txt --engine cpu");
+}
+
 fn both_firmware_filters_leave_the_stations_own_spur() {
     let work = beside("data/filters");
     let filters = "filter = 'data/PST_filtertaps.txt'\nstation_filter = 'data/filt_27_1024_18a.txt'";
@@ -222,6 +234,7 @@ fn main() {
             ska_heaps_invert("Mid_Band5a_SB4", "--kept-channels 3885", [3885, 5000], 8.0 / 7.0)
         }),
         trial("both_firmware_filters", true, both_firmware_filters_leave_the_stations_own_spur),
+        trial("the_firmware_filter_has_an_exact_dual", true, the_firmware_filter_has_an_exact_dual),
         trial("real_filters_are_measured", true, real_filters_are_measured),
         trial("the_firmware_filter_has_its_purity", true, the_firmware_filter_has_its_purity),
     ];

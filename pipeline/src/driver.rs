@@ -186,7 +186,7 @@ impl Driver {
         mut probe: Option<&mut dyn Probe>,
     ) -> Result<(), EngineError> {
         const WHOLE: &str = "the spectra and the room are those of the same blocks";
-        let layout = self.layout();
+        let (layout, whole_output_bytes) = (self.layout(), output.len());
         let Some(processor) = self.engine.processor() else {
             return self.run(
                 first..first + (output.len() / layout.block_bytes()) as u64,
@@ -211,7 +211,7 @@ impl Driver {
             let count = output.len() / layout.block_bytes();
             let input = input.split_off(..layout.new_bytes(first, count)).expect(WHOLE);
             processor.process(
-                Blocks { layout, first, count, input, output },
+                Blocks { layout, first, count, input, output, whole_output_bytes },
                 probe.as_mut().map(|probe| &mut **probe as _),
             )?;
         }

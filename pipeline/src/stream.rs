@@ -64,7 +64,8 @@ impl Stream {
     ///
     /// `samples` must hold exactly [`Self::samples_from`] times. After an error the stream starts again.
     pub fn push_bytes(&mut self, spectra: &[u8], samples: &mut [u8]) -> Result<(), Error> {
-        let pushed = self.try_push(spectra, samples);
+        // An empty slice need not be aligned.
+        let pushed = if spectra.is_empty() { Ok(()) } else { self.try_push(spectra, samples) };
         if pushed.is_err() {
             (self.next_block, self.held_bytes, self.spectra_seen) = (0, 0, 0);
         }

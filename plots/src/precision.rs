@@ -26,6 +26,7 @@ pub fn table(study: &Precision) -> Table {
             ("margin dB", figure(trial.margin_db, 1)),
             ("noise dB", figure(trial.noise_db, 1)),
             ("loss %", figure(trial.loss_percent, 3)),
+            ("sweep", Cell::text(if trial.is_confirmed { "full" } else { "short" })),
             (
                 "verdict",
                 Cell::text(if trial.passed {

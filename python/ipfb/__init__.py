@@ -7,7 +7,7 @@ Settings are keywords with the command line's names, so ``--fft-length 512`` is 
     >>> import ipfb, numpy as np
     >>> x = np.exp(0.3j * np.arange(100_000))
     >>> y = ipfb.invert(ipfb.channelize(x, preset="ska-low"), preset="ska-low", method="dual")
-    >>> start = int(ipfb.plan(preset="ska-low", method="dual")["start_sample"])
+    >>> start = ipfb.plan(preset="ska-low", method="dual")["start_sample"]
     >>> bool(abs(y - x[start : start + len(y)]).max() < 1e-5)
     True
 """

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def as_bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
 def pieces(array: NDArray[Any], dtype: np.dtype[Any], first: int, later: int) -> Iterator[NDArray[Any]]:
     """Runs of times in the library's layout, each copied only if the array's own is another."""
     edges = [0, *range(first, len(array), later), len(array)]
-    for start, end in zip(edges, edges[1:], strict=False):
+    for start, end in pairwise(edges):
         yield np.require(array[start:end], dtype, ["C", "A"])
 
 

@@ -65,23 +65,6 @@ impl NumberFormat {
             }
         }
     }
-
-    /// The level below full scale at which Gaussian noise keeps the most signal-to-noise ratio, to 0.1 dB.
-    pub fn best_level_db(self) -> f64 {
-        const POINTS: u32 = 8191;
-        let loss = |level_db: &f64| {
-            let quantiser = Quantiser::for_noise(self, 1.0, *level_db);
-            let (mut cross, mut power, mut clean) = (0.0, 0.0, 0.0);
-            for x in (0..POINTS).map(|point| (f64::from(point) + 0.5) * 7.0 / f64::from(POINTS)) {
-                let (error, weight) = (quantiser.round(x) - x, (-x * x / 2.0).exp());
-                (cross, power, clean) =
-                    (cross + weight * x * error, power + weight * error * error, clean + weight * x * x);
-            }
-            (power * clean - cross * cross) / (clean + cross).powi(2)
-        };
-        let levels = (30..=200).map(|tenths| f64::from(tenths) / -10.0).map(|level| (level, loss(&level)));
-        levels.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are levels").0
-    }
 }
 
 fn bias(exponent: u8) -> i32 {
@@ -171,6 +154,35 @@ impl Quantiser {
         Self::new(format, format.full_scale() * 10f64.powf(level_db / 20.0) / rms)
     }
 
+    /// The one that keeps the most signal-to-noise ratio of some noise, to 0.2 dB in its level.
+    pub fn best_for(format: NumberFormat, noise: &[f32]) -> Self {
+        const BULK_VALUES: usize = 1 << 15;
+        let values = || noise.iter().map(|&value| f64::from(value));
+        let (rms, step) = (
+            (values().map(|x| x * x).sum::<f64>() / noise.len() as f64).sqrt(),
+            noise.len().div_ceil(BULK_VALUES) | 1,
+        );
+        // A few of the common values stand for the rest, but every rare one counts, since those are what clip.
+        let is_rare = |x: &f64| x.abs() > 3.0 * rms;
+        let common = values().step_by(step).filter(|x| !is_rare(x)).map(|x| (x, step as f64));
+        let sample: Vec<(f64, f64)> = common.chain(values().filter(is_rare).map(|x| (x, 1.0))).collect();
+        let added_noise = |quantiser: &Self| {
+            let (mut cross, mut power, mut clean) = (0.0, 0.0, 0.0);
+            for &(x, weight) in &sample {
+                let error = quantiser.round(x) - x;
+                (cross, power, clean) =
+                    (cross + weight * x * error, power + weight * error * error, clean + weight * x * x);
+            }
+            ((power * clean - cross * cross) / (clean + cross).powi(2)).abs()
+        };
+        let candidates = (15..=150).map(|fifths| Self::for_noise(format, rms, f64::from(fifths) / -5.0));
+        candidates
+            .map(|one| (one, added_noise(&one)))
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+            .expect("there are levels")
+            .0
+    }
+
     /// The nearest value that it can hold.
     #[inline]
     pub fn round(&self, value: f64) -> f64 {
@@ -228,11 +240,6 @@ mod tests {
             [-7.0, -2.0, 0.0, 2.0, 7.0]
         );
         assert_eq!([-9.0, -0.9, 0.1, 1.1].map(|value| unscaled("int2").round(value)), [-1.5, -0.5, 0.5, 1.5]);
-    }
-
-    #[test]
-    fn the_best_two_bit_step_is_one_standard_deviation() {
-        assert_eq!(NumberFormat::Integer { bits: 2 }.best_level_db(), -6.0);
     }
 
     #[test]

@@ -11,7 +11,7 @@ const PLAIN: &str =
     "NBIT 8\nNDIM 2\nNPOL 1\nNCHAN 4\nOS_FACTOR 4/3\nPFB_NCHAN 4\nTSAMP 3\nUTC_START 2020-01-01-00:00:00";
 const BLOCK: &str = "--fft-length 64 --overlap 16";
 
-fn low() -> Recording {
+pub fn low() -> Recording {
     Recording::new(LOW, &format!("{LOW}\nPACKET_SCALES_SIZE 4\nPACKET_WEIGHTS_SIZE 48"))
 }
 
@@ -180,8 +180,8 @@ fn scaled_integers_give_the_same_spectra_in_either_kind_of_file() {
 fn clipping_is_counted() {
     let work = Workspace::new();
     // The level is set by the quiet start, so each part of the three loud samples clips.
-    let loud = |time: usize| Complex64::new(1.0, -1.0) * if time >= 200_000 { 9.0 } else { 1.0 };
-    work.save("in.dada", Some("TSAMP 1"), 1, &(0..200_003).map(loud).collect::<Vec<_>>());
+    let loud = |time: usize| Complex64::new(1.0, -1.0) * if time >= 1 << 20 { 9.0 } else { 1.0 };
+    work.save("in.dada", Some("TSAMP 1"), 1, &(0..(1 << 20) + 3).map(loud).collect::<Vec<_>>());
     assert!(
         work.exits(0, "convert in.dada --output-bits 8 -o out.dada")
             .1

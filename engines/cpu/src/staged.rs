@@ -202,7 +202,7 @@ struct StagedEngine {
 
 impl Processor for StagedEngine {
     fn process(&mut self, blocks: Blocks<'_>, probe: Option<&mut dyn Probe>) -> Result<(), EngineError> {
-        let Blocks { layout: Layout { geometry, .. }, first: first_block, count, input, output } = blocks;
+        let Blocks { layout: Layout { geometry, .. }, first: first_block, count, input, output, .. } = blocks;
         let (series, samples) = (geometry.series(), geometry.block_samples());
         let units = &mut self.units[..count * series * samples];
         let (stages, workers) = (&self.stages, &self.workers);

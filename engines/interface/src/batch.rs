@@ -69,6 +69,8 @@ pub struct Blocks<'a> {
     pub input: &'a [u8],
     /// The room for their samples.
     pub output: &'a mut [u8],
+    /// The size of the memory that `output` is part of, which tells whether it can be in a cache.
+    pub whole_output_bytes: usize,
 }
 
 /// Consecutive blocks of a stream: their new spectra on the way in, and their samples on the way out.
@@ -142,6 +144,13 @@ impl Batch {
     pub fn split(&mut self) -> Blocks<'_> {
         let (input, output) = (self.input_bytes(), self.blocks * self.layout.block_bytes());
         let (input, output) = (&self.input[..input], &mut self.output[..output]);
-        Blocks { layout: self.layout, first: self.first_block, count: self.blocks, input, output }
+        Blocks {
+            layout: self.layout,
+            first: self.first_block,
+            count: self.blocks,
+            whole_output_bytes: output.len(),
+            input,
+            output,
+        }
     }
 }

@@ -96,16 +96,27 @@ impl Study<'_> {
 
     /// The whole study, less any trials that are `known` from [`Self::share`].
     pub fn run(&self, known: &[Trial]) -> Result<Precision, Error> {
-        let short = Bench::short(*self)?;
-        let (unrounded, alone) = (short.trial(Widths::new())?, self.try_alone(&short, self.jobs(), known)?);
+        let (short, full) = (Bench::short(*self)?, Bench::full(*self)?);
+        let (unrounded, mut alone) =
+            (full.trial(Widths::new())?, self.try_alone(&short, self.jobs(), known)?);
+        for (done, &point) in (0..).zip(&self.aims.points) {
+            (self.progress)(done, self.aims.points.len() as u64);
+            while let Some(foot) = ladder(&alone, point).first().filter(|trial| !trial.is_confirmed) {
+                let confirmed = full.trial(foot.formats.clone())?;
+                alone
+                    .iter_mut()
+                    .filter(|trial| trial.formats == confirmed.formats)
+                    .for_each(|trial| trial.clone_from(&confirmed));
+            }
+        }
         let ladders: BTreeMap<_, _> =
             self.aims.points.iter().map(|&point| (point, ladder(&alone, point))).collect();
         let narrowest =
             ladders.iter().map(|(&point, ladder)| (point, ladder.first().map(|trial| trial.formats[&point])));
         let narrowest: BTreeMap<_, _> = narrowest.collect();
         let together = match &self.aims.together {
-            Some(widths) => vec![Bench::full(*self)?.trial(widths.clone())?],
-            None => self.widen(&short, ladders)?,
+            Some(widths) => vec![full.trial(widths.clone())?],
+            None => self.widen([&short, &full], ladders)?,
         };
         let is_complete = self.aims.together.is_some() || narrowest.values().all(Option::is_some);
         let level = self.aims.level_db.map_or("the best level for each format".into(), |level| {
@@ -128,14 +139,14 @@ impl Study<'_> {
     /// Starts from the foot of every ladder, and moves the point that does most harm up its own until all pass.
     fn widen(
         &self,
-        short: &Bench<'_>,
+        [short, full]: [&Bench<'_>; 2],
         mut ladders: BTreeMap<Point, Vec<&Trial>>,
     ) -> Result<Vec<Trial>, Error> {
         ladders.retain(|_, ladder| !ladder.is_empty());
         if ladders.is_empty() {
             return Ok(Vec::new());
         }
-        let (full, mut tried) = (Bench::full(*self)?, Vec::new());
+        let mut tried = Vec::new();
         loop {
             (self.progress)(tried.len() as u64, tried.len() as u64 + 2);
             let widths: Widths = ladders.values().flat_map(|ladder| ladder[0].formats.clone()).collect();

@@ -52,12 +52,12 @@ impl Point {
 /// The format of each point that is rounded.
 pub type Widths = BTreeMap<Point, NumberFormat>;
 
-/// The size of the values that have passed one site.
-#[derive(Clone, Copy, Default)]
+/// What has passed one site.
+#[derive(Default)]
 struct Reading {
     peak: f64,
-    power: f64,
-    count: usize,
+    /// Only noise is kept.
+    values: Vec<f32>,
 }
 
 fn peak(values: &[f32]) -> f64 {
@@ -69,19 +69,15 @@ fn peak(values: &[f32]) -> f64 {
 pub struct Gauge(Arc<Mutex<HashMap<Site, Reading>>>);
 
 impl Gauge {
-    /// An engine that rounds nothing, and adds what it sees to the gauge.
-    pub fn recording(&self) -> Rounded {
+    /// An engine that rounds nothing, and tells the gauge its peaks, and its values too if they are noise.
+    pub fn recording(&self, is_noise: bool) -> Rounded {
         let readings = self.0.clone();
         Rounded(Arc::new(move |site, values| {
-            let (peak, power) =
-                (peak(values), values.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>());
-            let mut readings = readings.lock().unwrap_or_else(PoisonError::into_inner);
+            let (peak, mut readings) =
+                (peak(values), readings.lock().unwrap_or_else(PoisonError::into_inner));
             let known = readings.entry(site).or_default();
-            *known = Reading {
-                peak: known.peak.max(peak),
-                power: known.power + power,
-                count: known.count + values.len(),
-            };
+            known.peak = known.peak.max(peak);
+            known.values.extend_from_slice(if is_noise { values } else { &[] });
         }))
     }
 
@@ -94,21 +90,22 @@ impl Gauge {
 
     /// An engine whose formats have the recorded RMS at `level_db`, or else each at its best level.
     pub fn at_level(&self, widths: &Widths, level_db: Option<f64>) -> Rounded {
-        self.rounding(widths, |format, reading| {
-            let rms = (reading.power / reading.count as f64).sqrt();
-            Quantiser::for_noise(format, rms, level_db.unwrap_or_else(|| format.best_level_db()))
+        self.rounding(widths, |format, Reading { values, .. }| {
+            let Some(level_db) = level_db else { return Quantiser::best_for(format, values) };
+            let power: f64 = values.iter().map(|&value| f64::from(value).powi(2)).sum();
+            Quantiser::for_noise(format, (power / values.len() as f64).sqrt(), level_db)
         })
     }
 
-    fn rounding(&self, widths: &Widths, for_data: impl Fn(NumberFormat, Reading) -> Quantiser) -> Rounded {
+    fn rounding(&self, widths: &Widths, for_data: impl Fn(NumberFormat, &Reading) -> Quantiser) -> Rounded {
         let readings = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let quantiser = |(&site, &reading): (&Site, &Reading)| {
+        let quantiser = |(&site, reading): (&Site, &Reading)| {
             let format = *widths.get(&Point::of(site))?;
             Some((
                 site,
                 (
                     format,
-                    if site == Site::Twiddles {
+                    if matches!(site, Site::Twiddles | Site::Response) {
                         Quantiser::for_peak(format, 1.0)
                     } else {
                         for_data(format, reading)

@@ -5,7 +5,7 @@ use ipfb_engine::EngineError;
 use ipfb_pipeline::Error;
 use ipfb_plan::{Cascade, Plan, Settings, SettingsError};
 use ipfb_reference::signals::gaussian_noise;
-use ipfb_signal::{Complex32, Complex64, decibels, narrow, widen};
+use ipfb_signal::{Complex32, Complex64, decibels, narrow, widen, worst};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -22,6 +22,8 @@ const NOISE_SAMPLES: usize = 1 << 17;
 pub struct Trial {
     /// The formats.
     pub formats: Widths,
+    /// Whether it had the full set of signals. The short set can only overstate a margin.
+    pub is_confirmed: bool,
     /// The impulse positions that were tried.
     pub positions: u64,
     /// The tones that were tried.
@@ -78,8 +80,10 @@ impl<'a> Bench<'a> {
             gauges: Default::default(),
             clean_noise: Vec::new(),
         };
-        let (chain, [impulses, tones, noise]) =
-            (&(bench.cascade.clone(), Plan::new(inversion)), bench.gauges.each_ref().map(Gauge::recording));
+        let (chain, [impulses, tones, noise]) = (
+            &(bench.cascade.clone(), Plan::new(inversion)),
+            std::array::from_fn(|index| bench.gauges[index].recording(index == 2)),
+        );
         bench.impulses(chain, &impulses)?;
         bench.known_tone = Some(bench.tones(chain, &tones)?.worst_max_offset).filter(|_| keeps_tone);
         bench.clean_noise = bench.noise(chain, &noise)?;
@@ -114,11 +118,11 @@ impl<'a> Bench<'a> {
 
     fn tones(&self, chain: &(Cascade, Plan), engine: &Rounded) -> Result<Spectral, EngineError> {
         self.on(chain, engine, |chains| {
-            let worst = match self.known_tone {
+            let offset = match self.known_tone {
                 Some(offset) => offset,
                 None => spectral::sweep(chains, Tones::Thorough, &Default::default())?.worst_max_offset,
             };
-            spectral::periodic(chains, self.runs / 2, worst)
+            spectral::periodic(chains, self.runs / 2, offset)
         })
     }
 
@@ -158,7 +162,15 @@ impl<'a> Bench<'a> {
             Err(error) => return Ok(Trial::unusable(formats, error.to_string())),
         };
         let (aims, [of_impulses, of_tones, of_noise]) = (self.study.aims, &self.gauges);
-        let (temporal, mut requirements) = self.impulses(chain, &of_impulses.holding_peaks(&formats))?;
+        let (mut temporal, mut requirements) = self.impulses(chain, &of_impulses.holding_peaks(&formats))?;
+        // A spur below half a step of the output rounds to nothing, but any noise would carry it through.
+        let mut before_output = formats.clone();
+        if before_output.remove(&Point::Output).is_some() {
+            let (hidden, verdicts) = self.impulses(chain, &of_impulses.holding_peaks(&before_output))?;
+            temporal.worst_max_db = worst(temporal.worst_max_db, hidden.worst_max_db);
+            temporal.worst_total_db = worst(temporal.worst_total_db, hidden.worst_total_db);
+            requirements.extend(verdicts);
+        }
         let spectral = self.tones(chain, &of_tones.holding_peaks(&formats))?;
         requirements.extend(spectral.verdicts(self.study.limits));
         let margin_db = Purity { requirements, ..Purity::default() }.margin_db();
@@ -175,6 +187,7 @@ impl<'a> Bench<'a> {
         let loss_percent = 100.0 * added / (1.0 + added);
         Ok(Trial {
             formats,
+            is_confirmed: self.known_tone.is_none(),
             positions: temporal.positions,
             tones: spectral.tones,
             impulse_max_db: temporal.worst_max_db,
@@ -196,6 +209,7 @@ impl Trial {
         let (positions, tones, passed, reason) = (0, 0, false, Some(reason));
         Self {
             formats,
+            is_confirmed: false,
             positions,
             tones,
             impulse_max_db,

@@ -12,10 +12,10 @@ use super::{
     Recipe, Rounder, Scratch, Site,
     across_channels::{AcrossChannels, Rows},
     rounded::DataRounding,
-    tiles::{ColumnTwiddles, KeptRows, Ring, RingShape, Strip, Tiling, shared},
+    tiles::{ColumnTwiddles, KeptRows, Ring, RingShape, Strip, Tiling, shared, shared_part},
 };
 use crate::{
-    lanes::{LaneFft, Lanes, Prefetcher, Sink, lane_count},
+    lanes::{LaneFft, Lanes, Prefetcher, SharedBuffer, Sink, lane_count},
     workers::Workers,
 };
 
@@ -105,7 +105,7 @@ impl<S: Simd> ThreePasses<S> {
 
 impl<S: Simd> Processor for ThreePasses<S> {
     fn process(&mut self, blocks: Blocks<'_>, _: Option<&mut dyn Probe>) -> Result<(), EngineError> {
-        let (start, Blocks { layout, first: first_block, count: blocks, input, output }) =
+        let (start, Blocks { layout, first: first_block, count: blocks, input, output, whole_output_bytes }) =
             (Instant::now(), blocks);
         let (geometry, input) = (layout.geometry, self.rounding.spectra(input));
         let bins = &mut self.bins[..2 * blocks * geometry.kept_bins() * geometry.width()];
@@ -122,7 +122,12 @@ impl<S: Simd> Processor for ThreePasses<S> {
         self.across.run(&self.workers, rows, &mut self.joined, 0);
         self.rounding.apply(Site::AfterPass(1), self.joined.rows_mut(0, blocks * geometry.kept_bins()));
         let joined = start.elapsed();
-        self.inverse.run(&self.workers, &self.joined, blocks, bytemuck::cast_slice_mut(output));
+        self.inverse.run(
+            &self.workers,
+            &self.joined,
+            blocks,
+            shared_part(whole_output_bytes, bytemuck::cast_slice_mut(output)),
+        );
         self.rounding.apply(Site::Output, [bytemuck::cast_slice_mut(output)]);
         self.times = [
             ("forward_along_time", transformed),
@@ -226,8 +231,8 @@ struct Inverse<S: Simd> {
 
 impl<S: Simd> Inverse<S> {
     #[allow(unsafe_code, reason = "threads share the output")]
-    fn run(&self, workers: &Workers<Scratch<S>>, joined: &Ring, blocks: usize, output: &mut [f32]) {
-        let (kept, output) = (self.geometry.kept_bins(), shared(output));
+    fn run(&self, workers: &Workers<Scratch<S>>, joined: &Ring, blocks: usize, output: SharedBuffer<'_>) {
+        let kept = self.geometry.kept_bins();
         workers.for_each(self.tiling.tiles() * blocks, |scratch, index| {
             let (tile, block) = (index / blocks, index % blocks);
             let (now, then) = joined.stretches((index + 1) / blocks, (index + 1) % blocks * kept, kept);

@@ -14,7 +14,12 @@ const CACHE_BYTES: usize = 8 << 20;
 
 /// Shares out a buffer that the next pass, or the caller, will read.
 pub fn shared(floats: &mut [f32]) -> SharedBuffer<'_> {
-    SharedBuffer::new(floats, size_of_val(floats) > CACHE_BYTES)
+    shared_part(size_of_val(floats), floats)
+}
+
+/// The same for part of a larger buffer.
+pub fn shared_part(whole_bytes: usize, floats: &mut [f32]) -> SharedBuffer<'_> {
+    SharedBuffer::new(floats, whole_bytes > CACHE_BYTES)
 }
 
 /// A row's columns in tiles of one vector. The row is `runs` equal runs, and no tile spans two of them.

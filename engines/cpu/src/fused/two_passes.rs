@@ -12,7 +12,7 @@ use super::{
     along_time::AlongTime,
     dual_filter::DualFilter,
     rounded::DataRounding,
-    tiles::{KeptRows, Ring, RingShape, Strip, shared},
+    tiles::{KeptRows, Ring, RingShape, Strip, shared_part},
 };
 use crate::{
     lanes::{Lanes, Prefetcher},
@@ -83,7 +83,8 @@ impl<S: Simd> TwoPasses<S> {
 impl<S: Simd> Processor for TwoPasses<S> {
     #[allow(unsafe_code, reason = "threads share the output")]
     fn process(&mut self, blocks: Blocks<'_>, _: Option<&mut dyn Probe>) -> Result<(), EngineError> {
-        let (start, Blocks { layout, first, count: blocks, input, output }) = (Instant::now(), blocks);
+        let (start, Blocks { layout, first, count: blocks, input, output, whole_output_bytes }) =
+            (Instant::now(), blocks);
         let (Layout { geometry, input: format, .. }, rows) = (layout, self.ring.shape.rows);
         let first_row = |block: usize| ((first % rows as u64) as usize + block) * geometry.hop() % rows;
         let (samples, first_new) = (self.rounding.spectra(input), first_row(0) + layout.known_spectra(first));
@@ -94,7 +95,7 @@ impl<S: Simd> Processor for TwoPasses<S> {
         let across_time = start.elapsed();
 
         let (tiling, floats) = (self.across.tiling, bytemuck::cast_slice_mut(output));
-        let output = shared(floats);
+        let output = shared_part(whole_output_bytes, floats);
         let work_values = match &self.along {
             SecondPass::Fft(along) => along.work_values(),
             SecondPass::Dual(along) => along.work_values(),
