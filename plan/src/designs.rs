@@ -1,6 +1,9 @@
 //! Designs the filters that settings ask for. The last few are kept, since each takes longer than a short inversion.
 
-use std::sync::{Mutex, PoisonError};
+use std::{
+    convert::Infallible,
+    sync::{Arc, Mutex, PoisonError},
+};
 
 use ipfb_filters::{Design, Dual, Filter, FilterError, Margin, Measurement};
 use ipfb_signal::Oversampling;
@@ -56,11 +59,11 @@ impl Settings {
 
 const REMEMBERED: usize = 4;
 
-fn remembered<K: PartialEq, V: Clone>(
+fn remembered<K: PartialEq, V: Clone, E>(
     memory: &Mutex<Vec<(K, V)>>,
     key: K,
-    design: impl FnOnce() -> Result<V, FilterError>,
-) -> Result<V, FilterError> {
+    design: impl FnOnce() -> Result<V, E>,
+) -> Result<V, E> {
     let recent = || memory.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, value)) = recent().iter().find(|(known, _)| *known == key) {
         return Ok(value.clone());
@@ -92,4 +95,13 @@ pub fn remembered_dual(
     remembered(&MEMORY, (reversed, sizes, margin, filter.clone()), || {
         Dual::design(filter, reversed, sizes, margin)
     })
+}
+
+/// [`Filter::relative_magnitudes`].
+pub fn remembered_magnitudes(filter: &Filter, period: usize, count: usize) -> Arc<[f64]> {
+    type Key = ([usize; 2], Filter);
+    static MEMORY: Mutex<Vec<(Key, Arc<[f64]>)>> = Mutex::new(Vec::new());
+    let measure = || Ok::<_, Infallible>(filter.relative_magnitudes(period, count).into());
+    let Ok(magnitudes) = remembered(&MEMORY, ([period, count], filter.clone()), measure);
+    magnitudes
 }

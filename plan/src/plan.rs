@@ -2,7 +2,7 @@ use std::f64::consts::PI;
 
 use ipfb_signal::{Complex64, phasor};
 
-use crate::{Dc, Geometry, Inversion};
+use crate::{Dc, Geometry, Inversion, designs::remembered_magnitudes};
 
 /// An inversion with every table worked out: plain data for an engine to run.
 ///
@@ -103,7 +103,7 @@ fn bin_response(inversion: &Inversion) -> Vec<Complex64> {
     let gains = inversion
         .deripple
         .as_ref()
-        .map(|filter| filter.relative_magnitudes(inversion.last_bank_channels() * kept, kept / 2 + 1));
+        .map(|filter| remembered_magnitudes(filter, inversion.last_bank_channels() * kept, kept / 2 + 1));
     let half_samples = i128::from(inversion.analysis.timing().delay.fract() != 0.0);
     let response = |i: usize| {
         let bin = i as i128 - kept as i128 / 2;

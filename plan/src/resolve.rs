@@ -7,7 +7,7 @@ use crate::{
     Analysis, Bank, Cascade, ChannelOrder, Channelizer, Dc, Designer, Geometry, Inversion, Settings,
     SettingsError, SpectralTaper, Taper, Timing, TimingSource,
     bank::{check_kept, check_step},
-    designs::remembered_filter,
+    designs::{remembered_filter, remembered_magnitudes},
     inversion::check_gain,
 };
 
@@ -382,7 +382,7 @@ pub(crate) fn check_pass_band(
     channels: usize,
     key: &'static str,
 ) -> Result<(), SettingsError> {
-    let weakest = filter.relative_magnitudes(512 * channels, 257).into_iter().fold(1.0, f64::min);
+    let weakest = remembered_magnitudes(filter, 512 * channels, 257).iter().copied().fold(1.0, f64::min);
     let level = ipfb_signal::decibels(weakest * weakest);
     let message = || {
         format!(

@@ -30,8 +30,6 @@ SHAPES: list[dict[str, Any]] = [
 
 
 def seconds(work: Callable[..., object], *arguments: Any, **keywords: Any) -> float:
-    # The first call also gets back memory that a virtual machine has returned to its host, which is very slow.
-    work(*arguments, **keywords)
     start = time.perf_counter()
     kept = work(*arguments, **keywords)
     elapsed = time.perf_counter() - start
@@ -47,17 +45,20 @@ def noise(times: int, *spectrum: int) -> Any:
 def against_bench(program: str, settings: dict[str, Any], threads: int) -> None:
     plan = ipfb.plan(**settings)
     spectra = noise(LARGE_BYTES // (16 * plan["channels_joined"]), plan["channels_joined"], 2)
-    out = ipfb.invert(spectra, **settings)
-    msamples = out.size / plan["block_samples"] * (plan["fft_length"] - 2 * plan["overlap"]) * spectra.shape[1] / 1e6
+    samples = ipfb.invert(spectra, **settings).size
+    msamples = samples / plan["block_samples"] * (plan["fft_length"] - 2 * plan["overlap"]) * spectra.shape[1] / 1e6
     command = [program, "bench", "--json", f"--threads={threads}"]
     command += [f"--{key.replace('_', '-')}={value}" for key, value in settings.items()]
     rounds = []
     for _ in range(ROUNDS):
         bench = json.loads(subprocess.check_output(command))["results"][0]["msamples_per_second"]
-        times = [seconds(ipfb.invert, spectra, out=room, threads=threads, **settings) for room in (None, out)]
+        # This also gets back memory that a virtual machine has returned to its host, which is very slow.
+        np.ones(samples, np.complex64)
+        ipfb._memory.spare.clear()
+        times = [seconds(ipfb.invert, spectra, threads=threads, **settings) for _ in ("first", "next")]
         rounds.append([bench, *(msamples / elapsed / bench for elapsed in times)])
     bench, new, reused = map(statistics.median, zip(*rounds, strict=True))
-    print(f"{settings}, {threads} threads: bench {bench:.0f} Msample/s, invert {new:.2f} of it, {reused:.2f} with out")
+    print(f"{settings}, {threads} threads: bench {bench:.0f} Msample/s, first call {new:.2f} of it, next {reused:.2f}")
 
 
 def against_numpy(oracle: dict[str, Any], preset: str, blocks: int) -> None:

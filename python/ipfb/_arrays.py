@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._memory import allocate
 from ._native import Error
 
 Samples = NDArray[np.complexfloating[Any, Any]]
-
-_CACHE_LINE = 64
 
 
 def complex_type(bits: int) -> np.dtype[Any]:
@@ -50,12 +49,10 @@ def pieces(array: NDArray[Any], dtype: np.dtype[Any], first: int, later: int) ->
 
 
 def room(shape: tuple[int, ...], bits: int, out: Samples | None = None) -> Samples:
-    """An array to be filled: `out`, or a new one that starts a cache line, which the engines write fastest."""
+    """An array to be filled: `out`, or a new one."""
     dtype = complex_type(bits)
     if out is None:
-        size = math.prod(shape) * dtype.itemsize
-        memory = np.empty(size + _CACHE_LINE, np.uint8)
-        return memory[-memory.ctypes.data % _CACHE_LINE :][:size].view(dtype).reshape(shape)
+        return allocate(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
     if not (isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, dtype) and out.flags.carray):
         raise Error(f"out must be a writable {dtype} array of shape {shape} in C order")
     return out

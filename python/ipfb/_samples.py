@@ -140,7 +140,7 @@ def invert(
             not copied. It may also be a file, the files of one observation, or a whole :class:`Recording`. A header
             then gives the settings, and ``channel_range``, ``zap_channels`` and the keywords of :func:`read_dada`
             apply too.
-        out: An array to fill, such as an earlier result. It saves the time that the system takes to clear new memory.
+        out: An array to fill, such as an earlier result or a memory map.
         **settings: A preset, or what is known of the filterbank; and any of the inversion's own.
 
     Returns:

@@ -96,12 +96,25 @@ def test_only_what_must_be_is_copied_and_a_little_at_a_time(noise, layout, most_
     assert peak < most_bytes < spectra.nbytes / 3
 
 
+def test_a_results_memory_is_used_again_only_when_no_view_of_it_is_left(noise):
+    spectra = noise(300_000, 32)
+    view = ipfb.invert(spectra, **SMALL)[1000:].real[::2]
+    kept, address = view.copy(), view.ctypes.data - 8000
+    other = ipfb.invert(2 * spectra, **SMALL)
+    assert np.array_equal(view, kept)
+    del view
+    again = ipfb.invert(2 * spectra, **SMALL)
+    assert again.ctypes.data == address
+    assert np.array_equal(again, other)
+
+
 def test_other_threads_run_during_an_inversion(noise):
     spectra, seen, state = noise(200_000, 32), [], ["before"]
     go = threading.Event()
     watcher = threading.Thread(target=lambda: (go.wait(), seen.append(state[0])))
     inverter = ipfb.Inverter(engine="reference", **SMALL)
-    native = inverter.push(spectra[:0]).size or inverter._native
+    inverter.push(spectra[:0])
+    native = inverter._native
     room = np.empty(16 * native.samples_from(len(spectra)), np.uint8)
     interval = sys.getswitchinterval()
     watcher.start()
