@@ -9,6 +9,21 @@ _Bytes: TypeAlias = NDArray[np.uint8]
 _Path: TypeAlias = str | PathLike[str]
 _Files: TypeAlias = tuple[Sequence[_Path], Sequence[_Path], bool, bool]
 
+__all__ = [
+    "VERSION",
+    "Arguments",
+    "Channelizer",
+    "Error",
+    "FileInverter",
+    "FileReader",
+    "Inverter",
+    "Report",
+    "design",
+    "plan",
+    "purity",
+    "verify",
+]
+
 VERSION: str
 
 class Error(ValueError): ...

@@ -122,6 +122,8 @@ impl From<NumberFormat> for String {
 pub struct Quantiser {
     format: NumberFormat,
     gain: f64,
+    /// 1/gain.
+    unit: f64,
     largest: f64,
     /// A float's least normal value, and the step between those from 1 to 2.
     float_steps: [f64; 2],
@@ -136,12 +138,9 @@ impl Quantiser {
                 (gain.log2().floor().exp2(), [2f64.powi(1 - bias(exponent)), 0.5f64.powi(mantissa.into())])
             }
         };
-        Self {
-            format,
-            gain: if gain.is_finite() { gain } else { 1.0 },
-            largest: format.largest(),
-            float_steps,
-        }
+        // Nothing but zeros has no size to scale by.
+        let gain = if gain.is_finite() { gain } else { 1.0 };
+        Self { format, gain, unit: gain.recip(), largest: format.largest(), float_steps }
     }
 
     /// One that just holds `peak`.
@@ -197,7 +196,7 @@ impl Quantiser {
                 value + shifter - shifter
             }
         };
-        rounded / self.gain
+        rounded * self.unit
     }
 
     /// Rounds every value.

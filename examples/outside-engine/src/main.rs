@@ -5,7 +5,9 @@ use std::{error::Error, process::ExitCode, sync::Arc};
 use ipfb::{
     Options, Settings,
     cases::{self, Conditions, Suite},
-    engine::{Blocking, Blocks, Engine, EngineError, EngineFactory, Footprint, History, Platform, Probe, Processor},
+    engine::{
+        Blocking, Blocks, Engine, EngineError, EngineFactory, Footprint, History, Platform, Probe, Processor,
+    },
     plan::Plan,
     plots::tables,
     signal::{Complex64, SampleFormat},
@@ -54,10 +56,13 @@ impl Stages {
     fn invert(&self, sample: impl Fn(usize, usize) -> Complex64) -> impl Iterator<Item = Complex64> {
         let (plan, geometry, mut stitched) = (&self.plan, self.plan.geometry, Vec::new());
         for (channel, phase) in plan.channel_phases.iter().enumerate() {
-            let mut bins: Vec<_> = (0..).zip(&plan.taper).map(|(time, weight)| sample(time, channel) * weight).collect();
+            let mut bins: Vec<_> =
+                (0..).zip(&plan.taper).map(|(time, weight)| sample(time, channel) * weight).collect();
             self.forward.process(&mut bins);
             bins.rotate_right(geometry.kept_bins() / 2);
-            stitched.extend(bins.iter().zip(&plan.bin_response).map(|(bin, weight)| bin * weight * phase * plan.scale));
+            stitched.extend(
+                bins.iter().zip(&plan.bin_response).map(|(bin, weight)| bin * weight * phase * plan.scale),
+            );
         }
         stitched.rotate_left(plan.dc_bin);
         self.inverse.process(&mut stitched);
@@ -78,9 +83,12 @@ impl Processor for Worker {
             for (block, output) in blocks.output.chunks_mut(layout.block_bytes()).enumerate() {
                 for series in 0..geometry.series() {
                     let samples = self.stages.invert(|time, channel| {
-                        layout.input.get(spectra.get(block * geometry.hop() + time), geometry.column(series, channel))
+                        layout
+                            .input
+                            .get(spectra.get(block * geometry.hop() + time), geometry.column(series, channel))
                     });
-                    let places = bytemuck::cast_slice_mut(output)[series..].iter_mut().step_by(geometry.series());
+                    let places =
+                        bytemuck::cast_slice_mut(output)[series..].iter_mut().step_by(geometry.series());
                     places.zip(samples).for_each(|(place, sample): (&mut Complex64, _)| *place = sample);
                 }
             }

@@ -152,8 +152,9 @@ impl Study<'_> {
             let widths: Widths = ladders.values().flat_map(|ladder| ladder[0].formats.clone()).collect();
             let trial = short.trial(widths.clone())?;
             let trial = if trial.passed { full.trial(widths)? } else { trial };
-            let is_impure = trial.margin_db < self.aims.margin_db;
-            let harm = |alone: &Trial| if is_impure { -alone.margin_db } else { alone.loss_percent };
+            let weakest = trial.margins_db.iter().min_by(|a, b| a.1.total_cmp(b.1));
+            let broken = weakest.filter(|(_, margin)| **margin < self.aims.margin_db).map(|(id, _)| id);
+            let harm = |alone: &Trial| broken.map_or(alone.loss_percent, |id| -alone.margins_db[id]);
             let widenable = ladders.values_mut().filter(|ladder| ladder.len() > 1 && !trial.passed);
             let worst = widenable.max_by(|a, b| harm(a[0]).total_cmp(&harm(b[0])));
             tried.push(trial);

@@ -1,5 +1,7 @@
 //! Measures the chain with one set of formats. Rounding is not linear, so every impulse and tone is sent alone.
 
+use std::collections::BTreeMap;
+
 use ipfb_cpu::Rounded;
 use ipfb_engine::EngineError;
 use ipfb_pipeline::Error;
@@ -34,7 +36,9 @@ pub struct Trial {
     pub impulse_total_db: f64,
     /// A tone's largest spur.
     pub tone_max_db: f64,
-    /// The smallest margin of any requirement.
+    /// The margin of each requirement.
+    pub margins_db: BTreeMap<String, f64>,
+    /// The smallest of those.
     pub margin_db: f64,
     /// The power that rounding adds to noise, relative to that noise.
     pub noise_db: f64,
@@ -173,6 +177,11 @@ impl<'a> Bench<'a> {
         }
         let spectral = self.tones(chain, &of_tones.holding_peaks(&formats))?;
         requirements.extend(spectral.verdicts(self.study.limits));
+        let mut margins_db = BTreeMap::new();
+        for verdict in &requirements {
+            let margin = margins_db.entry(verdict.id.clone()).or_insert(f64::INFINITY);
+            *margin = -worst(-*margin, -verdict.margin_db);
+        }
         let margin_db = Purity { requirements, ..Purity::default() }.margin_db();
 
         // A dual of other taps can have another length, and so another start.
@@ -193,6 +202,7 @@ impl<'a> Bench<'a> {
             impulse_max_db: temporal.worst_max_db,
             impulse_total_db: temporal.worst_total_db,
             tone_max_db: spectral.worst_max_db,
+            margins_db,
             margin_db,
             noise_db: decibels(added),
             loss_percent,
@@ -210,6 +220,7 @@ impl Trial {
         Self {
             formats,
             is_confirmed: false,
+            margins_db: BTreeMap::new(),
             positions,
             tones,
             impulse_max_db,
