@@ -2,6 +2,7 @@
 
 mod agreement;
 mod exact;
+mod factors;
 mod oversampling;
 mod phase;
 mod quantiser;
@@ -11,6 +12,7 @@ mod stage;
 
 pub use agreement::{Agreement, Tolerance, rms};
 pub use exact::{Exact, NotANumber};
+pub use factors::{prime_factors, radices};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use oversampling::{BadOversampling, Oversampling};
 pub use phase::phasor;

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use ipfb::{
     describe_plan,
+    engines::check_available,
     formats::{Contents, OutputFile, is_standard_stream},
     pipeline::{Assembly, Axis, Destination, InvertJob, Inverted, Means, PartJob, Wanted},
     plan::{ChannelList, ChannelRange, Settings},
@@ -62,18 +63,17 @@ pub struct Invert {
 
 impl Invert {
     pub fn run(self) -> Result<bool> {
-        let (engine, mut options) = (self.engine.engine, self.engine.options()?);
+        let role = if self.dry_run { self.split.planned_role() } else { self.split.role()? };
+        let (engine, options) =
+            (self.engine.engine, role.options(&self.engine.hardware, &[self.engine.engine]));
+        check_available(&[engine], &options)?;
         let wanted = Wanted { range: self.channel_range, zapped: self.zap_channels.clone() };
         let mut job = InvertJob::new(self.input.open(Contents::Spectra)?, &self.settings, &wanted)?;
         job.check_input()?;
-        let role = if self.dry_run { self.split.planned_role() } else { self.split.role()? };
         match &role {
             Role::Whole => {}
             Role::Shard(shard) => job.restrict(*shard, self.shard_by)?,
-            Role::Rank(ranks) => {
-                job.restrict(ranks.shard, self.shard_by)?;
-                options = ranks.options(&self.engine.hardware, &[engine]);
-            }
+            Role::Rank(ranks) => job.restrict(ranks.shard, self.shard_by)?,
         }
         if !matches!(&role, Role::Rank(ranks) if !ranks.is_leader()) {
             job.assumptions.iter().for_each(|assumption| note(format_args!("assuming that {assumption}")));

@@ -97,10 +97,9 @@ impl Precision {
 
     pub fn run(self) -> Result<bool> {
         let (goal, job) = (Goal::Precision(self.aims()?), self.judged.job(&self.settings, Keys::default())?);
-        engines::check_available(&[], &self.hardware.options())?;
         Task { goal, jobs: vec![job], engines: vec![engines::DEFAULT] }.run(
             &self.split,
-            &self.hardware,
+            (&self.hardware, &[]),
             self.results,
         )
     }

@@ -78,18 +78,21 @@ impl Purity {
         let sweeps = sweeps.into_iter().find_map(|(wanted, sweeps)| wanted.then_some(sweeps));
         let keys =
             Keys { sweeps, positions: self.positions, seed: self.seed.map(u64::from), ..Keys::default() };
-        let (job, engine, options) =
-            (self.judged.job(&self.settings, keys)?, self.engine.engine, &self.engine.options()?);
+        let (job, engine) = (self.judged.job(&self.settings, keys)?, self.engine.engine);
         if self.dry_run {
             describe(
-                &describe_plan(&job.plan, engine, &Driver::footprint(engine, &job.plan, options)?),
+                &describe_plan(
+                    &job.plan,
+                    engine,
+                    &Driver::footprint(engine, &job.plan, &self.engine.options()?)?,
+                ),
                 self.results.json,
             )?;
             return Ok(true);
         }
         Task { goal: Goal::Purity, jobs: vec![job], engines: vec![engine] }.run(
             &self.split,
-            &self.engine.hardware,
+            (&self.engine.hardware, &[engine]),
             self.results,
         )
     }

@@ -44,14 +44,19 @@ pub struct Verify {
 impl Verify {
     pub fn run(self) -> Result<bool> {
         let jobs = cases::select(&self.cases, &self.only, &self.settings)?;
-        self.engines.options()?;
-        let engines = if self.engines.named.is_empty() { engines::ALL.to_vec() } else { self.engines.named };
+        let engines =
+            if self.engines.named.is_empty() { engines::ALL.to_vec() } else { self.engines.named.clone() };
         let suite = Suite::new(&jobs, &engines)?;
         if self.dry_run {
+            self.engines.options()?;
             suite.names().try_for_each(say)?;
             return Ok(true);
         }
-        Task { goal: Goal::Verify, jobs, engines }.run(&self.split, &self.engines.hardware, self.results)
+        Task { goal: Goal::Verify, jobs, engines }.run(
+            &self.split,
+            (&self.engines.hardware, &self.engines.named),
+            self.results,
+        )
     }
 }
 

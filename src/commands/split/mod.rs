@@ -7,9 +7,10 @@ pub mod task;
 
 use anyhow::Result;
 use clap::Args;
-use ipfb::signal::Shard;
+use ipfb::{Options, signal::Shard};
 
 use self::ranks::Ranks;
+use super::flags::{Engine, Hardware};
 
 pub const SPLIT: &str = "Many machines";
 
@@ -28,6 +29,13 @@ pub enum Role {
     Whole,
     Shard(Shard),
     Rank(Ranks),
+}
+
+impl Role {
+    /// How `engines` run here. A rank has its own device, and must not open another's.
+    pub fn options(&self, hardware: &Hardware, engines: &[Engine]) -> Options {
+        if let Self::Rank(ranks) = self { ranks.options(hardware, engines) } else { hardware.options() }
+    }
 }
 
 impl Split {

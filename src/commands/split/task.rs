@@ -182,25 +182,30 @@ impl Task {
         results.check()
     }
 
-    /// Does this process's share of the task.
-    pub fn run(&self, split: &Split, hardware: &Hardware, mut results: Results) -> Result<bool> {
-        match split.role()? {
-            Role::Whole => {
-                self.prepare(&mut results)?;
-                self.finish((Share::default(), Machine::this()), &hardware.options(), &results)
-            }
-            Role::Shard(shard) => self.write_part(shard, &hardware.options(), &results),
+    /// Does this process's share of the task, if the engines that the user `named` can run on its device.
+    pub fn run(
+        &self,
+        split: &Split,
+        (hardware, named): (&Hardware, &[Engine]),
+        mut results: Results,
+    ) -> Result<bool> {
+        let role = split.role()?;
+        let options = &role.options(hardware, &self.engines);
+        engines::check_available(named, options)?;
+        let known = match role {
+            Role::Shard(shard) => return self.write_part(shard, options, &results),
+            Role::Whole => self.prepare(&mut results).map(|()| Vec::new())?,
             Role::Rank(ranks) => {
                 ranks.agree(self.request()?)?;
                 if ranks.is_leader() {
                     self.prepare(&mut results)?;
                 }
-                let options = ranks.options(hardware, &self.engines);
-                let share = self.share(ranks.shard, &options, &Bar::new("measuring"))?;
+                let share = self.share(ranks.shard, options, &Bar::new("measuring"))?;
                 let Some(shares) = ranks.finish(share)? else { return Ok(true) };
-                self.finish((shares.into_iter().collect(), Machine::this()), &options, &results)
+                shares
             }
-        }
+        };
+        self.finish((known.into_iter().collect(), Machine::this()), options, &results)
     }
 
     fn write_part(&self, shard: Shard, options: &Options, results: &Results) -> Result<bool> {

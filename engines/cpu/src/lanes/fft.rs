@@ -4,28 +4,9 @@ use fearless_simd::Simd;
 
 use super::{Context, Ends, InPlace, Lanes, Leg, Pass, pass::LARGEST_UNROLLED};
 
-/// Few radices whose product is `length`, largest first. One has none.
-pub fn radices(mut length: usize) -> Vec<usize> {
-    let mut primes = Vec::new();
-    for factor in 2..=length.isqrt() {
-        while length.is_multiple_of(factor) {
-            primes.push(factor);
-            length /= factor;
-        }
-    }
-    primes.extend((length > 1).then_some(length));
-    let spread = |count: usize| {
-        let mut radices = vec![1; count];
-        for prime in primes.iter().rev() {
-            *radices
-                .iter_mut()
-                .min()
-                .filter(|radix| **radix == 1 || **radix * prime <= LARGEST_UNROLLED)? *= prime;
-        }
-        radices.sort_by(|a, b| b.cmp(a));
-        Some(radices)
-    };
-    (0..=primes.len()).find_map(spread).expect("each prime can be a radix")
+/// The radices of a transform in lanes.
+pub fn radices(length: usize) -> Vec<usize> {
+    ipfb_signal::radices(length, LARGEST_UNROLLED)
 }
 
 /// A pass for each of `radices`, above digits that span `below`.
@@ -129,18 +110,5 @@ impl<S: Simd, K: Sink<S>> Ends<S> for Unscramble<'_, S, K> {
     #[inline(always)]
     fn store(&mut self, leg: Leg, value: Lanes<S>) {
         self.sink.store(self.first_bins[leg.upper] + leg.digit * self.first_bins.len(), value);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn radices_are_few_and_even() {
-        assert_eq!(radices(256), [8, 8, 4]);
-        assert_eq!(radices(216), [6, 6, 6]);
-        assert_eq!(radices(2 * 419), [419, 2]);
-        assert!(radices(1).is_empty());
     }
 }

@@ -1,7 +1,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use cudarc::driver::{result, sys};
-use ipfb_engine::Batch;
+use ipfb_engine::{Batch, Blocks};
 
 use super::{Address, Doing, Result};
 
@@ -122,7 +122,7 @@ impl Stream {
         work: impl FnOnce(&Self) -> Result<()>,
     ) -> Result<()> {
         let returned = Event::new()?;
-        let ipfb_engine::Blocks { input: spectra, output: samples, .. } = batch.split();
+        let Blocks { input: spectra, output: samples, .. } = batch.split();
         let (input, output) = (input.holding(spectra.len()), output.holding(samples.len()));
         // SAFETY: the batch's buffers are on the heap, and stay untouched until both copies are done: it is
         // either held until `returned`, or dropped after both streams have finished.

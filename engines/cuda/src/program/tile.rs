@@ -1,7 +1,7 @@
 //! Shapes the tiles of `kernels/transform.cuh`.
 
 use ipfb_plan::Plan;
-use ipfb_signal::{Complex32, SampleFormat, narrow, phasor};
+use ipfb_signal::{Complex32, SampleFormat, narrow, phasor, prime_factors};
 
 use super::{Kernel, Limits, Operand, Program};
 
@@ -57,31 +57,12 @@ impl Tuning {
     };
 }
 
-/// The prime factors of `length`, largest first, if every one has a butterfly.
-pub(super) fn primes(mut length: usize) -> Option<Vec<usize>> {
-    let mut primes = Vec::new();
-    for factor in 2..=MAX_PRIME {
-        while length.is_multiple_of(factor) {
-            primes.insert(0, factor);
-            length /= factor;
-        }
-    }
-    (length == 1).then_some(primes)
-}
-
-/// The fewest radices whose product is `length`, as even as they come, largest first. One has none.
+/// The radices of a transform, if every one has a butterfly.
 pub(super) fn radices(length: usize, largest: usize) -> Option<Vec<usize>> {
-    let primes = primes(length)?;
-    (0..=primes.len()).find_map(|count| {
-        let mut radices = vec![1; count];
-        for prime in &primes {
-            let smallest =
-                radices.iter_mut().min().filter(|radix| **radix == 1 || **radix * prime <= largest)?;
-            *smallest *= prime;
-        }
-        radices.sort_by(|a, b| b.cmp(a));
-        Some(radices)
-    })
+    prime_factors(length)
+        .iter()
+        .all(|&prime| prime <= MAX_PRIME)
+        .then(|| ipfb_signal::radices(length, largest))
 }
 
 /// Columns that are transformed together.
@@ -123,7 +104,7 @@ impl Tile {
         }
         let (length, largest) = (radices.iter().product::<usize>(), *radices.iter().max()?);
         // An odd butterfly holds its inputs and its outputs at once.
-        let largest_prime = primes(length)?.first().copied().unwrap_or(1);
+        let largest_prime = prime_factors(length).first().copied().unwrap_or(1);
         let registers =
             tuning.registers.max(3 * largest + 16).max(5 * largest_prime + 24).next_multiple_of(8);
         let most_threads = tuning.threads.min(1 << (REGISTERS_PER_MULTIPROCESSOR / registers).ilog2());
@@ -173,19 +154,5 @@ impl Program {
             table.extend((0..length).map(|i| narrow(phasor(sign * (i / span) * (i % span), length))));
         }
         self.add_table(table.len(), move |_| table.clone())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn radices_are_few_and_even() {
-        assert_eq!(radices(2048, 16), Some(vec![16, 16, 8]));
-        assert_eq!(radices(216, 16), Some(vec![6, 6, 6]));
-        assert_eq!(radices(3700, 16), Some(vec![37, 10, 10]));
-        assert_eq!(radices(1, 16), Some(vec![]));
-        assert_eq!(radices(41, 16), None);
     }
 }
