@@ -11,7 +11,6 @@ use crate::{Driver, Error, output::TOO_LARGE};
 /// An inversion that takes spectra in pieces of any length. Its output does not depend on where they are cut.
 pub struct Stream {
     driver: Driver,
-    next_block: u64,
     /// The new spectra of the next block, so far.
     held: Pages<u8>,
     held_bytes: usize,
@@ -23,7 +22,7 @@ impl Stream {
     pub fn new(engine: &dyn EngineFactory, plan: &Plan, options: &Options) -> Result<Self, Error> {
         let driver = Driver::new(engine, plan, options)?;
         let held = Pages::new(driver.layout().new_bytes(0, 1))?;
-        Ok(Self { driver, next_block: 0, held, held_bytes: 0, spectra_seen: 0 })
+        Ok(Self { driver, held, held_bytes: 0, spectra_seen: 0 })
     }
 
     /// The sizes and formats.
@@ -34,7 +33,8 @@ impl Stream {
     /// The output's time samples that this many more spectra would complete.
     pub fn samples_from(&self, spectra: usize) -> usize {
         let geometry = self.layout().geometry;
-        (geometry.blocks_in(self.spectra_seen + spectra as u64) - self.next_block) as usize
+        (geometry.blocks_in(self.spectra_seen + spectra as u64) - geometry.blocks_in(self.spectra_seen))
+            as usize
             * geometry.block_samples()
     }
 
@@ -67,7 +67,7 @@ impl Stream {
         // An empty slice need not be aligned.
         let pushed = if spectra.is_empty() { Ok(()) } else { self.try_push(spectra, samples) };
         if pushed.is_err() {
-            (self.next_block, self.held_bytes, self.spectra_seen) = (0, 0, 0);
+            (self.held_bytes, self.spectra_seen) = (0, 0);
         }
         pushed
     }
@@ -86,25 +86,26 @@ impl Stream {
             let first_time = first_time + (from / layout.spectrum_bytes()) as u64;
             input_shape(layout).check_finite(&all[from..to], first_time).map_err(FormatError::in_memory)
         };
+        let mut next_block = layout.geometry.blocks_in(self.spectra_seen);
         self.spectra_seen += count as u64;
         while blocks > 0 {
             let count = if self.held_bytes > 0 { 1 } else { blocks };
-            let needed = layout.new_bytes(self.next_block, count);
+            let needed = layout.new_bytes(next_block, count);
             let mut input = spectra.split_off(..needed - self.held_bytes).expect("the blocks are whole");
             if self.held_bytes > 0 {
                 self.held[std::mem::take(&mut self.held_bytes)..needed].copy_from_slice(input);
                 input = &self.held[..needed];
             }
             let output = samples.split_off_mut(..count * layout.block_bytes()).expect("there is room");
-            self.driver.invert_bytes(self.next_block, input, output, None)?;
+            self.driver.invert_bytes(next_block, input, output, None)?;
             if layout.input.is_float() && is_spoilt(layout, output) {
                 check_input(0, all.len())?;
                 return Err(FormatError::in_memory(TOO_LARGE).into());
             }
-            (self.next_block, blocks) = (self.next_block + count as u64, blocks - count);
+            (next_block, blocks) = (next_block + count as u64, blocks - count);
         }
         // These will reach only later blocks, by which time they could no longer be named.
-        let kept = spectra.len() + layout.known_spectra(self.next_block) * layout.spectrum_bytes();
+        let kept = spectra.len() + layout.known_spectra(next_block) * layout.spectrum_bytes();
         check_input(all.len().saturating_sub(kept), all.len())?;
         self.held[self.held_bytes..][..spectra.len()].copy_from_slice(spectra);
         self.held_bytes += spectra.len();

@@ -33,20 +33,6 @@ impl fmt::Display for ChannelRange {
     }
 }
 
-impl TryFrom<String> for ChannelRange {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<ChannelRange> for String {
-    fn from(range: ChannelRange) -> Self {
-        range.to_string()
-    }
-}
-
 /// Ranges with commas between them, such as `3,10-12`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -73,16 +59,10 @@ impl FromStr for ChannelList {
     }
 }
 
-impl TryFrom<String> for ChannelList {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
+impl fmt::Display for ChannelList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.iter().map(ChannelRange::to_string).collect::<Vec<_>>().join(","))
     }
 }
 
-impl From<ChannelList> for String {
-    fn from(list: ChannelList) -> Self {
-        list.0.iter().map(ChannelRange::to_string).collect::<Vec<_>>().join(",")
-    }
-}
+ipfb_signal::stored_as_text!(ChannelRange, ChannelList);

@@ -1,7 +1,6 @@
 //! Resolves the settings of the dual-filter method, and refuses it wherever it would not be exact.
 
 use ipfb_filters::{Dual, Filter, Margin};
-use ipfb_signal::Oversampling;
 
 use crate::{
     Analysis, Channelizer, Geometry, Inversion, Method, Settings, SettingsError, SpectralTaper,
@@ -9,7 +8,7 @@ use crate::{
 };
 
 /// About 10 dB above the rounding error of single precision.
-pub const DEFAULT_TARGET_DB: f64 = -125.0;
+const DEFAULT_TARGET_DB: f64 = -125.0;
 
 /// A block holds a multiple of this many periods of ν spectra, so that an engine can work on several at once.
 pub const DUAL_PERIODS: usize = 4;
@@ -110,7 +109,7 @@ impl Settings {
             .map_err(|error| SettingsError::new(key, format!("{error}, or use --method fft")))?;
         // The last spectra of `mid` have wrapped round, and must reach no output.
         let wrapped = if is_mid { crate::bank::mid_shift(&filter, step) } else { 0 };
-        let geometry = block(fft.geometry, &dual, oversampling, wrapped).checked()?;
+        let geometry = block(fft.geometry, &dual, wrapped).checked()?;
         Ok(Inversion { geometry, taper_edge: 0, deripple: None, dual: Some(dual), ..fft })
     }
 
@@ -121,9 +120,9 @@ impl Settings {
 }
 
 /// A block whose ends cover the filter's reach.
-fn block(geometry: Geometry, dual: &Dual, oversampling: Oversampling, wrapped: usize) -> Geometry {
+fn block(geometry: Geometry, dual: &Dual, wrapped: usize) -> Geometry {
     let reach = dual.centre.max(dual.filter.taps().len() as f64 - dual.centre).ceil() as usize;
-    let (nu, step) = (oversampling.numerator(), oversampling.critical(geometry.channels));
+    let (nu, step) = (geometry.oversampling.numerator(), geometry.oversampling.critical(geometry.channels));
     let overlap = (reach.div_ceil(step) + 1 + wrapped).next_multiple_of(nu);
     Geometry { fft_length: LEAST_HOP.next_multiple_of(DUAL_PERIODS * nu) + 2 * overlap, overlap, ..geometry }
 }

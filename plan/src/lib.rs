@@ -25,7 +25,7 @@ pub use channel_list::{ChannelList, ChannelRange};
 pub use choices::{ChannelOrder, Channelizer, Dc, Designer, FilterKind, Method, SpectralTaper, Taper};
 pub use dedispersion::{DISPERSION, Dedispersion};
 pub use designs::Designed;
-pub use dual::{DEFAULT_TARGET_DB, DUAL_PERIODS};
+pub use dual::DUAL_PERIODS;
 pub use geometry::{Geometry, MAX_CHANNELS, MAX_FFT_LENGTH, check_channel_count};
 pub use inversion::{Analysis, Inversion, TimingSource};
 pub use plan::Plan;

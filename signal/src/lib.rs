@@ -9,6 +9,7 @@ mod quantiser;
 mod samples;
 mod shard;
 mod stage;
+mod text;
 
 pub use agreement::{Agreement, Tolerance, rms};
 pub use exact::{Exact, NotANumber};

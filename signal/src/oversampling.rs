@@ -78,19 +78,7 @@ impl fmt::Display for Oversampling {
     }
 }
 
-impl TryFrom<String> for Oversampling {
-    type Error = BadOversampling;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl From<Oversampling> for String {
-    fn from(ratio: Oversampling) -> Self {
-        ratio.to_string()
-    }
-}
+crate::stored_as_text!(Oversampling);
 
 #[cfg(test)]
 mod tests {

@@ -103,19 +103,7 @@ impl fmt::Display for NumberFormat {
     }
 }
 
-impl TryFrom<String> for NumberFormat {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<NumberFormat> for String {
-    fn from(format: NumberFormat) -> Self {
-        format.to_string()
-    }
-}
+crate::stored_as_text!(NumberFormat);
 
 /// Scales values into a format, rounds them, and scales them back.
 #[derive(Clone, Copy, Debug)]

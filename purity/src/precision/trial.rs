@@ -61,6 +61,8 @@ pub struct Bench<'a> {
     /// For impulses, tones and noise.
     gauges: [Gauge; 3],
     clean_noise: Vec<Complex32>,
+    /// The input time of its first sample.
+    clean_start: i128,
 }
 
 impl<'a> Bench<'a> {
@@ -83,6 +85,7 @@ impl<'a> Bench<'a> {
             known_tone: None,
             gauges: Default::default(),
             clean_noise: Vec::new(),
+            clean_start: inversion.start_time(),
         };
         let (chain, [impulses, tones, noise]) = (
             &(bench.cascade.clone(), Plan::new(inversion)),
@@ -185,8 +188,7 @@ impl<'a> Bench<'a> {
         let margin_db = Purity { requirements, ..Purity::default() }.margin_db();
 
         // A dual of other taps can have another length, and so another start.
-        let unrounded = self.chain(&Widths::new())?.1.inversion;
-        let later = (chain.1.inversion.start_time() - unrounded.start_time()) as i64;
+        let later = (chain.1.inversion.start_time() - self.clean_start) as i64;
         let noise = self.noise(chain, &of_noise.at_level(&formats, aims.level_db))?;
         let [ours, theirs] = [-later, later].map(|skip| skip.max(0) as usize);
         let added = added_noise(
