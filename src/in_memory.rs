@@ -2,11 +2,12 @@
 
 use ipfb_engine::{EngineFactory, Footprint};
 use ipfb_formats::{FormatError, Shape};
+use ipfb_pipeline::Splitter;
 use ipfb_plan::Plan;
-use ipfb_signal::{Complex, Complex32, Component, SampleFormat};
+use ipfb_signal::{Complex, Component};
 use serde_json::{Value, json};
 
-use crate::{Channelizer, Error, Options, Settings, Stream, engines, pipeline};
+use crate::{Error, Options, Settings, Stream, engines};
 
 /// Complex samples at even times.
 #[derive(Clone, Debug, PartialEq)]
@@ -15,7 +16,7 @@ pub struct Samples<T = f32> {
     pub values: Vec<Complex<T>>,
     /// The channels at each time.
     pub channels: usize,
-    /// 1 or 2.
+    /// The polarisations, 1 or 2.
     pub polarisations: usize,
 }
 
@@ -41,18 +42,12 @@ impl<T: Component> Samples<T> {
 /// Splits each channel of `series` by the filterbank that the settings describe.
 pub fn channelize<T: Component>(series: &Samples<T>, settings: &Settings) -> Result<Samples, Error> {
     let shape = series.shape()?;
-    let cascade = pipeline::cascade_for(settings, shape)?;
-    shape.check_finite(bytemuck::cast_slice(&series.values), 0).map_err(FormatError::in_memory)?;
-    let values: Vec<Complex32> =
-        Channelizer::new(&cascade, shape.channels, shape.polarisations, &Options::default())?
-            .channelize(&series.values);
-    pipeline::check_no_overflow(SampleFormat::F32, bytemuck::cast_slice(&values))
-        .map_err(FormatError::in_memory)?;
-    Ok(Samples {
-        values,
-        channels: shape.channels * cascade.output_channels(),
-        polarisations: shape.polarisations,
-    })
+    let cascade = settings.cascade()?.for_input(shape)?;
+    let mut splitter = Splitter::new(&cascade, shape, engines::DEFAULT, &Options::default())?;
+    let output @ Shape { channels, polarisations, .. } = splitter.output();
+    let mut values = bytemuck::zeroed_vec(output.times as usize * output.width());
+    splitter.push_bytes(bytemuck::cast_slice(&series.values), bytemuck::cast_slice_mut(&mut values))?;
+    Ok(Samples { values, channels, polarisations })
 }
 
 /// Joins the channels of every whole block of `spectra`, on the default engine. A [`Stream`] offers more choice.
@@ -62,30 +57,30 @@ pub fn invert<T: Component>(spectra: &Samples<T>, settings: &Settings) -> Result
     let shape = spectra.shape()?;
     let inversion = settings.inversion(shape.channels, shape.polarisations)?.inversion;
     inversion.check_input_length(shape.times)?;
-    let (geometry, start) = (inversion.geometry, inversion.start_time() as i64);
-    let options = Options {
-        input: T::FORMAT,
-        stream_blocks: Some(geometry.blocks_in(shape.times)),
-        ..Options::default()
-    };
+    let geometry = inversion.geometry;
+    let start = inversion.start_time() as i64;
+    let stream_blocks = Some(geometry.blocks_in(shape.times));
+    let options = Options { input: T::FORMAT, stream_blocks, ..Options::default() };
     let values = Stream::new(engines::DEFAULT, &Plan::new(inversion), &options)?.push(&spectra.values)?;
     Ok((Samples { values, channels: geometry.groups, polarisations: geometry.polarisations }, start))
 }
 
 /// The sizes, delay, gain and memory of a plan on an engine, as `--dry-run` gives them.
 pub fn describe_plan(plan: &Plan, engine: &dyn EngineFactory, footprint: &Footprint) -> Value {
-    let (geometry, inversion, timing) = (plan.geometry, &plan.inversion, plan.inversion.analysis.timing());
-    let (dual, of_fft) = (inversion.dual.as_ref(), |value: Value| inversion.dual.is_none().then_some(value));
+    let Plan { geometry, inversion, .. } = plan;
+    let alignment = inversion.analysis.alignment();
+    let dual = inversion.dual();
+    let of_fft = |value: Value| dual.is_none().then_some(value);
     json!({
         "engine": engine.name(), "method": inversion.method(), "form": footprint.form, "channels_joined": geometry.channels,
         "output_channels": geometry.groups, "polarisations": geometry.polarisations,
         "fft_channels": inversion.analysis.channels, "channel_order": inversion.analysis.order,
         "oversampling": geometry.oversampling, "fft_length": geometry.fft_length, "overlap": geometry.overlap,
-        "kept_bins": of_fft(geometry.kept_bins().into()), "taper_edge": of_fft(inversion.taper_edge.into()),
-        "deripple": of_fft(inversion.deripple.is_some().into()), "dual_margin": dual.map(|dual| dual.margin),
+        "kept_bins": of_fft(geometry.kept_bins().into()), "taper_edge": of_fft(inversion.taper_edge().into()),
+        "deripple": of_fft(inversion.deripple().is_some().into()), "dual_margin": dual.map(|dual| dual.margin),
         "error_bound_db": dual.map(|dual| dual.error_bound_db),
-        "spectral_taper": inversion.spectral_taper, "dc": inversion.dc, "delay": timing.delay,
-        "mixer_origin": timing.mixer_origin, "gain": timing.gain, "first_spectrum": inversion.analysis.first_spectrum,
+        "spectral_taper": inversion.spectral_taper, "dc": inversion.dc, "delay": alignment.delay,
+        "mixer_origin": alignment.mixer_origin, "gain": alignment.gain, "first_spectrum": inversion.analysis.first_spectrum,
         "start_sample": i64::try_from(inversion.start_time()).ok(), "block_samples": geometry.block_samples(),
         "batch_blocks": footprint.layout.batch_blocks, "host_bytes": footprint.host_bytes,
         "device_bytes": footprint.device_bytes, "stages": 1 + usize::from(inversion.station.is_some()),

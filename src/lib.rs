@@ -20,9 +20,12 @@
 //! | work piece by piece | [`Channelizer`] and [`Stream`] |
 //! | work on files | [`pipeline::ChannelizeJob`] and [`pipeline::InvertJob`] |
 //! | judge purity | [`cases::Job::purity`] |
+//! | find the fastest block, or the fewest bits | [`cases::Job::tune`] and [`cases::Job::precision_study`] |
+//! | make a signal, and grade an inversion of it | [`cases::Generator`] and [`cases::Description::grade`] |
 //! | run cases, on your own engine too | [`cases::Suite`] and [`engine::EngineFactory`] |
 
 mod in_memory;
+pub mod task;
 
 pub use in_memory::{Samples, channelize, describe_plan, invert};
 pub use ipfb_bench as bench;
@@ -33,8 +36,9 @@ pub use ipfb_engines as engines;
 pub use ipfb_filters as filters;
 pub use ipfb_formats as formats;
 pub use ipfb_pipeline::{self as pipeline, Error, Stream};
-pub use ipfb_plan::{self as plan, Method, Preset, Settings};
+pub use ipfb_plan::{self as plan, Method};
 pub use ipfb_plots as plots;
 pub use ipfb_purity as purity;
 pub use ipfb_reference as reference;
+pub use ipfb_settings::{self as settings, Preset, Settings};
 pub use ipfb_signal as signal;

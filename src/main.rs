@@ -1,17 +1,20 @@
 //! The `ipfb` command.
 
 mod commands;
+#[allow(unsafe_code, reason = "no safe call says whether a signal is ignored")]
+mod signals;
 
 use std::{
     io::{self, Write},
     process::ExitCode,
 };
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
     bench, channelize, compare, convert, design, examples, generate, grade, info, invert, merge, precision,
-    purity, tune, verify,
+    purity, settings, tune, verify,
 };
+use ipfb::formats::{Claim, keep_inputs_claimed};
 
 /// Inverts oversampled polyphase filterbanks, and judges the result for agreement, purity and speed
 #[derive(Parser)]
@@ -62,7 +65,7 @@ enum Command {
 }
 
 fn program() -> clap::Command {
-    examples::add_to(Arguments::command())
+    examples::add_to(Arguments::command()).mut_subcommands(settings::add_flags)
 }
 
 fn completions(shell: clap_complete::Shell) -> anyhow::Result<bool> {
@@ -72,42 +75,45 @@ fn completions(shell: clap_complete::Shell) -> anyhow::Result<bool> {
     Ok(true)
 }
 
-/// The status that shells give a program that was interrupted.
-const INTERRUPTED: i32 = 130;
+/// Says whether the command's checks passed.
+fn run(matches: &ArgMatches) -> anyhow::Result<bool> {
+    let (_, flags) = matches.subcommand().expect("a command is required");
+    let settings = &settings::read(flags)?;
+    keep_inputs_claimed();
+    // No other output may share standard output with the JSON.
+    let _json = matches!(flags.try_get_one("json"), Ok(Some(true)))
+        .then(|| Claim::output("-".as_ref()))
+        .transpose()?;
+    match Arguments::from_arg_matches(matches)?.command {
+        Command::Verify(command) => command.run(settings),
+        Command::Purity(command) => command.run(settings),
+        Command::Bench(command) => command.run(settings),
+        Command::Design(command) => command.run(settings),
+        Command::Generate(command) => command.run(settings, &settings::read(flags)?),
+        Command::Channelize(command) => command.run(settings),
+        Command::Invert(command) => command.run(settings),
+        Command::Compare(command) => command.run(),
+        Command::Info(command) => command.run(settings),
+        Command::Convert(command) => command.run(settings),
+        Command::Tune(command) => command.run(settings),
+        Command::Precision(command) => command.run(settings),
+        Command::Grade(command) => command.run(settings),
+        Command::Merge(command) => command.run(),
+        Command::Completions { shell } => completions(shell),
+    }
+}
 
 fn main() -> ExitCode {
     // Without the handler an interrupt still leaves no file under its final name, so a failure here is harmless.
-    let _ = ctrlc::set_handler(|| {
-        ipfb::formats::remove_unfinished_files();
-        std::process::exit(INTERRUPTED);
-    });
-    let arguments =
-        Arguments::from_arg_matches(&program().get_matches()).unwrap_or_else(|error| error.exit());
-    let passed = match arguments.command {
-        Command::Verify(command) => command.run(),
-        Command::Purity(command) => command.run(),
-        Command::Bench(command) => command.run(),
-        Command::Design(command) => command.run(),
-        Command::Generate(command) => command.run(),
-        Command::Channelize(command) => command.run(),
-        Command::Invert(command) => command.run(),
-        Command::Compare(command) => command.run(),
-        Command::Info(command) => command.run(),
-        Command::Convert(command) => command.run(),
-        Command::Tune(command) => command.run(),
-        Command::Precision(command) => command.run(),
-        Command::Grade(command) => command.run(),
-        Command::Merge(command) => command.run(),
-        Command::Completions { shell } => completions(shell),
-    };
-    match passed {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::from(1),
+    let _ = signals::clean_up_when_stopped();
+    let matches = program().try_get_matches().map_err(settings::explain);
+    match matches.and_then(|matches| run(&matches)) {
+        Ok(passed) => ExitCode::from(u8::from(!passed)),
         Err(error) => {
             // A reader such as `head` that has seen enough needs no complaint.
             if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
             {
-                eprintln!("error: {error:#}");
+                let _ = writeln!(io::stderr(), "error: {error:#}");
             }
             ExitCode::from(2)
         }

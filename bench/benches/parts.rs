@@ -7,12 +7,14 @@ use std::{num::NonZeroUsize, time::Duration};
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{EngineError, Options};
-use ipfb_formats::{Container, Contents, OutputFile, Reader, Shape, Writer, dada::Header, taps};
-use ipfb_pipeline::Driver;
-use ipfb_plan::{Plan, Preset, Settings, SpectralTaper};
-use ipfb_purity::{Limits, Loss, Positions, Purity, Setup, Tones};
+use ipfb_filters::Design;
+use ipfb_formats::{Contents, Destination, Format, OutputFile, Reader, Shape, Sink, Source, Writer, taps};
+use ipfb_pipeline::{Driver, Study};
+use ipfb_plan::{Metadata, Plan, SpectralTaper};
+use ipfb_purity::{Limits, Loss, Positions, PurityStudy, Setup, Telescope, Tones};
 use ipfb_reference::signals::gaussian_noise;
-use ipfb_signal::{Complex32, SampleFormat, narrow};
+use ipfb_settings::{Preset, Settings};
+use ipfb_signal::{Complex32, Oversampling, SampleFormat, narrow};
 
 const PRESETS: [Preset; 3] = [Preset::SkaLow, Preset::SkaLowCbf, Preset::SkaMid];
 
@@ -28,12 +30,16 @@ fn noise(count: usize) -> Vec<Complex32> {
     gaussian_noise(1).take(count).map(narrow).collect()
 }
 
+/// The designers themselves, since settings would give a remembered result.
 fn designers(criterion: &mut Criterion) {
-    for preset in [Preset::SkaLow, Preset::SkaMid] {
-        criterion.bench_function(&format!("design/{preset}"), |bencher| {
-            bencher.iter(|| settings(preset).prototype())
-        });
-    }
+    let low = Design::SingleStage { taps_per_channel: 12 };
+    let mid = Design::TwoStage { taps_per_step: 28, stuffing: None, edge: 0.996 };
+    criterion.bench_function("design/ska-low", |bencher| {
+        bencher.iter(|| low.filter(256, Oversampling::LOW).unwrap())
+    });
+    criterion.bench_function("design/ska-mid", |bencher| {
+        bencher.iter(|| mid.filter(4096, Oversampling::MID).unwrap())
+    });
 }
 
 /// Each preset's channelizer and inversion, both counted in the channelizer's input samples.
@@ -50,7 +56,7 @@ fn chains(criterion: &mut Criterion) {
 
         let mut driver = Driver::new(ipfb_engines::DEFAULT, &Plan::new(inversion), &one_thread()).unwrap();
         let (geometry, blocks) = (driver.layout().geometry, driver.layout().batch_blocks);
-        group.throughput(Throughput::Elements((2 * blocks * geometry.hop() * bank.step()) as u64));
+        group.throughput(Throughput::Elements((2 * blocks * geometry.hop() * bank.decimation()) as u64));
         group.bench_function(format!("invert/{preset}"), |bencher| {
             bencher.iter_custom(|batches| {
                 fill(&mut driver);
@@ -95,38 +101,37 @@ fn passes(criterion: &mut Criterion) {
 }
 
 fn readers(criterion: &mut Criterion) {
-    let (folder, mut samples) = (tempfile::tempdir().unwrap(), noise(1 << 22));
-    let shape = Shape::new(1 << 13, 256, 2, SampleFormat::F32);
-    for (name, container) in
-        [("npy", Container::npy(shape, true)), ("dada", Container::Dada(Header::default()))]
-    {
-        let path = folder.path().join(name);
-        let mut writer = Writer::start(OutputFile::create(&path, false).unwrap(), container, shape).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let mut samples = noise(1 << 22);
+    let mut metadata = Metadata::new(Shape::new(1 << 13, 256, 2, SampleFormat::F32));
+    metadata.observation.sample_time = Some(1.into());
+    for kind in [false, true].map(Format::usual) {
+        let destination = Destination { path: folder.path().join(kind.ending), force: false, format: None };
+        let mut writer = Writer::create(&destination, kind, metadata.clone()).unwrap();
         writer.write(bytemuck::cast_slice(&samples)).and_then(|()| writer.finish()).unwrap();
-        criterion.bench_function(&format!("read/{name}"), |bencher| {
-            bencher.iter(|| {
-                Reader::open(&path, Contents::Spectra)
-                    .unwrap()
-                    .read_finite(bytemuck::cast_slice_mut(&mut samples))
-                    .unwrap()
-            });
-        });
+        let mut read = || {
+            Reader::open(&destination.path, Contents::Spectra)?.read(bytemuck::cast_slice_mut(&mut samples))
+        };
+        criterion
+            .bench_function(&format!("read/{}", kind.ending), |bencher| bencher.iter(|| read().unwrap()));
     }
     let path = folder.path().join("taps.txt");
-    taps::write(OutputFile::create(&path, false).unwrap(), &settings(Preset::SkaMid).bank().unwrap().filter)
-        .unwrap();
+    let filter = settings(Preset::SkaMid).cascade().unwrap().bank.filter;
+    taps::write(OutputFile::create(&path, false).unwrap(), &filter).unwrap();
     criterion.bench_function("read/taps", |bencher| bencher.iter(|| taps::read(&path, None).unwrap()));
 }
 
 fn sweeps(criterion: &mut Criterion) {
-    let settings = settings(Preset::SkaLow);
-    let ((bank, inversion), limits) =
-        (settings.chain(1).unwrap(), Limits::new(Limits::SKA, &settings).unwrap());
-    let (plan, options) = (&Plan::new(inversion), &one_thread());
+    let (cascade, inversion) = &settings(Preset::SkaLow).chain(1).unwrap();
+    let limits = Limits::new(Limits::SKA, Telescope::SkaLow, 1.08).unwrap();
+    let plan = &Plan::new(inversion.clone());
+    let engine = ipfb_engines::DEFAULT;
+    let options = &one_thread();
     let setup = Setup {
-        cascade: &bank,
+        medium: None,
+        cascade,
         plan,
-        engine: ipfb_engines::DEFAULT,
+        engine,
         options,
         loss: &Loss::default(),
         seed: 1,
@@ -136,7 +141,7 @@ fn sweeps(criterion: &mut Criterion) {
         [("impulses", Some(Positions::All), None), ("tones", None, Some(Tones::Thorough))]
     {
         criterion.bench_function(&format!("sweep/{name}"), |bencher| {
-            bencher.iter(|| Purity::sweep(&setup, &limits, positions, tones).unwrap())
+            bencher.iter(|| PurityStudy::new(&setup, &limits, positions, tones).unwrap().run().unwrap())
         });
     }
 }

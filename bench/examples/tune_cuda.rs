@@ -5,7 +5,7 @@
 
 use std::{error::Error, time::Duration};
 
-use ipfb_bench::{BANDS, Effort, PublishedShape, Timing, Workload};
+use ipfb_bench::{BANDS, Benchmark, Effort, PublishedShape, Workload};
 use ipfb_cuda::{Fused, Staged, Tuning};
 use ipfb_engine::{EngineFactory, Options};
 use ipfb_signal::SampleFormat;
@@ -49,13 +49,13 @@ fn tuning(changes: &str) -> Result<Tuning> {
 
 fn report(label: &str, engine: &dyn EngineFactory, workload: &Workload) {
     let effort = Effort { runs: 3, blocks: 1, time: Duration::ZERO };
-    let timing = match Timing::measure(engine, workload, &Options::default(), effort) {
-        Ok(timing) => timing,
+    let benchmark = match Benchmark::measure(engine, workload, &Options::default(), effort) {
+        Ok(benchmark) => benchmark,
         Err(error) => return println!("  {label}: {error}"),
     };
-    let verdict = if timing.correct { "" } else { " WRONG" };
-    print!("  {:5.0}{verdict} {label}:", timing.device_gbps.unwrap_or(f64::NAN));
-    for step in timing.steps {
+    let verdict = if benchmark.correct { "" } else { " WRONG" };
+    print!("  {:5.0}{verdict} {label}:", benchmark.device_gbps.unwrap_or(f64::NAN));
+    for step in benchmark.steps {
         print!(" {:.0} µs", 1e6 * step.seconds);
         if let Some(kernel) = step.resources {
             print!(" (r{} l{} {:.0}%)", kernel.registers, kernel.local_bytes, 100.0 * kernel.occupancy);

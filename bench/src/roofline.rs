@@ -1,10 +1,10 @@
 //! Counts an inversion's bytes and operations, and bounds its rate on a device by them.
 
-use ipfb_engine::{EngineError, Options};
+use ipfb_engine::{EngineError, Options, form};
 use ipfb_plan::Geometry;
 use serde::{Deserialize, Serialize};
 
-use crate::{Band, timing::nominal_gigabits};
+use crate::{Band, benchmark::nominal_gigabits};
 
 /// Bytes in a complex f32.
 const VALUE_BYTES: f64 = 8.0;
@@ -34,8 +34,8 @@ impl Cost {
         let along = 2.0 + forward + kept * (inverse + 12.0);
         let (bytes, operations) = match form {
             "one pass" => (new * input + output, new * across + along),
-            "two passes" => (new * (input + VALUE_BYTES) + VALUE_BYTES + output, new * across + along),
-            "three passes" => (input + 4.0 * kept * VALUE_BYTES + output, kept * across + along),
+            form::TWO_PASSES => (new * (input + VALUE_BYTES) + VALUE_BYTES + output, new * across + along),
+            form::THREE_PASSES => (input + 4.0 * kept * VALUE_BYTES + output, kept * across + along),
             // Window, FFT, stitch, a long inverse FFT in two sweeps, and discard.
             _ => (input + (3.0 + 6.0 * kept) * VALUE_BYTES + 2.0 * output, kept * (across - 6.0) + along),
         };
@@ -56,7 +56,7 @@ impl Cost {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Device {
-    /// Its name.
+    /// What tables call it.
     pub name: String,
     /// Reads plus writes, in 10⁹ bytes a second.
     pub memory_gb_per_s: f64,
@@ -70,7 +70,7 @@ pub struct Device {
 
 /// The most that a device could do for a band. No engine reaches it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Bound {
+pub struct RateBound {
     /// The device's name.
     pub device: String,
     /// The band's name.
@@ -119,7 +119,7 @@ impl Device {
     }
 
     /// One pass if a group's whole block fits the chip; else two, and one more for each transform that does not fit.
-    pub fn bound(&self, band: &Band) -> Bound {
+    pub fn bound(&self, band: &Band) -> RateBound {
         let geometry = band.inversion().geometry;
         let fits =
             |values: usize| self.on_chip_bytes.is_some_and(|bytes| VALUE_BYTES * values as f64 <= bytes);
@@ -129,14 +129,14 @@ impl Device {
         let (form, passes) = if fits(transforms[0] * geometry.fft_length) {
             ("one pass", 1)
         } else {
-            ("two passes", 2 + extra)
+            (form::TWO_PASSES, 2 + extra)
         };
         let cost = Cost::of(form, geometry, band.format().bits());
         let (gbps, limited_by) =
             self.most_gbps(Cost { bytes: cost.bytes + 2.0 * VALUE_BYTES * extra as f64, ..cost });
         let factor = gbps / nominal_gigabits(geometry, band.spectra_per_second() / geometry.hop() as f64);
         let least_watts = self.watts.map(|watts| watts / factor);
-        Bound {
+        RateBound {
             device: self.name.clone(),
             band: band.name,
             passes,
@@ -155,7 +155,7 @@ mod tests {
     #[test]
     fn two_passes_move_the_bytes_that_a_hand_count_gives() {
         // Three quarters of the spectra are new: read and write those, read all, and write 3/4 of 3/4.
-        let cost = Cost::of("two passes", PUBLISHED[0].inversion().geometry, 32);
+        let cost = Cost::of(form::TWO_PASSES, PUBLISHED[0].inversion().geometry, 32);
         assert_eq!(cost.bytes, 12.0 + 8.0 + 4.5);
     }
 

@@ -1,19 +1,19 @@
 //! The workloads of the SKA PST team's PI3 report.
 
-use ipfb_plan::{Geometry, Inversion, Settings, SettingsError};
+use ipfb_plan::{Geometry, Inversion, OverlapSave, SettingsError};
 use ipfb_signal::{Oversampling, SampleFormat};
 use serde::{Deserialize, Serialize};
 
 /// A shape whose rates were published. Each has two polarisations, at 4/3 with an overlap of 128.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PublishedShape {
-    /// Input channels.
+    /// The channels in each spectrum.
     #[serde(skip)]
     pub channels: usize,
-    /// Output channels.
+    /// The channels that those are joined into.
     #[serde(skip)]
     pub output_channels: usize,
-    /// N.
+    /// N: the spectra in a block.
     #[serde(skip)]
     pub fft_length: usize,
     /// The published CUDA engine's nominal Gb/s, on its own hardware.
@@ -44,7 +44,7 @@ pub const PUBLISHED: [PublishedShape; 12] = [
 ];
 
 impl PublishedShape {
-    /// Its inversion.
+    /// The inversion of this shape.
     pub fn inversion(&self) -> Inversion {
         Inversion::bare(Geometry {
             channels: self.channels / self.output_channels,
@@ -57,16 +57,16 @@ impl PublishedShape {
     }
 }
 
-/// A band that the pulsar timing engine must keep up with. Each has two polarisations.
+/// A band that the pulsar benchmark engine must keep up with. Each has two polarisations.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Band {
-    /// Its name.
+    /// `Low`, or SKA-Mid's number for it.
     pub name: &'static str,
     /// Its lowest frequency in MHz.
     pub lowest: f64,
-    /// Its width.
+    /// Its width in MHz.
     pub megahertz: f64,
-    /// Its channels.
+    /// The fine channels that it arrives in.
     pub channels: usize,
     /// 4/3 for SKA-Low and 8/7 for SKA-Mid.
     pub oversampling: Oversampling,
@@ -108,11 +108,9 @@ impl Band {
     /// Its inversion with dedispersion, of as many of its lowest groups as make a block of about a gigabyte.
     pub fn dedispersed(&self, dm: f64) -> Result<Inversion, SettingsError> {
         let inversion = self.inversion();
-        let group_megahertz = self.megahertz * inversion.geometry.channels as f64 / self.channels as f64;
-        let (sky_frequency, sample_time) =
-            (Some(self.lowest + group_megahertz / 2.0), Some(1.0 / group_megahertz));
-        let inversion = Settings { dm: Some(dm), sky_frequency, sample_time, ..Settings::default() }
-            .dedisperse(inversion)?;
+        let spacing = self.megahertz / self.channels as f64;
+        let sky = self.lowest + spacing * inversion.geometry.channels as f64 / 2.0;
+        let inversion = inversion.dedispersed(dm, [sky, spacing], &OverlapSave::default())?;
         let Geometry { channels, groups, polarisations, fft_length, .. } = inversion.geometry;
         Ok(inversion.of_groups(0..((1 << 27) / (channels * polarisations * fft_length)).clamp(1, groups)))
     }

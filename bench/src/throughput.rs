@@ -1,10 +1,10 @@
-//! A timing, with what it means for a band and how it compares with others.
+//! A benchmark, with what it means for a band and how it compares with others.
 
 use ipfb_plan::Geometry;
 use ipfb_signal::Oversampling;
 use serde::{Deserialize, Serialize};
 
-use crate::{Band, PublishedShape, Timing, timing::nominal_gigabits};
+use crate::{Band, Benchmark, PublishedShape, benchmark::nominal_gigabits};
 
 /// Two runs on one machine differ by this much even when each seems steady.
 const LEAST_NOISE: f64 = 0.05;
@@ -14,7 +14,7 @@ const LEAST_NOISE: f64 = 0.05;
 pub struct Throughput {
     /// What was measured.
     #[serde(flatten)]
-    pub timing: Timing,
+    pub benchmark: Benchmark,
     /// The published rates, if the shape has any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published: Option<PublishedShape>,
@@ -84,35 +84,35 @@ impl Change {
 }
 
 impl Throughput {
-    /// A row for a timing of `band`, or of no band.
-    pub fn new(timing: Timing, band: Option<&Band>) -> Self {
+    /// A row for a benchmark of `band`, or of no band.
+    pub fn new(benchmark: Benchmark, band: Option<&Band>) -> Self {
         let real_time = band.and_then(|band| {
             // If only some groups were timed, the others are taken to cost as much.
-            let geometry = Geometry { groups: band.inversion().geometry.groups, ..timing.geometry() };
-            let share = timing.output_channels as f64 / geometry.groups as f64;
+            let geometry = Geometry { groups: band.inversion().geometry.groups, ..benchmark.geometry() };
+            let share = benchmark.output_channels as f64 / geometry.groups as f64;
             let blocks_per_second = band.spectra_per_second() / geometry.hop() as f64;
             let factor = |gbps: f64| gbps / nominal_gigabits(geometry, blocks_per_second);
-            let real_time_factor = factor(timing.nominal_gbps?);
+            let real_time_factor = factor(benchmark.nominal_gbps?);
             Some(RealTime {
                 real_time_factor,
                 real_time_gbps: real_time_factor * band.input_gbps(),
-                device_real_time_factor: timing.device_gbps.map(factor),
-                units_needed: (timing.threads as f64 / real_time_factor).ceil() as usize,
-                slowest_over_deadline: timing.slowest_batch_seconds? * blocks_per_second
-                    / (share * timing.batch_blocks as f64),
-                joules_per_band_second: timing.watts.map(|watts| watts / real_time_factor),
+                device_real_time_factor: benchmark.device_gbps.map(factor),
+                units_needed: (benchmark.threads as f64 / real_time_factor).ceil() as usize,
+                slowest_over_deadline: benchmark.slowest_batch_seconds? * blocks_per_second
+                    / (share * benchmark.batch_blocks as f64),
+                joules_per_band_second: benchmark.watts.map(|watts| watts / real_time_factor),
             })
         });
-        let is_published = |shape: &&PublishedShape| shape.inversion().geometry == timing.geometry();
+        let is_published = |shape: &&PublishedShape| shape.inversion().geometry == benchmark.geometry();
         let published = crate::PUBLISHED.iter().find(is_published).copied();
-        Self { published, band: band.map(|band| band.name.into()), real_time, change: None, timing }
+        Self { published, band: band.map(|band| band.name.into()), real_time, change: None, benchmark }
     }
 
     /// The shape in a few words.
     pub fn shape(&self) -> String {
-        let Timing { channels, output_channels, fft_length, .. } = self.timing;
+        let Benchmark { channels, output_channels, fft_length, .. } = self.benchmark;
         self.band.as_ref().map_or_else(
-            || match self.timing.dual_taps {
+            || match self.benchmark.dual_taps {
                 Some(taps) => format!("{channels} to {output_channels}, dual of {taps:.0} taps"),
                 None => format!("{channels} to {output_channels}, N {fft_length}"),
             },
@@ -122,7 +122,7 @@ impl Throughput {
 
     /// Compares the rate with the one of `earlier` that timed the same work, if there is one.
     pub fn compare_with(&mut self, earlier: &[Earlier]) {
-        let now = &self.timing;
+        let now = &self.benchmark;
         let is_same = |old: &&Earlier| {
             (&*old.engine, &*old.form, old.threads, old.oversampling)
                 == (&*now.engine, &*now.form, now.threads, now.oversampling)

@@ -7,7 +7,7 @@ use ipfb_signal::{Agreement, Complex, Complex64, Component, SampleFormat, with_c
 ///
 /// The noise repeats from one block to the next, so a batch that is filled once serves a stream of any length.
 pub struct Workload {
-    /// The inversion.
+    /// What is timed.
     pub plan: Plan,
     /// How the spectra are stored.
     pub format: SampleFormat,

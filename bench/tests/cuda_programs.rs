@@ -3,9 +3,10 @@
 use std::{collections::HashSet, num::NonZeroUsize};
 
 use ipfb_bench::{BANDS, PUBLISHED};
-use ipfb_cuda::{Limits, Program, Tuning, check_compiler, compile_strictly};
+use ipfb_cuda::{DeviceLimits, Program, Tuning, check_compiler, compile_strictly};
 use ipfb_engine::Options;
-use ipfb_plan::{Inversion, Plan, Preset, Settings, SpectralTaper};
+use ipfb_plan::{Inversion, Plan, SpectralTaper};
+use ipfb_settings::{Preset, Settings};
 use ipfb_signal::SampleFormat;
 use libtest_mimic::{Arguments, Failed, Trial};
 
@@ -28,28 +29,28 @@ fn workloads() -> Vec<(String, Inversion, SampleFormat)> {
     presets.chain(published).chain(bands).collect()
 }
 
-fn programs(plan: &Plan, options: &Options, limits: Limits) -> [Program; 2] {
+fn programs(plan: &Plan, options: &Options, limits: DeviceLimits) -> [Program; 2] {
     let layout = options.layout(plan, Tuning::DEFAULT.batch_samples, SampleFormat::F32);
     [Program::fused(plan, layout, Tuning::DEFAULT, limits), Program::staged(plan, layout)]
 }
 
-fn compiles_cleanly(plan: &Plan, input: SampleFormat, limits: Limits) -> Result<(), Failed> {
+fn compiles_cleanly(plan: &Plan, input: SampleFormat, limits: DeviceLimits) -> Result<(), Failed> {
     let programs = programs(plan, &Options { input, ..Options::default() }, limits);
     let kernels: HashSet<_> = programs.iter().flat_map(Program::kernels).collect();
     Ok(kernels.into_iter().try_for_each(|kernel| compile_strictly(kernel, limits.architecture))?)
 }
 
 /// Both with the usual batch and with one whose output alone has more than 2^31 values.
-fn fits_the_limits(plan: &Plan, input: SampleFormat, limits: Limits) -> Result<(), Failed> {
+fn fits_the_limits(plan: &Plan, input: SampleFormat, limits: DeviceLimits) -> Result<(), Failed> {
     let huge = (1usize << 31) / (plan.geometry.block_samples() * plan.geometry.series()) + 1;
     for batch_blocks in [None, NonZeroUsize::new(huge)] {
         let [fused, staged] = programs(plan, &Options { input, batch_blocks, ..Options::default() }, limits);
         assert_ne!(fused.form(), "staged", "these shapes must not fall back on cuFFT");
         for program in [fused, staged] {
-            assert!(program.largest_grid() <= Limits::GRID_BLOCKS);
+            assert!(program.largest_grid() <= DeviceLimits::GRID_BLOCKS);
             assert!(batch_blocks.is_none() || program.device_bytes() > 8 << 31);
             for kernel in program.kernels() {
-                assert!(kernel.threads[0] * kernel.threads[1] <= Limits::BLOCK_THREADS, "{kernel:?}");
+                assert!(kernel.threads[0] * kernel.threads[1] <= DeviceLimits::BLOCK_THREADS, "{kernel:?}");
                 assert!(kernel.shared_bytes <= limits.shared_bytes, "{kernel:?}");
             }
         }
@@ -62,7 +63,7 @@ fn main() {
     let mut trials = Vec::new();
     for (name, inversion, input) in workloads() {
         let plan = Plan::new(inversion);
-        for limits in [Limits::SM_80, Limits::SM_90] {
+        for limits in [DeviceLimits::SM_80, DeviceLimits::SM_90] {
             let name = |check| format!("{check}::sm_{}::{name}", limits.architecture);
             let (first, second) = (plan.clone(), plan.clone());
             trials.push(Trial::test(name("limits"), move || fits_the_limits(&first, input, limits)));

@@ -7,48 +7,31 @@ use std::{
 
 use ipfb_plan::ChannelList;
 use ipfb_purity::Positions;
+use ipfb_signal::choice;
 use serde::{Deserialize, Serialize};
 
-/// What a case tests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Kind {
-    /// An engine against the f64 reference, stage by stage and end to end.
-    Agreement,
-    /// Noise through the channelizer and back.
-    RoundTrip,
-    /// Impulses and tones against limits.
-    Purity,
-    /// A pulsar's arrival time, strength and polarisation after the chain.
-    Timing,
-    /// An engine's rate.
-    Throughput,
-}
+use crate::Kind;
 
-impl std::fmt::Display for Kind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+choice! {
+    /// The sweeps of a purity case.
+    Sweeps {
+        /// Impulses alone
+        Impulses = "impulses",
+        /// Tones alone
+        Tones = "tones",
+        /// Impulses, and then tones
+        Both = "both",
     }
 }
 
-/// The sweeps of a purity case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Sweeps {
-    /// Impulses alone.
-    Impulses,
-    /// Tones alone.
-    Tones,
-    /// Both.
-    Both,
-}
-
-/// The noise of an agreement case.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Noise {
-    Gaussian,
-    Uniform,
+choice! {
+    /// The noise of an agreement case.
+    Noise {
+        /// Complex Gaussian noise of unit power
+        Gaussian = "gaussian",
+        /// Each part even on [0, 1)
+        Uniform = "uniform",
+    }
 }
 
 /// Declares [`Keys`], and the kinds that each key applies to. A key that names none applies to all.
@@ -77,7 +60,7 @@ keys! {
     expect_failure: Vec<String>;
     /// Chooses the noise or the phases.
     seed: u64, for Agreement | RoundTrip | Purity | Timing;
-    /// 1 or 2.
+    /// The polarisations, 1 or 2.
     polarisations: usize, for Agreement | RoundTrip | Throughput;
     /// The blocks of input.
     blocks: NonZeroU16, for Agreement | RoundTrip | Timing | Throughput;

@@ -2,24 +2,28 @@
 //!
 //! A file becomes one or more [`Case`]s, each of which is checked into a [`Job`]. Running a job on an engine
 //! gives an [`Outcome`], which is plain data. A [`Suite`] does that for many jobs and engines.
+//! A [`Generator`] makes test signals, and their [`Description`] grades what another implementation makes of them.
 
-mod agreement;
+mod generate;
+mod grade;
 mod job;
 mod keys;
+mod kinds;
 mod measured;
 mod outcome;
 mod parse;
-mod round_trip;
+mod search;
 mod sources;
 mod suite;
-mod throughput;
-mod timing;
 
+pub use generate::{Description, Generator, Signal, SignalSettings};
+pub use grade::{Fit, Submission};
 pub use job::{Conditions, Job};
-pub use keys::{Keys, Kind, Sweeps};
-pub use measured::Measured;
-pub use outcome::{Bound, Check, Detail, FORMAT_VERSION, Headed, Outcome, Report, Status};
+pub use keys::{Keys, Sweeps};
+pub use kinds::{Kind, timing::Profiles};
+pub use measured::{Findings, Measured};
+pub use outcome::{Bound, Check, Detail, FORMAT_VERSION, Outcome, Report, Status};
 pub use parse::{Case, CaseError, read_keys};
+pub use search::Tuning;
 pub use sources::{built_in, load, select};
-pub use suite::{Announce, Measurements, Suite};
-pub use timing::{Profiles, pulsar_of};
+pub use suite::{Suite, SuiteStudy};

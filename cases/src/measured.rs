@@ -2,6 +2,7 @@
 
 use ipfb_bench::Throughput;
 use ipfb_engine::EngineError;
+use ipfb_pipeline::Error;
 use ipfb_purity::{Curve, Limits, Purity};
 use serde::{Deserialize, Serialize};
 
@@ -49,12 +50,13 @@ impl From<WholeDetail> for Detail {
 }
 
 /// The checks of a run, and what else it measured.
-pub(crate) type Findings = (Vec<Check>, Option<Detail>);
+pub type Findings = (Vec<Check>, Option<Detail>);
 
 impl Measured {
-    pub(crate) fn new(platform: Option<String>, result: Result<Findings, EngineError>) -> Self {
-        let status = |error: &EngineError| {
-            if matches!(error, EngineError::Failed(_)) { Status::Failed } else { Status::NotRun }
+    pub(crate) fn new(platform: Option<String>, result: Result<Findings, Error>) -> Self {
+        let status = |error: &Error| match error {
+            Error::Engine(EngineError::Unavailable(_) | EngineError::Unsupported(_)) => Status::NotRun,
+            _ => Status::Failed,
         };
         let result = result.map(|(checks, detail)| (checks, detail.map(Into::into)));
         Self { platform, result: result.map_err(|error| (status(&error), error.to_string())) }

@@ -1,7 +1,7 @@
 //! Results, as plain data.
 
 use ipfb_bench::{Machine, Throughput};
-use ipfb_plan::{Bank, Geometry};
+use ipfb_plan::{Filterbank, Geometry};
 use ipfb_purity::{Limits, Purity, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ pub const FORMAT_VERSION: u32 = 1;
 pub enum Bound {
     /// No more than the limit.
     AtMost,
-    /// No less.
+    /// No less than the limit.
     AtLeast,
 }
 
@@ -25,9 +25,9 @@ pub enum Bound {
 pub struct Check {
     /// What was measured.
     pub name: String,
-    /// The value.
+    /// The value that was found.
     pub measured: f64,
-    /// Its limit.
+    /// The most or the least that it may be.
     pub limit: f64,
     /// The side that it must be on.
     pub bound: Bound,
@@ -42,23 +42,18 @@ pub struct Check {
 impl Check {
     /// Judges a measurement.
     pub fn new(name: impl Into<String>, measured: f64, bound: Bound, limit: f64, unit: &str) -> Self {
-        let mut check = Self {
-            name: name.into(),
-            measured,
-            limit,
-            bound,
-            unit: unit.into(),
-            passed: false,
-            place: String::new(),
-        };
-        check.passed = check.margin() >= 0.0;
-        check
+        let passed = if bound == Bound::AtMost { measured <= limit } else { measured >= limit };
+        Self { name: name.into(), measured, limit, bound, unit: unit.into(), passed, place: String::new() }
+    }
+
+    /// Judges a measurement that must not exceed its limit.
+    pub fn at_most(name: impl Into<String>, measured: f64, limit: f64, unit: &str) -> Self {
+        Self::new(name, measured, Bound::AtMost, limit, unit)
     }
 
     /// The check that a verdict has at least this margin.
     pub fn of_verdict(verdict: &Verdict, margin_db: f64) -> Self {
-        let check =
-            Self::new(&verdict.id, verdict.measured_db, Bound::AtMost, verdict.limit_db - margin_db, "dB");
+        let check = Self::at_most(&verdict.id, verdict.measured_db, verdict.limit_db - margin_db, "dB");
         Self { place: verdict.place.clone(), ..check }
     }
 
@@ -83,7 +78,7 @@ pub enum Status {
 }
 
 impl Status {
-    /// In words.
+    /// The verdict as tables show it.
     pub fn text(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -100,7 +95,7 @@ impl Status {
 pub enum Detail {
     /// The sweeps of a purity case.
     Purity {
-        /// Their results.
+        /// The figures and the verdicts.
         #[serde(flatten)]
         purity: Box<Purity>,
         /// What they were judged against.
@@ -108,13 +103,13 @@ pub enum Detail {
     },
     /// The profiles of a timing case, which are only plotted.
     Timing {
-        /// Them.
+        /// The folded pulses before and after the chain.
         #[serde(skip)]
         profiles: Box<Profiles>,
     },
     /// The rate of a throughput case.
     Throughput {
-        /// Its row.
+        /// Its row in a table of rates.
         throughput: Box<Throughput>,
     },
 }
@@ -149,7 +144,7 @@ pub struct Outcome {
     pub taps_sha256: Option<String>,
     /// The filterbank, for plots.
     #[serde(skip)]
-    pub bank: Option<Bank>,
+    pub bank: Option<Filterbank>,
 }
 
 /// Outcomes, with what made them.
@@ -159,23 +154,12 @@ pub struct Report {
     pub format_version: u32,
     /// The version of ipfb.
     pub version: &'static str,
-    /// The machine.
+    /// What it all ran on.
     pub machine: Machine,
     /// Whether something ran, and nothing failed.
     pub passed: bool,
     /// Each case on each engine.
     pub outcomes: Vec<Outcome>,
-}
-
-/// The keys of two things in one JSON object.
-#[derive(Serialize)]
-pub struct Headed<A, B> {
-    /// Those that come first.
-    #[serde(flatten)]
-    pub head: A,
-    /// The others.
-    #[serde(flatten)]
-    pub rest: B,
 }
 
 impl Report {
@@ -184,35 +168,25 @@ impl Report {
         let statuses = || outcomes.iter().map(|outcome| outcome.status);
         let passed = statuses().any(|status| status != Status::NotRun)
             && statuses().all(|status| status != Status::Failed);
-        Self {
-            format_version: FORMAT_VERSION,
-            version: env!("CARGO_PKG_VERSION"),
-            machine: Machine::this(),
-            passed,
-            outcomes,
-        }
+        let version = env!("CARGO_PKG_VERSION");
+        Self { format_version: FORMAT_VERSION, version, machine: Machine::this(), passed, outcomes }
     }
 
     /// What the sweeps of its first outcome found, or why they found nothing.
     pub fn purity(&self) -> Result<&Purity, CaseError> {
-        match self.outcomes.first().map(|outcome| (&outcome.detail, &outcome.reason)) {
-            Some((Some(Detail::Purity { purity, .. }), _)) => Ok(purity),
-            Some((_, Some(reason))) => Err(CaseError(reason.clone())),
-            _ => Err(CaseError("no purity case was run".into())),
+        match self.outcomes.first() {
+            Some(Outcome { detail: Some(Detail::Purity { purity, .. }), .. }) => Ok(purity),
+            first => Err(CaseError::new(
+                first.and_then(|one| one.reason.as_deref()).unwrap_or("no purity case was run"),
+            )),
         }
-    }
-
-    /// The report with the figures of its one purity case at the top.
-    pub fn headed_by<'a>(&'a self, purity: &'a Purity) -> impl Serialize + 'a {
-        Headed { head: purity, rest: self }
     }
 
     /// A report of nothing is an error, and no verdict.
     pub fn check_something_ran(&self) -> Result<(), CaseError> {
-        match self.outcomes.iter().all(|outcome| outcome.status == Status::NotRun) {
-            true => Err(CaseError("no case could run on this machine".into())),
-            false => Ok(()),
-        }
+        let reason = self.outcomes.first().and_then(|outcome| outcome.reason.as_deref()).unwrap_or_default();
+        let has_run = self.outcomes.iter().any(|outcome| outcome.status != Status::NotRun);
+        has_run.ok_or_else(|| CaseError(format!("no case could run on this machine: {reason}")))
     }
 
     /// How many outcomes have each status, in words.

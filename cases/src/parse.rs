@@ -3,7 +3,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ipfb_plan::{Settings, SettingsError};
+use ipfb_plan::SettingsError;
+use ipfb_settings::Settings;
 use toml::{Table, Value, de::DeTable};
 
 use crate::{
@@ -19,6 +20,19 @@ const MAX_CASES: usize = 1000;
 #[error("{0}")]
 pub struct CaseError(pub(crate) String);
 
+impl CaseError {
+    /// An error that has no line to blame.
+    pub fn new(message: impl ToString) -> Self {
+        Self(message.to_string())
+    }
+}
+
+impl<E: Into<ipfb_pipeline::Error>> From<E> for CaseError {
+    fn from(error: E) -> Self {
+        Self::new(error.into())
+    }
+}
+
 /// One thing to run, with every list expanded.
 #[derive(Clone, Debug)]
 pub struct Case {
@@ -28,19 +42,19 @@ pub struct Case {
     pub kind: Kind,
     /// The filterbank and its inversion.
     pub settings: Settings,
-    /// The rest.
+    /// What it says beside those settings.
     pub keys: Keys,
-    source: Source,
+    pub(crate) source: Lines,
 }
 
 /// Where each key was written.
 #[derive(Clone, Debug, Default)]
-struct Source {
+pub(crate) struct Lines {
     file: String,
     lines: BTreeMap<String, (usize, String)>,
 }
 
-impl Source {
+impl Lines {
     fn blame(&self, key: &str, message: impl std::fmt::Display) -> CaseError {
         CaseError(match self.lines.get(key) {
             Some((number, line)) => format!("{}:{number}: {message}\n{number:>4} | {line}", self.file),
@@ -53,41 +67,30 @@ impl Source {
 impl Case {
     /// A case that comes from no file.
     pub fn new(name: &str, kind: Kind, settings: Settings, keys: Keys) -> Self {
-        Self {
-            name: name.into(),
-            kind,
-            settings,
-            keys: Keys { kind: Some(kind), ..keys },
-            source: Source::default(),
-        }
+        let keys = Keys { kind: Some(kind), ..keys };
+        Self { name: name.into(), kind, settings, keys, source: Lines::default() }
     }
 
     /// Reads the cases of a file's `text`. They are called `name` unless they say otherwise.
     pub fn parse(text: &str, path: &Path, name: &str) -> Result<Vec<Self>, CaseError> {
         let file = path.display().to_string();
         let invalid = |error: toml::de::Error| CaseError(format!("{file}: {}", error.to_string().trim_end()));
-        let (spanned, table) =
-            (DeTable::parse(text).map_err(invalid)?, text.parse::<Table>().map_err(invalid)?);
+        let spanned = DeTable::parse(text).map_err(invalid)?;
+        let table = text.parse::<Table>().map_err(invalid)?;
         let line = |start: usize| {
             let number = text[..start].matches('\n').count();
             (number + 1, text.lines().nth(number).unwrap_or_default().chars().take(100).collect())
         };
         // Only keys that could be real are located, so a huge file costs no more than its first mistake.
         let keys = spanned.get_ref().keys().take(100);
-        let source = Source {
-            lines: keys.map(|key| (key.get_ref().to_string(), line(key.span().start))).collect(),
-            file,
-        };
+        let lines = keys.map(|key| (key.get_ref().to_string(), line(key.span().start))).collect();
+        let source = Lines { lines, file };
 
         let mut rows = vec![(Table::new(), Vec::new())];
         for (key, value) in table {
             let choices = choices(&key, value).map_err(|message| source.blame(&key, message))?;
-            if rows.len() * choices.len() > MAX_CASES {
-                return Err(source.blame(
-                    &key,
-                    format_args!("the lists expand into more than {MAX_CASES} cases: shorten them"),
-                ));
-            }
+            let too_many = format!("the lists expand into more than {MAX_CASES} cases: shorten them");
+            (rows.len() * choices.len() <= MAX_CASES).ok_or_else(|| source.blame(&key, too_many))?;
             let with = |(row, labels): &(Table, Vec<String>), choice: &Value| {
                 let (mut row, mut labels) = (row.clone(), labels.clone());
                 row.insert(key.clone(), choice.clone());
@@ -105,15 +108,13 @@ impl Case {
         row: Table,
         labels: &[String],
         (folder, name): (&Path, &str),
-        source: &Source,
+        source: &Lines,
     ) -> Result<Self, CaseError> {
         let (mut settings, mut keys) = split(&row);
-        let kind = keys.kind.ok_or_else(|| {
-            source.blame(
-                "kind",
-                "the key kind is missing: give agreement, round-trip, purity, timing or throughput",
-            )
-        })?;
+        let kinds = Vec::from_iter(Kind::ALL.iter().map(Kind::to_string)).join(", ");
+        let kind = keys
+            .kind
+            .ok_or_else(|| source.blame("kind", format!("the key kind is missing: give one of {kinds}")))?;
         row.keys()
             .try_for_each(|key| check_applies(key, kind).map_err(|message| source.blame(key, message)))?;
         paths(&mut settings, &mut keys).for_each(|path| *path = folder.join(&*path));
@@ -183,17 +184,11 @@ fn choices(key: &str, value: Value) -> Result<Vec<Value>, String> {
     if known().all(|known| known != key) {
         let typed = key.to_lowercase().replace('-', "_");
         let likeness = |known: &&str| strsim::jaro_winkler(known, &typed);
-        return Err(
-            match known()
-                .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
-                .filter(|best| likeness(best) > 0.8)
-            {
-                Some(best) => format!("there is no key {key}: did you mean {best}?"),
-                None => {
-                    format!("there is no key {key}: the keys are {}", known().collect::<Vec<_>>().join(", "))
-                }
-            },
-        );
+        let best = known().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        return Err(match best.filter(|best| likeness(best) > 0.8) {
+            Some(best) => format!("there is no key {key}: did you mean {best}?"),
+            None => format!("there is no key {key}: the keys are {}", Vec::from_iter(known()).join(", ")),
+        });
     }
     let choices = match value {
         Value::Array(values) if values.is_empty() => {

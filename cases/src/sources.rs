@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use ipfb_plan::Settings;
+use ipfb_settings::{Settings, Usage};
 
 use crate::{Case, CaseError, Job};
 
@@ -14,8 +14,8 @@ const MAX_CASE_BYTES: u64 = 1 << 20;
 /// The cases that come with ipfb.
 pub fn built_in() -> Vec<Case> {
     let parse = |file: &include_dir::File<'_>| {
-        let (text, name) =
-            (file.contents_utf8().expect("the cases are text"), file.path().with_extension(""));
+        let text = file.contents_utf8().expect("the cases are text");
+        let name = file.path().with_extension("");
         Case::parse(text, file.path(), &name.to_string_lossy()).expect("a test runs every built-in case")
     };
     BUILT_IN.dirs().flat_map(Dir::files).flat_map(parse).collect()
@@ -25,16 +25,14 @@ pub fn built_in() -> Vec<Case> {
 pub fn load(path: &Path) -> Result<Vec<Case>, CaseError> {
     let mut cases = Vec::new();
     gather(path, if path.is_dir() { path } else { path.parent().unwrap_or(path) }, &mut cases)?;
-    if cases.is_empty() {
-        return Err(CaseError(format!(
-            "{}: there are no .toml files here: name a case, or a folder of them",
-            path.display()
-        )));
-    }
-    Ok(cases)
+    let none =
+        || format!("{}: there are no .toml files here: name a case, or a folder of them", path.display());
+    (!cases.is_empty()).ok_or_else(|| CaseError(none())).map(|()| cases)
 }
 
 /// Checks the cases of `paths`, or the built-in ones, whose names hold any text of `only`, with `settings` put over theirs.
+///
+/// Each of those settings must have an effect on some case.
 pub fn select(paths: &[PathBuf], only: &[String], settings: &Settings) -> Result<Vec<Job>, CaseError> {
     let mut all = if paths.is_empty() { built_in() } else { Vec::new() };
     for path in paths {
@@ -44,17 +42,15 @@ pub fn select(paths: &[PathBuf], only: &[String], settings: &Settings) -> Result
     if all.is_empty() {
         return Err(CaseError(format!("no case's name holds {only:?}: --dry-run without --only lists them")));
     }
-    let job = |mut case: Case| {
-        case.settings = settings.clone().over(case.settings);
-        Job::new(case)
-    };
-    all.into_iter().map(job).collect()
+    let job = |case: Case| Job::new(Case { settings: settings.clone().over(case.settings), ..case });
+    let jobs = all.into_iter().map(job).collect::<Result<Vec<_>, _>>()?;
+    jobs.iter().fold(Usage::default(), |usage, job| usage.and(&job.usage)).check(settings)?;
+    Ok(jobs)
 }
 
 fn gather(path: &Path, root: &Path, cases: &mut Vec<Case>) -> Result<(), CaseError> {
     if !path.is_dir() {
-        let text =
-            ipfb_formats::read_text(path, MAX_CASE_BYTES).map_err(|error| CaseError(error.to_string()))?;
+        let text = ipfb_formats::read_text(path, MAX_CASE_BYTES)?;
         let name = path.strip_prefix(root).unwrap_or(path).with_extension("");
         cases.extend(Case::parse(&text, path, &name.to_string_lossy())?);
         return Ok(());

@@ -1,97 +1,87 @@
-//! Many cases on many engines, whole or in parts.
-
-use std::collections::BTreeMap;
+//! Many cases on many engines.
 
 use ipfb_engine::EngineFactory;
+use ipfb_pipeline::{Error, Study};
 use ipfb_plan::SettingsError;
-use ipfb_signal::Shard;
 
 use crate::{CaseError, Conditions, Job, Measured, Report};
 
-/// What was measured in some of a suite's runs, by their numbers.
-pub type Measurements = BTreeMap<usize, Measured>;
-
-/// Told the number of the run that is starting, how many there are, and its name.
-pub type Announce<'a> = &'a dyn Fn(u64, u64, String);
-
 /// Each job on each of the engines that it is for. An engine need not be one of ipfb's own.
-pub struct Suite<'a> {
-    runs: Vec<(&'a Job, &'a dyn EngineFactory)>,
-}
+#[derive(Clone)]
+pub struct Suite<'a>(Vec<(&'a Job, Vec<&'a dyn EngineFactory>)>);
 
 impl<'a> Suite<'a> {
     /// Checks that the engines which the cases name exist, and that there is something to run.
     pub fn new(jobs: &'a [Job], engines: &[&'a dyn EngineFactory]) -> Result<Self, CaseError> {
+        let mut runs = Vec::new();
         for job in jobs {
-            for name in job
-                .case
-                .keys
-                .engines
-                .iter()
-                .flatten()
-                .filter(|&name| engines.iter().all(|engine| engine.name() != name))
-            {
+            let named = job.case.keys.engines.iter().flatten();
+            for name in named.filter(|&name| engines.iter().all(|engine| engine.name() != name)) {
                 ipfb_engines::by_name(name)
                     .map_err(|message| job.case.blame(&SettingsError::new("engines", message)))?;
             }
+            let own: Vec<_> = engines.iter().copied().filter(|engine| job.is_for(*engine)).collect();
+            runs.extend((!own.is_empty()).then_some((job, own)));
         }
-        let pairs = jobs.iter().flat_map(|job| engines.iter().map(move |&engine| (job, engine)));
-        let runs: Vec<_> = pairs.filter(|(job, engine)| job.is_for(*engine)).collect();
-        if runs.is_empty() {
-            return Err(CaseError(
-                "none of the cases is for these engines: name one that has their method, or list it in a case's engines".into(),
-            ));
-        }
-        Ok(Self { runs })
+        let none = "none of the cases is for these engines: name one that has their method, or list it in a case's engines";
+        (!runs.is_empty()).ok_or_else(|| CaseError::new(none)).map(|()| Self(runs))
     }
 
     /// The name of each run.
     pub fn names(&self) -> impl Iterator<Item = String> {
-        (0..self.runs.len()).map(|number| self.name(number))
-    }
-
-    fn name(&self, number: usize) -> String {
-        let (job, engine) = self.runs[number];
-        format!("{} on {}", job.case.name.escape_debug(), engine.name())
-    }
-
-    fn measure(
-        &self,
-        numbers: Vec<usize>,
-        conditions: Conditions<'_>,
-        announce: Announce<'_>,
-    ) -> Measurements {
-        let measure = |(done, &number): (u64, &usize)| {
-            announce(done, numbers.len() as u64, self.name(number));
-            let (job, engine) = self.runs[number];
-            (number, job.measure(engine, conditions, &Default::default()))
-        };
-        (0..).zip(&numbers).map(measure).collect()
-    }
-
-    /// Makes one part of the runs.
-    pub fn share(&self, shard: Shard, conditions: Conditions<'_>, announce: Announce<'_>) -> Measurements {
-        // Neighbours are one case on each engine, and dealing by case gives no part all of the slowest engine's work.
-        let numbers: Vec<usize> = (0..self.runs.len()).collect();
-        let by_case = numbers.chunk_by(|&a, &b| std::ptr::eq(self.runs[a].0, self.runs[b].0));
-        self.measure(shard.deal(by_case).concat(), conditions, announce)
-    }
-
-    /// Makes every run that is not `known` from [`Self::share`], and judges them all.
-    pub fn finish(
-        &self,
-        mut known: Measurements,
-        conditions: Conditions<'_>,
-        announce: Announce<'_>,
-    ) -> Report {
-        let missing = (0..self.runs.len()).filter(|number| !known.contains_key(number)).collect();
-        known.extend(self.measure(missing, conditions, announce));
-        let runs = self.runs.iter().zip(known.into_values());
-        Report::new(runs.map(|((job, engine), measured)| job.judge(engine.name(), measured)).collect())
+        self.0.iter().flat_map(|(job, engines)| engines.iter().map(|engine| name(job, *engine)))
     }
 
     /// Makes and judges every run.
     pub fn run(&self, conditions: Conditions<'_>) -> Report {
-        self.finish(Measurements::new(), conditions, &|_, _, _| {})
+        SuiteStudy { suite: self.clone(), conditions, announce: &|_| {} }
+            .run()
+            .expect("a run that fails is an outcome")
+    }
+}
+
+fn name(job: &Job, engine: &dyn EngineFactory) -> String {
+    format!("{} on {}", job.case.name.escape_debug(), engine.name())
+}
+
+/// A suite as a study. A trial is one case on all its engines, so that no part gets all of the slowest engine's work.
+pub struct SuiteStudy<'a> {
+    /// What is run.
+    pub suite: Suite<'a>,
+    /// How. Its progress is told of the cases.
+    pub conditions: Conditions<'a>,
+    /// Told the name of each run as it starts.
+    pub announce: &'a dyn Fn(String),
+}
+
+impl Study for SuiteStudy<'_> {
+    type Trial = usize;
+    type Measurement = Vec<Measured>;
+    type Findings = Report;
+
+    fn trials(&self) -> Vec<usize> {
+        (0..self.suite.0.len()).collect()
+    }
+
+    fn measure(&mut self, trials: &[usize]) -> Result<Vec<Vec<Measured>>, Error> {
+        let measure = |(done, &trial): (u64, &usize)| {
+            let (job, engines) = &self.suite.0[trial];
+            let progress = &|_, _| (self.conditions.progress)(done, trials.len() as u64);
+            let announced = engines.iter().inspect(|engine| (self.announce)(name(job, **engine)));
+            announced.map(|engine| job.measure(*engine, Conditions { progress, ..self.conditions })).collect()
+        };
+        Ok((0..).zip(trials).map(measure).collect())
+    }
+
+    fn conclude(&mut self, measurements: Vec<Vec<Measured>>) -> Result<Report, Error> {
+        let runs = self
+            .suite
+            .0
+            .iter()
+            .flat_map(|(job, engines)| engines.iter().map(move |engine| (job, engine.name())));
+        let judged = runs
+            .zip(measurements.into_iter().flatten())
+            .map(|((job, engine), measured)| job.judge(engine, measured));
+        Ok(Report::new(judged.collect()))
     }
 }

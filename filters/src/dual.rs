@@ -32,7 +32,7 @@ pub enum Margin {
 pub struct Dual {
     /// g, for an analysis window that has been scaled to a sum of 1.
     pub filter: Filter,
-    /// A.
+    /// A: how many more taps it has at each end than the analysis filter.
     pub margin: usize,
     /// The tap of g that lies over the analysis window's centre.
     pub centre: f64,

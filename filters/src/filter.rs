@@ -39,7 +39,7 @@ impl Filter {
         Ok(Self { taps: taps.into(), sum, centre })
     }
 
-    /// h.
+    /// The taps h, in time order.
     pub fn taps(&self) -> &[f64] {
         &self.taps
     }

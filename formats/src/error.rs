@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 /// A file that cannot be read or written, with the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{message}", path.as_ref().map(|path| format!("{}: ", path.display())).unwrap_or_default())]
+#[error("{}{message}", path.as_ref().map_or_default(|path| format!("{}: ", path.display())))]
 pub struct FormatError {
     path: Option<PathBuf>,
     message: String,
@@ -21,7 +21,8 @@ impl FormatError {
 }
 
 /// Names the file that an error concerns.
-pub(crate) trait At<T> {
+pub trait At<T> {
+    /// Blames any error on the file at `path`.
     fn at(self, path: &Path) -> Result<T, FormatError>;
 }
 

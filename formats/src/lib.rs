@@ -1,54 +1,58 @@
 //! The files that ipfb reads and writes.
+//!
+//! A [`Reader`] is the [`Source`] of a recording in any [`Format`], and a [`Writer`] is the [`Sink`]. Both describe it
+//! by the same `Metadata`.
 
+mod claim;
 pub mod dada;
 mod error;
-mod heaps;
+mod format;
+mod input;
+mod integers;
 mod mat;
 mod npy;
 mod output;
-mod part;
 mod reader;
-mod recording;
 pub mod taps;
 mod writer;
 
 use std::path::Path;
 
-pub use error::FormatError;
-pub use heaps::{Dropped, PacketOrder};
-pub use output::{OutputFile, remove_unfinished_files, write_folder};
-pub use part::is_recording;
-pub use reader::{Reader, Source, Weights};
-pub use recording::{Container, Contents, Shape};
-pub use writer::Writer;
+pub use claim::{Claim, keep_inputs_claimed};
+pub use dada::Dropped;
+pub use error::{At, FormatError};
+pub use format::{Contents, Files, Format, Storage};
+pub use input::{InputFile, read_text};
+pub use ipfb_signal::Shape;
+pub use output::{OutputFile, folder_beside, remove_unfinished_files, write_folder};
+pub use reader::Reader;
+pub use writer::{Destination, Writer, Written, check_no_overflow};
+
+/// Bytes that are handled at once, where nothing else sets the size.
+pub const PIECE_BYTES: usize = 1 << 20;
+
+/// Where samples come from, as rows of `[channel][polarisation]` in time order.
+pub trait Source: Send {
+    /// The size and format of what it gives.
+    fn shape(&self) -> Shape;
+
+    /// Fills an aligned buffer with the next rows, and gives their number: fewer only at the end.
+    fn read(&mut self, rows: &mut [u8]) -> Result<usize, FormatError>;
+}
+
+/// Where samples go.
+pub trait Sink: Send {
+    /// Takes the next rows, which are aligned.
+    fn write(&mut self, rows: &[u8]) -> Result<(), FormatError>;
+}
 
 /// Whether a name stands for standard input or output.
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// Reads a text file of at most `limit` bytes, in UTF-8 or, with a byte-order mark, UTF-16.
-pub fn read_text(path: &Path, limit: u64) -> Result<String, FormatError> {
-    Ok(decode(&read_bytes(path, limit)?))
-}
-
 fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
-}
-
-fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, FormatError> {
-    use std::io::Read;
-
-    use error::At;
-
-    let mut bytes = Vec::new();
-    std::fs::File::open(path).at(path)?.take(limit + 1).read_to_end(&mut bytes).at(path)?;
-    if bytes.len() as u64 > limit {
-        let limit = ipfb_signal::human_bytes(limit as usize);
-        return Err(format!("the file is past the limit of {limit} for its kind: is it the right one?"))
-            .at(path);
-    }
-    Ok(bytes)
 }
 
 fn has_extension(path: &Path, extension: &str) -> bool {

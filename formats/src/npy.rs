@@ -2,21 +2,105 @@
 
 use std::io::Read;
 
-use ipfb_signal::SampleFormat;
+use ipfb_plan::{MAX_CHANNELS, Metadata};
+use ipfb_signal::{SampleFormat, Shape};
 use npyz::{DType, NpyFile, NpyHeader, Order, WriteOptions, WriterBuilder};
+
+use crate::{
+    Contents, Files, Format, FormatError, InputFile, Storage,
+    error::At,
+    format::{Decoder, Opened},
+    input::Payload,
+    reader::cut_short,
+};
+
+pub const FORMAT: Format = Format {
+    name: "npy",
+    ending: "npy",
+    has_metadata: false,
+    recognises: |start| start.starts_with(MAGIC),
+    open,
+    // NumPy has no complex integers.
+    stores: |format| if format.is_float() { format } else { SampleFormat::F32 },
+    header: |metadata, _| encode(metadata),
+};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// NumPy itself refuses headers of more than 10,000 bytes.
 const MAX_HEADER_BYTES: u64 = 1 << 16;
 
-/// What the header of an array of samples says.
-pub struct Array {
-    pub dimensions: Vec<u64>,
-    pub format: SampleFormat,
-    pub is_real: bool,
-    pub big_endian: bool,
-    pub fortran_order: bool,
+/// The samples of an array.
+struct Array {
+    payload: Payload,
+    is_big_endian: bool,
+    /// In Fortran order each channel of each polarisation is one run along time. This is then the next time to read.
+    next_in_runs: Option<u64>,
+}
+
+impl Decoder for Array {
+    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize), FormatError> {
+        let row_bytes = shape.stored_row_bytes();
+        let size = row_bytes / shape.width();
+        let mut counts = (rows.len() / row_bytes, 0);
+        if let Some(next) = &mut self.next_in_runs {
+            let mut run = vec![0; counts.0 * size];
+            for stored in 0..shape.width() {
+                let column = stored % shape.channels * shape.polarisations + stored / shape.channels;
+                self.payload.read_at((stored as u64 * shape.times + *next) * size as u64, &mut run)?;
+                for (row, sample) in rows.chunks_exact_mut(row_bytes).zip(run.chunks_exact(size)) {
+                    row[column * size..][..size].copy_from_slice(sample);
+                }
+            }
+            *next += counts.0 as u64;
+        } else {
+            counts = self.payload.read(rows, shape)?;
+        }
+        if self.is_big_endian {
+            rows.chunks_exact_mut(shape.format.bytes() / 2).for_each(<[u8]>::reverse);
+        }
+        Ok(counts)
+    }
+
+    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64, FormatError> {
+        self.next_in_runs = self.next_in_runs.and(Some(times));
+        self.payload.skip(times, shape)
+    }
+}
+
+fn open(mut file: InputFile, files: &Files, contents: Contents) -> Result<Opened, FormatError> {
+    let path = &file.path.clone();
+    files.check_plain().at(path)?;
+    (files.paths.len() == 1)
+        .ok_or("arrays cannot be joined, since they do not say where they belong: name one")
+        .at(path)?;
+    let header = read_header(&mut file).at(path)?;
+    let shape = shape(&header, contents).at(path)?;
+    let payload = Payload::new([file.rest()].into())?;
+    let row_bytes = shape.stored_row_bytes() as u64;
+    let next_in_runs = (header.order() == Order::Fortran).then_some(0);
+    match payload.bytes {
+        Some(bytes) if bytes / row_bytes < shape.times => Err(cut_short(bytes / row_bytes, shape)).at(path),
+        None if next_in_runs.is_some() => {
+            Err("an array in Fortran order cannot be read from a pipe: name its file").at(path)
+        }
+        bytes => Ok(Opened {
+            metadata: Metadata {
+                axes: [false, header.shape().len() > 1 + usize::from(shape.channels > 1)],
+                ..Metadata::new(shape)
+            },
+            storage: Storage {
+                is_seekable: bytes.is_some(),
+                spare_bytes: bytes.map_or(0, |bytes| bytes - shape.times * row_bytes),
+                ..Storage::default()
+            },
+            decoder: Box::new(Array {
+                payload,
+                is_big_endian: type_name(&header).starts_with('>'),
+                next_in_runs,
+            }),
+        }),
+    }
 }
 
 fn read_header(mut file: impl Read) -> Result<NpyHeader, String> {
@@ -28,13 +112,12 @@ fn read_header(mut file: impl Read) -> Result<NpyHeader, String> {
         file.by_ref().take(count).read_to_end(bytes).map_err(|error| damaged(&error))
     };
     read(MAGIC.len() as u64 + 2, &mut bytes)?;
-    let (start, length_bytes) = (bytes.len(), if bytes.get(MAGIC.len()) == Some(&1) { 2 } else { 4 });
-    read(length_bytes, &mut bytes)?;
-    let (length, start) =
-        (bytes[start..].iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte)), bytes.len());
-    if length > MAX_HEADER_BYTES {
-        return Err(damaged(&"it is too long"));
-    }
+    let version_end = bytes.len();
+    read(if bytes.get(MAGIC.len()) == Some(&1) { 2 } else { 4 }, &mut bytes)?;
+    let length = bytes[version_end..].iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
+    let start = bytes.len();
+    (bytes.starts_with(MAGIC) && length <= MAX_HEADER_BYTES)
+        .ok_or_else(|| damaged(&"its start or its length is wrong"))?;
     read(length, &mut bytes)?;
     // The parser takes exponential time on nested brackets, and does not expect sizes that overflow.
     let text = String::from_utf8_lossy(&bytes[start..]);
@@ -59,10 +142,8 @@ fn type_name(header: &NpyHeader) -> String {
     }
 }
 
-/// Reads the header of an array of samples, leaving `file` at the first sample.
-pub fn read_array(file: impl Read) -> Result<Array, String> {
-    let header = read_header(file)?;
-    let name = type_name(&header);
+fn shape(header: &NpyHeader, contents: Contents) -> Result<Shape, String> {
+    let name = type_name(header);
     let format = match &name[1..] {
         "i1" => SampleFormat::I8,
         "i2" => SampleFormat::I16,
@@ -70,13 +151,45 @@ pub fn read_array(file: impl Read) -> Result<Array, String> {
         "c16" | "f8" => SampleFormat::F64,
         _ => return Err(format!("the array's type is {name}: save it as complex64 or complex128")),
     };
-    Ok(Array {
-        dimensions: header.shape().to_vec(),
-        format,
-        is_real: !name[1..].starts_with('c'),
-        big_endian: name.starts_with('>'),
-        fortran_order: header.order() == Order::Fortran,
-    })
+    let (times, channels, polarisations) = match (header.shape(), contents) {
+        (&[times], Contents::Series | Contents::Either) => (times, 1, 1),
+        (&[times, polarisations @ 1..=2], Contents::Series | Contents::Either) => (times, 1, polarisations),
+        (&[times, channels], Contents::Spectra | Contents::Either) => (times, channels, 1),
+        (&[times, channels, polarisations @ 1..=2], _) => (times, channels, polarisations),
+        (dimensions, _) => {
+            let wanted = match contents {
+                Contents::Series => "a time series is [time] or [time, polarisation]",
+                _ => "channelized data are [time, channel] or [time, channel, polarisation]",
+            };
+            return Err(format!(
+                "the array's shape is {dimensions:?}, but {wanted}, with 1 or 2 polarisations"
+            ));
+        }
+    };
+    if !(1..=MAX_CHANNELS as u64).contains(&channels) || times == Shape::OPEN_ENDED {
+        return Err(format!(
+            "the array has {channels} channels at {times} times: time must be its first dimension"
+        ));
+    }
+    let is_real = !name[1..].starts_with('c');
+    Ok(Shape { times, channels: channels as usize, polarisations: polarisations as usize, format, is_real })
+}
+
+fn encode(Metadata { shape, axes, .. }: &Metadata) -> Result<Vec<u8>, String> {
+    shape.format.is_float().ok_or(".npy has no complex integers: write a .dada file, or floats")?;
+    let type_name =
+        format!("<{}{}", if shape.is_real { 'f' } else { 'c' }, shape.stored_row_bytes() / shape.width());
+    let sizes = [shape.channels, shape.polarisations].into_iter().zip(axes);
+    let later = sizes.filter(|&(size, &is_kept)| size > 1 || is_kept).map(|(size, _)| size as u64);
+    // The stand-in for an open end is small, so that the product of the dimensions is too.
+    Ok(header(&type_name, &Vec::from_iter([shape.times % Shape::OPEN_ENDED].into_iter().chain(later))))
+}
+
+/// Whether a file that starts so is one real vector.
+pub fn is_vector(start: &[u8]) -> bool {
+    let has_one_axis = |header: &NpyHeader| header.shape().iter().filter(|&&size| size != 1).count() <= 1;
+    start.starts_with(MAGIC)
+        && read_header(start).is_ok_and(|header| has_one_axis(&header) && !type_name(&header).contains('c'))
 }
 
 /// Reads a real array that has one long dimension.
@@ -119,7 +232,7 @@ mod tests {
         {
             let text = format!("{{'descr': '<c8', 'fortran_order': False, 'shape': {shape}}}\n");
             let file = [MAGIC, &[1, 0, text.len() as u8, 0], text.as_bytes()].concat();
-            assert!(read_array(&file[..]).is_err_and(|message| message.contains("not a plain array")));
+            assert!(read_header(&file[..]).is_err_and(|message| message.contains("not a plain array")));
         }
     }
 }

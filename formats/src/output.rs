@@ -1,15 +1,14 @@
 use std::{
-    collections::BTreeMap,
     fs::{self, File},
     io::{self, Seek, Write},
-    os::fd::AsFd,
+    os::{fd::AsFd, unix::fs::FileTypeExt},
     path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
 };
 
 use tempfile::NamedTempFile;
 
-use crate::{FormatError, error::At};
+use crate::{Claim, FormatError, error::At, is_standard_stream};
 
 /// A file that appears under its name only once it is complete.
 ///
@@ -18,6 +17,7 @@ pub struct OutputFile {
     path: PathBuf,
     replace: bool,
     target: Target,
+    _claim: Option<Claim>,
 }
 
 enum Target {
@@ -72,28 +72,37 @@ const EXISTS: &str = "the file exists: choose another name, or give --force to r
 impl OutputFile {
     /// Starts a file. An existing one is an error unless `replace` is set. `-` is standard output.
     pub fn create(path: &Path, replace: bool) -> Result<Self, FormatError> {
-        if crate::is_standard_stream(path) {
-            let stream = io::stdout().as_fd().try_clone_to_owned().at(path)?.into();
-            return Ok(Self { path: path.to_owned(), replace, target: Target::Stream(stream) });
-        }
+        let claim = Claim::output(path)?;
         // Writing through a link must change the file that it points to.
         let resolved = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let target = match fs::metadata(path) {
+            _ if is_standard_stream(path) => {
+                Target::Stream(io::stdout().as_fd().try_clone_to_owned().at(path)?.into())
+            }
             Ok(found) if found.is_dir() => return Err("this is a folder: name a file").at(path),
             Ok(found) if !found.is_file() => Target::Stream(File::options().write(true).open(path).at(path)?),
             Ok(_) if !replace => return Err(EXISTS).at(path),
-            _ => {
-                let folder =
-                    resolved.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-                Target::temporary(folder).at(path)?
-            }
+            _ => Target::temporary(folder_beside(&resolved)).at(path)?,
         };
-        Ok(Self { path: resolved, replace, target })
+        Ok(Self { path: resolved, replace, target, _claim: Some(claim) })
+    }
+
+    /// Claims a file that could be created now. A FIFO is not opened, since its reader would take that for its whole life.
+    pub fn reserve(path: &Path, replace: bool) -> Result<Claim, FormatError> {
+        if !path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
+            Self::create(path, replace)?;
+        }
+        Claim::output(path)
     }
 
     /// Starts a file that will never be committed.
     pub fn scratch(folder: &Path) -> Result<Self, FormatError> {
-        Ok(Self { path: folder.to_owned(), replace: false, target: Target::temporary(folder).at(folder)? })
+        Ok(Self {
+            path: folder.to_owned(),
+            replace: false,
+            target: Target::temporary(folder).at(folder)?,
+            _claim: None,
+        })
     }
 
     /// Where other processes can write to the file until it is committed, unless it is a stream.
@@ -150,15 +159,20 @@ pub fn write_folder(
     others: Vec<(PathBuf, Vec<u8>)>,
     replace: bool,
 ) -> Result<(), FormatError> {
-    let mut all = BTreeMap::new();
+    let mut all = others;
     for (name, contents) in files {
         let path = folder.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(folder))
+        fs::create_dir_all(folder_beside(&path))
             .map_err(|error| format!("cannot make the folder: {error}"))
             .at(folder)?;
-        all.insert(path, contents);
+        all.push((path, contents));
     }
-    all.extend(others);
-    all.keys().try_for_each(|path| OutputFile::create(path, replace).map(drop))?;
+    all.iter().map(|(path, _)| OutputFile::reserve(path, replace)).collect::<Result<Vec<_>, _>>()?;
     all.iter().try_for_each(|(path, contents)| OutputFile::create(path, replace)?.finish_with(contents))
+}
+
+/// The folder of an output, or the current one for a device. The system's own temporary folder is often in memory.
+pub fn folder_beside(output: &Path) -> &Path {
+    let is_device = output.metadata().is_ok_and(|found| !found.is_file());
+    output.parent().filter(|folder| !folder.is_empty() && !is_device).unwrap_or(Path::new("."))
 }

@@ -4,14 +4,31 @@ use std::{fmt::Write, path::Path};
 
 use ipfb_filters::Filter;
 
-use crate::{FormatError, OutputFile, error::At, has_extension, npy};
+use crate::{Format, FormatError, InputFile, OutputFile, error::At, has_extension, npy};
 
 /// Room for the longest filter as text with every digit.
 const MAX_FILE_BYTES: u64 = 128 << 20;
 
 /// Reads a filter. `variable` picks the array of a MAT file; by default it is `h`, or the only vector.
 pub fn read(path: &Path, variable: Option<&str>) -> Result<Filter, FormatError> {
-    parse(&crate::read_bytes(path, MAX_FILE_BYTES)?, variable).at(path)
+    read_file(InputFile::open(path)?, variable)
+}
+
+/// As [`read`], for a file that is open.
+pub fn read_file(file: InputFile, variable: Option<&str>) -> Result<Filter, FormatError> {
+    let path = file.path.clone();
+    parse(&file.read_all(MAX_FILE_BYTES)?, variable).at(&path)
+}
+
+/// Whether a file can only be taps, and no recording.
+pub fn is_filter(file: &InputFile) -> bool {
+    let is_named_as_recording = Format::of_name(&file.path).is_some_and(|format| format.has_metadata);
+    npy::is_vector(file.start()) || (Format::of_contents(file).is_none() && !is_named_as_recording)
+}
+
+/// Whether a file of taps holds arrays by name.
+pub fn has_variables(file: &InputFile) -> bool {
+    file.start().starts_with(b"MATLAB")
 }
 
 /// As [`read`], for a file's contents.

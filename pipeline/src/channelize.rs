@@ -1,22 +1,125 @@
+//! The channelizer as a transform, and on files.
+
 use bytemuck::cast_slice;
-use ipfb_cpu::Channelizer;
-use ipfb_engine::{Options, Pages};
-use ipfb_filters::Filter;
-use ipfb_formats::{Container, FormatError, Reader, Shape};
-use ipfb_plan::{Cascade, Settings, SettingsError};
-use ipfb_signal::{Complex64, SampleFormat, with_component};
-
-use crate::{
-    Destination, Error, Output, PIECE_BYTES, Progress, Written, check_memory, header, in_file,
-    output::check_no_overflow, pieces::read_all,
+use ipfb_cpu::{Channelizer, Reference};
+use ipfb_engine::{EngineFactory, Options};
+use ipfb_formats::{
+    Destination, FormatError, PIECE_BYTES, Reader, Source, Writer, Written, check_no_overflow,
 };
+use ipfb_plan::{Cascade, Observation, Placement};
+use ipfb_settings::{Resolver, Settings, Usage};
+use ipfb_signal::{Complex64, SampleFormat, Shape, widen, with_component};
 
-/// The channelization of a file, checked and ready to run. Each channel of the input is split on its own.
+use crate::{Error, Input, Outlet, Output, Progress, Transform, check_memory, convert::Counted, pump};
+
+/// Splits each channel of its input by a cascade of filterbanks.
+pub struct Splitter {
+    cascade: Cascade,
+    input: Shape,
+    piece_bytes: usize,
+    times_seen: u64,
+    /// None for the reference, which takes the whole series at once.
+    fast: Option<Channelizer>,
+    held: Vec<Complex64>,
+}
+
+impl Splitter {
+    /// Only the reference engine has a channelizer of its own, in double precision. With any other, the CPU streams.
+    pub fn new(
+        cascade: &Cascade,
+        input: Shape,
+        engine: &dyn EngineFactory,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        check_memory(Self::host_bytes(cascade, input, options), "use fewer channels, taps or threads")?;
+        let fast = (engine.name() != Reference.name())
+            .then(|| Channelizer::new(cascade, input.channels, input.polarisations, options));
+        let piece_bytes = Self::piece_times(cascade, input, options) * input.row_bytes();
+        Ok(Self {
+            cascade: cascade.clone(),
+            input,
+            piece_bytes,
+            times_seen: 0,
+            fast: fast.transpose()?,
+            held: Vec::new(),
+        })
+    }
+
+    /// Time samples that are taken at once: enough to give every thread work.
+    fn piece_times(cascade: &Cascade, input: Shape, options: &Options) -> usize {
+        let for_one = (PIECE_BYTES / input.row_bytes()).max(Channelizer::TASK_SPECTRA * cascade.decimation());
+        for_one.saturating_mul(options.thread_count()).min(input.times as usize)
+    }
+
+    /// About how much memory it takes to stream this input.
+    pub fn host_bytes(cascade: &Cascade, input: Shape, options: &Options) -> usize {
+        let held_times = 4 * cascade.reach() + 9 * Self::piece_times(cascade, input, options);
+        held_times * input.width() * SampleFormat::F32.bytes()
+    }
+
+    /// The size and format of all that it makes.
+    pub fn output(&self) -> Shape {
+        self.cascade
+            .output_shape(self.input, if self.fast.is_some() { SampleFormat::F32 } else { SampleFormat::F64 })
+    }
+
+    /// Takes the next rows from aligned memory, and says how many bytes at the start of `spectra` they filled.
+    pub fn push_bytes(&mut self, rows: &[u8], spectra: &mut [u8]) -> Result<usize, Error> {
+        self.input.check_finite(rows, self.times_seen).map_err(FormatError::in_memory)?;
+        let is_last = self.times_seen + (rows.len() / self.input.row_bytes()) as u64 == self.input.times;
+        let filled =
+            spectra.len() - pump(Input::Memory(rows, is_last), self, Output::Memory(spectra), &|_, _| {})?;
+        check_no_overflow(self.output().format, &spectra[..filled]).map_err(FormatError::in_memory)?;
+        Ok(filled)
+    }
+}
+
+impl Transform for Splitter {
+    fn piece_bytes(&self) -> [usize; 2] {
+        [self.piece_bytes; 2]
+    }
+
+    fn push(&mut self, rows: &[u8], outlet: &mut Outlet<'_>) -> Result<(), Error> {
+        self.times_seen += (rows.len() / self.input.row_bytes()) as u64;
+        with_component!(self.input.format, T => match &mut self.fast {
+            Some(fast) => for piece in rows.chunks(self.piece_bytes) {
+                outlet.write(cast_slice(fast.push::<T>(cast_slice(piece))))?;
+            },
+            None => {
+                check_memory(5 * size_of_val(&self.held[..]), "use the cpu engine, which streams")?;
+                self.held.extend(cast_slice(rows).iter().copied().map(widen::<T>));
+            }
+        });
+        Ok(())
+    }
+
+    fn drain(&mut self, outlet: &mut Outlet<'_>, is_last: bool) -> Result<(), Error> {
+        if is_last {
+            // Only now is a pipe's length known.
+            self.cascade.check_input_length(self.times_seen)?;
+            let Shape { channels, polarisations, .. } = self.input;
+            match &mut self.fast {
+                Some(fast) => outlet.write(cast_slice(fast.finish()))?,
+                None => outlet.write(cast_slice(&ipfb_reference::channelize_all(
+                    &self.cascade,
+                    &self.held,
+                    channels,
+                    polarisations,
+                )))?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The channelization of a file, checked and ready to run.
 pub struct ChannelizeJob {
     reader: Reader,
-    settings: Settings,
+    placement: Placement,
     /// The filterbanks.
     pub cascade: Cascade,
+    /// The settings that it has used.
+    pub usage: Usage,
 }
 
 /// What a channelization did.
@@ -30,141 +133,69 @@ pub struct Channelized {
     pub spare_bytes: u64,
 }
 
-/// The filterbanks that the settings describe, checked against an input of this shape.
-pub fn cascade_for(settings: &Settings, input: Shape) -> Result<Cascade, SettingsError> {
-    let mut cascade = settings.cascade()?;
-    if input.is_real {
-        if cascade.station.is_some() {
-            return Err(SettingsError::new(
-                "station_channels",
-                "the input is real, and a station's is complex: channelize it twice",
-            ));
-        }
-        cascade.bank = cascade.bank.for_real_input()?;
-    }
-    ipfb_plan::check_channel_count(input.channels.saturating_mul(cascade.output_channels()))?;
-    check_length(&cascade, input.times).map(|()| cascade)
-}
-
-fn check_length(cascade: &Cascade, times: u64) -> Result<(), SettingsError> {
-    let least = cascade.samples_for(1);
-    let message = || {
-        format!(
-            "the input has {times} samples, and one spectrum needs {least}: give more, or fewer --channels"
-        )
-    };
-    if times < least { Err(SettingsError::new("channels", message())) } else { Ok(()) }
-}
-
 impl ChannelizeJob {
-    /// Checks that the input suits the bank.
+    /// Checks that the input suits the filterbanks.
     pub fn new(reader: Reader, settings: &Settings) -> Result<Self, Error> {
         reader.check_readable()?;
-        Ok(Self { cascade: cascade_for(settings, reader.shape())?, reader, settings: settings.clone() })
+        let mut resolver = Resolver::new(settings);
+        let cascade = resolver.cascade()?.for_input(reader.shape())?;
+        let placement = resolver.placement(reader.known_metadata().observation.sample_time.is_some())?;
+        Ok(Self { reader, placement, cascade, usage: resolver.usage })
     }
 
     /// The size of the output, in single precision.
     pub fn shape(&self) -> Shape {
-        let input = self.reader.shape();
-        let times = input.map_times(|samples| self.cascade.spectra_in(samples));
-        Shape::new(
-            times,
-            input.channels * self.cascade.output_channels(),
-            input.polarisations,
-            SampleFormat::F32,
-        )
+        self.cascade.output_shape(self.reader.shape(), SampleFormat::F32)
     }
 
-    /// Only at its end is a pipe's length known.
-    fn finish(self, output: Output) -> Result<Channelized, Error> {
-        check_length(&self.cascade, self.reader.shape().times)?;
-        let unused_samples = self.reader.shape().times - self.cascade.samples_for(self.shape().times);
-        Ok(Channelized { output: output.finish()?, unused_samples, spare_bytes: self.reader.spare_bytes() })
-    }
-
-    /// Time samples that are read at once: enough to give every thread work.
-    fn piece_times(&self, options: &Options) -> usize {
-        let input = self.reader.shape();
-        let for_one = (PIECE_BYTES / input.row_bytes()).max(Channelizer::TASK_SPECTRA * self.cascade.step());
-        for_one.saturating_mul(options.thread_count()).min(input.times as usize)
-    }
-
-    /// About how much memory the streaming channelizer takes.
+    /// About how much memory [`Self::run`] takes.
     pub fn host_bytes(&self, options: &Options) -> usize {
-        let held_times = 4 * self.cascade.reach() + 6 * self.piece_times(options);
-        held_times * self.reader.shape().width() * SampleFormat::F32.bytes()
-    }
-
-    fn create(&mut self, destination: &Destination, format: SampleFormat) -> Result<Output, Error> {
-        // An array's header cannot hand the input's scale on, so the taps take it out.
-        if !destination.is_dada(&self.reader) && self.reader.scale() != 1.0 {
-            let filter = &mut self.cascade.bank.filter;
-            let taps = filter.taps().iter().map(|tap| tap / self.reader.scale()).collect();
-            *filter = Filter::new(taps).map_err(|error| SettingsError::new("filter", error))?;
-        }
-        let (reader, shape) = (&self.reader, Shape { format, ..self.shape() });
-        let container = if destination.is_dada(reader) {
-            let observation = header::observation(reader, &self.settings, 1)?;
-            let header = reader.header().cloned().unwrap_or_default();
-            let start = (header, observation, reader.shape());
-            let stage = |(header, observation, shape): (_, _, Shape), bank: &ipfb_plan::Bank| {
-                let (header, observation) = header::channelized(header, observation, shape, bank)?;
-                Ok((
-                    header,
-                    observation,
-                    Shape { channels: shape.channels * bank.output_channels(), is_real: false, ..shape },
-                ))
-            };
-            Container::Dada(self.cascade.banks().try_fold(start, stage).map_err(in_file(reader))?.0)
-        } else {
-            let mut dimensions = vec![shape.times, shape.channels as u64];
-            dimensions.extend(reader.has_polarisation_axis().then_some(shape.polarisations as u64));
-            Container::Npy(dimensions)
-        };
-        Ok(Output::create(destination, container, shape)?)
+        Splitter::host_bytes(&self.cascade, self.reader.shape(), options)
     }
 
     /// Streams the file through the fast channelizer.
     pub fn run(
-        mut self,
+        self,
         options: &Options,
         destination: &Destination,
         progress: Progress<'_>,
     ) -> Result<Channelized, Error> {
-        let (input, mut output) = (self.reader.shape(), self.create(destination, SampleFormat::F32)?);
-        let piece_times = self.piece_times(options);
-        check_memory(self.host_bytes(options), "use fewer channels, taps or threads")?;
-        let mut channelizer = Channelizer::new(&self.cascade, input.channels, input.polarisations, options)?;
-        let mut piece = Pages::<u8>::new(piece_times * input.row_bytes())?;
-        let path = self.reader.path().to_owned();
-        let mut write = |spectra: &[u8]| {
-            check_no_overflow(SampleFormat::F32, spectra)
-                .map_err(|message| FormatError::new(&path, message))
-                .and_then(|()| output.write(spectra))
-        };
-        while let times @ 1.. = self.reader.read_finite(&mut piece)? {
-            let piece = &piece[..times * input.row_bytes()];
-            write(cast_slice(with_component!(input.format, T => channelizer.push::<T>(cast_slice(piece)))))?;
-            self.reader.take_dropped();
-            progress(self.reader.times_read(), input.times);
-        }
-        write(cast_slice(channelizer.finish()))?;
-        self.finish(output)
+        self.run_on(&ipfb_cpu::Fused, options, destination, progress)
     }
 
-    /// Puts the whole file through the f64 reference, in memory.
-    pub fn run_reference(mut self, destination: &Destination) -> Result<Channelized, Error> {
-        let (mut output, scale) = (self.create(destination, SampleFormat::F64)?, self.reader.scale());
-        let mut samples = read_all(&mut self.reader, 1, true, std::convert::identity)?;
-        samples.iter_mut().for_each(|sample| *sample *= scale);
-        let (input, shape) = (self.reader.shape(), self.shape());
-        check_memory(
-            3 * shape.times as usize * shape.width() * size_of::<Complex64>(),
-            "use the cpu engine, which streams",
+    /// As [`Self::run`], with the channelizer that [`Splitter::new`] gives this engine.
+    pub fn run_on(
+        mut self,
+        engine: &dyn EngineFactory,
+        options: &Options,
+        destination: &Destination,
+        progress: Progress<'_>,
+    ) -> Result<Channelized, Error> {
+        let mut splitter = Splitter::new(&self.cascade, self.reader.shape(), engine, options)?;
+        let kind = destination.kind(self.reader.format());
+        let mut input =
+            if kind.has_metadata { self.reader.metadata()? } else { self.reader.known_metadata() }.clone();
+        if !kind.has_metadata {
+            // With no place in the sky to keep, the channels need form no even grid.
+            input.observation = Observation::default();
+            self.placement = Placement::default();
+        }
+        let mut writer = Writer::create(
+            destination,
+            kind,
+            input.channelized(&self.cascade, &self.placement, splitter.output().format)?,
         )?;
-        let spectra =
-            ipfb_reference::channelize_all(&self.cascade, &samples, input.channels, input.polarisations);
-        output.write(cast_slice(&spectra))?;
-        self.finish(output)
+        pump(
+            Input::Source(&mut Counted(&mut self.reader, 0)),
+            &mut splitter,
+            Output::Sink(&mut writer),
+            progress,
+        )?;
+        let unused_samples = self.reader.shape().times - self.cascade.samples_for(self.shape().times);
+        Ok(Channelized {
+            output: writer.finish()?,
+            unused_samples,
+            spare_bytes: self.reader.storage().spare_bytes,
+        })
     }
 }

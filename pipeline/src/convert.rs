@@ -1,46 +1,42 @@
-use ipfb_formats::{Container, Reader, Shape};
-use ipfb_plan::Settings;
-use ipfb_signal::SampleFormat;
+use ipfb_formats::{Destination, FormatError, Reader, Source, Writer, Written};
+use ipfb_settings::{Resolver, Settings};
+use ipfb_signal::Shape;
 
-use crate::{Destination, Error, Output, Progress, Written, header, in_file, pieces::Pieces};
+use crate::{Error, Output, Progress, copy};
 
-/// Writes any recording as plain DADA or `.npy`, and gives what was written and the packets that were lost.
+/// A recording whose lost packets are counted as it is read.
+pub(crate) struct Counted<'a>(pub &'a mut Reader, pub u64);
+
+impl Source for Counted<'_> {
+    fn shape(&self) -> Shape {
+        self.0.shape()
+    }
+
+    fn read(&mut self, rows: &mut [u8]) -> Result<usize, FormatError> {
+        self.0.read(rows).inspect(|_| self.1 += self.0.take_dropped().len() as u64)
+    }
+}
+
+/// Writes any recording in a plain format, and gives what was written and how many packets were lost.
 ///
-/// `settings` give the sample time where a `.npy` array becomes DADA.
+/// Whatever `settings` say of its time, sky and filterbank goes into the new header.
 pub fn convert(
     reader: &mut Reader,
     settings: &Settings,
     destination: &Destination,
     progress: Progress<'_>,
 ) -> Result<(Written, u64), Error> {
-    let (shape, is_dada) = (reader.shape(), destination.is_dada(reader));
-    // The header of an array cannot hold a scale, so the values are put back in their units.
-    let is_rescaled = !is_dada && reader.scale() != 1.0;
-    let container = if is_dada {
-        let step = match (reader.header(), shape.channels) {
-            (None, 2..) => settings.bank_size().map(|(channels, ratio)| ratio.critical(channels))?,
-            _ => 1,
-        };
-        let (mut header, observation) =
-            (reader.header().cloned().unwrap_or_default(), header::observation(reader, settings, step)?);
-        let stored = Shape { format: destination.stored_format(true, shape.format), ..shape };
-        observation.write_in_place(&mut header, stored).map_err(in_file(reader))?;
-        Container::Dada(header)
+    reader.check_readable()?;
+    let kind = destination.kind(reader.format());
+    let mut resolver = Resolver::new(settings);
+    let metadata = if kind.has_metadata {
+        resolver.describe(reader.metadata()?.clone())?
     } else {
-        Container::npy(shape, reader.has_polarisation_axis())
+        reader.known_metadata().clone()
     };
-    let destination =
-        Destination { format: Some(destination.stored_format(is_dada, shape.format)), ..destination.clone() };
-    let mut output = Output::create(
-        &destination,
-        container,
-        Shape { format: if is_rescaled { SampleFormat::F64 } else { shape.format }, ..shape },
-    )?;
-    let (mut pieces, mut dropped) = (Pieces::new(reader)?, 0);
-    while pieces.advance(usize::MAX, true)? > 0 {
-        output.write(if is_rescaled { bytemuck::cast_slice(pieces.values()) } else { pieces.stored() })?;
-        dropped += pieces.reader.take_dropped().len() as u64;
-        progress(pieces.reader.times_read(), shape.times);
-    }
-    Ok((output.finish()?, dropped))
+    resolver.usage.check(settings)?;
+    let mut writer = Writer::create(destination, kind, metadata)?;
+    let mut source = Counted(reader, 0);
+    copy(&mut source, Output::Sink(&mut writer), progress)?;
+    Ok((writer.finish()?, source.1))
 }

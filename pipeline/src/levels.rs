@@ -1,8 +1,9 @@
-use ipfb_formats::Reader;
-use ipfb_signal::Complex64;
+use bytemuck::cast_slice;
+use ipfb_formats::{At, Reader, Source};
+use ipfb_signal::{Complex64, SampleFormat, Shape};
 use rustfft::FftPlanner;
 
-use crate::{Error, Progress, pieces::Pieces};
+use crate::{Error, Progress};
 
 /// The bins that a recording of one channel is split into for its band pass.
 const BINS: usize = 256;
@@ -24,35 +25,34 @@ impl Levels {
     /// Reads the whole recording.
     pub fn measure(reader: &mut Reader, progress: Progress<'_>) -> Result<Self, Error> {
         let shape = reader.shape();
-        let (polarisations, channels) =
-            (shape.polarisations, if shape.channels > 1 { shape.channels } else { BINS });
-        let mut levels =
-            Self { band_pass: vec![0.0; channels * polarisations], in_time: Vec::new(), point_times: 1 };
-        let (mut pieces, mut time, fft) =
-            (Pieces::new(reader)?, 0u64, FftPlanner::new().plan_fft_forward(BINS));
-        while pieces.advance(usize::MAX, true)? > 0 {
-            let values = pieces.values();
+        let polarisations = shape.polarisations;
+        let columns = if shape.channels > 1 { shape.width() } else { BINS * polarisations };
+        let mut levels = Self { band_pass: vec![0.0; columns], in_time: Vec::new(), point_times: 1 };
+        let fft = FftPlanner::new().plan_fft_forward(BINS);
+        let mut time = 0;
+        while let values @ [_, ..] = &reader.read_values(u64::MAX)?[..] {
+            Shape { format: SampleFormat::F64, ..shape }
+                .check_finite(cast_slice(values), time)
+                .at(reader.path())?;
             for row in values.chunks(shape.width()) {
                 levels.add_time(time, row, polarisations);
                 time += 1;
             }
             if shape.channels > 1 {
-                (0..levels.band_pass.len())
+                (0..columns)
                     .cycle()
                     .zip(values)
                     .for_each(|(column, value)| levels.band_pass[column] += value.norm_sqr());
-            } else {
-                for polarisation in 0..polarisations {
-                    let mut bins: Vec<Complex64> =
-                        values[polarisation..].iter().step_by(polarisations).copied().collect();
-                    bins.resize(bins.len().next_multiple_of(BINS), Complex64::ZERO);
-                    fft.process(&mut bins);
-                    (BINS / 2..).zip(bins).for_each(|(bin, value)| {
-                        levels.band_pass[bin % BINS * polarisations + polarisation] += value.norm_sqr()
-                    });
+            }
+            for polarisation in (0..polarisations).filter(|_| shape.channels == 1) {
+                let mut bins = Vec::from_iter(values[polarisation..].iter().step_by(polarisations).copied());
+                bins.resize(bins.len().next_multiple_of(BINS), Complex64::ZERO);
+                fft.process(&mut bins);
+                for (bin, value) in (BINS / 2..).zip(bins) {
+                    levels.band_pass[bin % BINS * polarisations + polarisation] += value.norm_sqr();
                 }
             }
-            pieces.reader.take_dropped();
+            reader.take_dropped();
             progress(time, shape.times);
         }
         levels.band_pass.iter_mut().for_each(|power| *power /= time as f64);

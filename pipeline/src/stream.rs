@@ -1,12 +1,12 @@
-//! Inverts spectra that are in memory, as they come.
+//! The inversion as a transform.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_engine::{EngineFactory, Layout, Options, Pages};
-use ipfb_formats::{FormatError, Shape};
+use ipfb_formats::{FormatError, check_no_overflow};
 use ipfb_plan::Plan;
-use ipfb_signal::{Complex, Component, SampleFormat};
+use ipfb_signal::{Complex, Component, Shape};
 
-use crate::{Driver, Error, output::TOO_LARGE};
+use crate::{Driver, Error, Input, Outlet, Output, Transform, pump};
 
 /// An inversion that takes spectra in pieces of any length. Its output does not depend on where they are cut.
 pub struct Stream {
@@ -33,9 +33,9 @@ impl Stream {
     /// The output's time samples that this many more spectra would complete.
     pub fn samples_from(&self, spectra: usize) -> usize {
         let geometry = self.layout().geometry;
-        (geometry.blocks_in(self.spectra_seen + spectra as u64) - geometry.blocks_in(self.spectra_seen))
-            as usize
-            * geometry.block_samples()
+        let blocks =
+            geometry.blocks_in(self.spectra_seen + spectra as u64) - geometry.blocks_in(self.spectra_seen);
+        blocks as usize * geometry.block_samples()
     }
 
     /// Takes whole spectra, `[time][channel][polarisation]`, and gives the samples that they complete.
@@ -64,69 +64,67 @@ impl Stream {
     ///
     /// `samples` must hold exactly [`Self::samples_from`] times. After an error the stream starts again.
     pub fn push_bytes(&mut self, spectra: &[u8], samples: &mut [u8]) -> Result<(), Error> {
-        // An empty slice need not be aligned.
-        let pushed = if spectra.is_empty() { Ok(()) } else { self.try_push(spectra, samples) };
+        let first_time = self.spectra_seen;
+        let pumped = pump(Input::Memory(spectra, false), self, Output::Memory(samples), &|_, _| {});
+        let pushed = pumped.and_then(|unfilled| {
+            assert_eq!(unfilled, 0, "the buffer is of another size");
+            Ok(self.check_values(spectra, first_time, samples).map_err(FormatError::in_memory)?)
+        });
         if pushed.is_err() {
-            (self.held_bytes, self.spectra_seen) = (0, 0);
+            self.held_bytes = 0;
+            self.spectra_seen = 0;
         }
         pushed
     }
 
-    fn try_push(&mut self, mut spectra: &[u8], mut samples: &mut [u8]) -> Result<(), Error> {
-        let (layout, mut blocks) = (self.layout(), samples.len() / self.layout().block_bytes());
-        let count = spectra.len() / layout.spectrum_bytes();
+    /// Names any NaN or infinity in the `spectra` that have just given `samples`, without reading all of either.
+    fn check_values(&self, spectra: &[u8], first_time: u64, samples: &[u8]) -> Result<(), String> {
+        let layout @ Layout { geometry, input, output, .. } = self.layout();
+        // One in a spectrum spreads over at least C consecutive samples, so one time in each C finds it.
+        let time_bytes = geometry.series() * output.bytes();
+        let mut times = samples.chunks(geometry.channels * time_bytes).map(|row| &row[..time_bytes]);
+        let overflow = times.try_for_each(|time| check_no_overflow(output, time));
+        // The last spectra will reach only later blocks, by which time they could no longer be named.
+        let kept = self.held_bytes
+            + layout.known_spectra(geometry.blocks_in(self.spectra_seen)) * layout.spectrum_bytes();
+        let start = if overflow.is_ok() { spectra.len().saturating_sub(kept) } else { 0 };
+        if start < spectra.len() {
+            let shape = Shape::new(0, geometry.channels * geometry.groups, geometry.polarisations, input);
+            shape.check_finite(&spectra[start..], first_time + (start / layout.spectrum_bytes()) as u64)?;
+        }
+        Ok(overflow?)
+    }
+}
+
+/// Pieces that end where batches do leave no spectra to be held over.
+impl Transform for Stream {
+    fn piece_bytes(&self) -> [usize; 2] {
+        [0, 1].map(|first| self.layout().new_bytes(first, self.layout().batch_blocks))
+    }
+
+    fn push(&mut self, mut spectra: &[u8], outlet: &mut Outlet<'_>) -> Result<(), Error> {
+        let layout = self.layout();
         assert!(spectra.len().is_multiple_of(layout.spectrum_bytes()), "the spectra are not whole");
-        assert_eq!(
-            blocks * layout.geometry.block_samples(),
-            self.samples_from(count),
-            "the room is of another size"
-        );
-        let (all, first_time) = (spectra, self.spectra_seen);
-        let check_input = |from: usize, to: usize| {
-            let first_time = first_time + (from / layout.spectrum_bytes()) as u64;
-            input_shape(layout).check_finite(&all[from..to], first_time).map_err(FormatError::in_memory)
-        };
-        let mut next_block = layout.geometry.blocks_in(self.spectra_seen);
-        self.spectra_seen += count as u64;
-        while blocks > 0 {
-            let count = if self.held_bytes > 0 { 1 } else { blocks };
-            let needed = layout.new_bytes(next_block, count);
+        let mut first = layout.geometry.blocks_in(self.spectra_seen);
+        self.spectra_seen += (spectra.len() / layout.spectrum_bytes()) as u64;
+        let end = layout.geometry.blocks_in(self.spectra_seen);
+        while first < end {
+            let count = if self.held_bytes > 0 { 1 } else { end - first };
+            let needed = layout.new_bytes(first, count as usize);
             let mut input = spectra.split_off(..needed - self.held_bytes).expect("the blocks are whole");
             if self.held_bytes > 0 {
                 self.held[std::mem::take(&mut self.held_bytes)..needed].copy_from_slice(input);
                 input = &self.held[..needed];
             }
-            let output = samples.split_off_mut(..count * layout.block_bytes()).expect("there is room");
-            self.driver.invert_bytes(next_block, input, output, None)?;
-            if layout.input.is_float() && is_spoilt(layout, output) {
-                check_input(0, all.len())?;
-                return Err(FormatError::in_memory(TOO_LARGE).into());
-            }
-            (next_block, blocks) = (next_block + count as u64, blocks - count);
+            self.driver.feed(first..first + count, input, outlet)?;
+            first += count;
         }
-        // These will reach only later blocks, by which time they could no longer be named.
-        let kept = spectra.len() + layout.known_spectra(next_block) * layout.spectrum_bytes();
-        check_input(all.len().saturating_sub(kept), all.len())?;
         self.held[self.held_bytes..][..spectra.len()].copy_from_slice(spectra);
         self.held_bytes += spectra.len();
         Ok(())
     }
-}
 
-fn input_shape(layout: Layout) -> Shape {
-    Shape::new(
-        0,
-        layout.geometry.channels * layout.geometry.groups,
-        layout.geometry.polarisations,
-        layout.input,
-    )
-}
-
-/// A NaN in a spectrum spreads over at least C consecutive samples, so one in each C finds it without another pass.
-fn is_spoilt(layout: Layout, output: &[u8]) -> bool {
-    let (format, time_bytes): (SampleFormat, _) =
-        (layout.output, layout.geometry.series() * layout.output.bytes());
-    output
-        .chunks(layout.geometry.channels * time_bytes)
-        .any(|row| format.first_non_finite(&row[..time_bytes]).is_some())
+    fn drain(&mut self, outlet: &mut Outlet<'_>, _: bool) -> Result<(), Error> {
+        Ok(self.driver.drain(|batch| outlet.write(batch.output()))?)
+    }
 }

@@ -1,83 +1,100 @@
 //! One filterbank, or SKA-Low's two: the station's, and then another on each of its channels.
 
 use ipfb_filters::Filter;
+use ipfb_signal::{SampleFormat, Shape};
 
-use crate::{Bank, Timing};
+use crate::{Alignment, Filterbank, SettingsError, check_channel_count, require};
 
 /// The filterbanks that a signal goes through.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cascade {
     /// The station's bank, each of whose channels the last bank splits further.
-    pub station: Option<Bank>,
-    /// The last bank.
-    pub bank: Bank,
+    pub station: Option<Filterbank>,
+    /// The bank that makes the spectra.
+    pub bank: Filterbank,
+    /// k₀: the spectra that are left out at the start.
+    pub first_spectrum: u64,
 }
 
-impl From<Bank> for Cascade {
-    fn from(bank: Bank) -> Self {
-        Self { station: None, bank }
+impl From<Filterbank> for Cascade {
+    fn from(bank: Filterbank) -> Self {
+        Self { station: None, bank, first_spectrum: 0 }
     }
 }
 
 impl Cascade {
+    /// The same filterbanks, checked against an input of this shape.
+    pub fn for_input(mut self, input: Shape) -> Result<Self, SettingsError> {
+        if input.is_real {
+            require!(
+                self.station.is_none(),
+                "station_channels",
+                "the input is real, and a station's is complex: channelize it twice"
+            );
+            self.bank = self.bank.for_real_input()?;
+        }
+        check_channel_count(input.channels.saturating_mul(self.output_channels()))?;
+        self.check_input_length(input.times).map(|()| self)
+    }
+
+    /// Checks that this many samples make a spectrum.
+    pub fn check_input_length(&self, samples: u64) -> Result<(), SettingsError> {
+        let least = self.samples_for(1);
+        let smaller =
+            if self.first_spectrum > 0 { "an earlier --first-spectrum" } else { "fewer --channels" };
+        require!(
+            samples >= least,
+            "channels",
+            "the input has {samples} samples, and one spectrum needs {least}: give more, or {smaller}"
+        );
+        Ok(())
+    }
+
+    /// The size of what they make of `input`, in this format.
+    pub fn output_shape(&self, input: Shape, format: SampleFormat) -> Shape {
+        let times = input.map_times(|samples| self.spectra_in(samples));
+        Shape::new(times, input.channels * self.output_channels(), input.polarisations, format)
+    }
+
     /// The banks in the order in which the signal meets them.
-    pub fn banks(&self) -> impl DoubleEndedIterator<Item = &Bank> {
+    pub fn banks(&self) -> impl DoubleEndedIterator<Item = &Filterbank> {
         self.station.iter().chain([&self.bank])
     }
 
-    /// Input samples from one spectrum to the next.
-    pub fn step(&self) -> usize {
-        self.banks().map(Bank::step).product()
+    /// The input samples from one spectrum to the next.
+    pub fn decimation(&self) -> usize {
+        self.banks().map(Filterbank::decimation).product()
     }
 
     /// The channels in each spectrum.
     pub fn output_channels(&self) -> usize {
-        self.banks().map(Bank::output_channels).product()
+        self.banks().map(Filterbank::output_channels).product()
     }
 
-    /// The input samples that are needed to make this many spectra.
+    /// The input samples that are needed to give this many spectra.
     pub fn samples_for(&self, spectra: u64) -> u64 {
-        self.banks().rev().fold(spectra, |count, bank| bank.samples_for(count))
+        self.banks()
+            .rev()
+            .fold(spectra.saturating_add(self.first_spectrum), |count, bank| bank.samples_for(count))
     }
 
-    /// The spectra that this many input samples make.
+    /// The spectra that this many input samples give.
     pub fn spectra_in(&self, samples: u64) -> u64 {
-        self.banks().fold(samples, |count, bank| bank.spectra_in(count))
+        self.banks().fold(samples, |count, bank| bank.spectra_in(count)).saturating_sub(self.first_spectrum)
     }
 
     /// The delay, mixer origin and gain of the whole.
-    pub fn timing(&self) -> Timing {
-        self.station.as_ref().map_or(self.bank.timing(), |station| {
-            station.timing().followed_by(self.bank.timing(), station.step())
-        })
+    pub fn alignment(&self) -> Alignment {
+        let last = self.bank.alignment();
+        self.station
+            .as_ref()
+            .map_or(last, |station| station.alignment().followed_by(last, station.decimation()))
     }
 
     /// How far from the time that a spectrum describes its input can lie, in input samples.
     pub fn reach(&self) -> usize {
         let reach =
             |filter: &Filter| filter.centre().max(filter.taps().len() as f64 - filter.centre()) as usize + 2;
-        self.banks().rev().fold(0, |later, bank| later * bank.step() + reach(&bank.filter))
+        self.banks().rev().fold(0, |later, bank| later * bank.decimation() + reach(&bank.filter))
     }
-}
-
-/// The station's part in an inversion that undoes both filterbanks.
-///
-/// The fine channels of neighbouring station channels form one even grid, so the rest of the inversion sees one
-/// bank of M = S₁M₂ channels. What is left over is a factor that repeats for each station channel.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Station {
-    /// M₁ and S₁.
-    pub channels: usize,
-    /// Its step.
-    pub step: usize,
-    /// τ₁, φ₁ and G₁.
-    pub timing: Timing,
-    /// The filter whose pass-band ripple is corrected, if it is.
-    pub deripple: Option<Filter>,
-    /// M₂.
-    pub fine_channels: usize,
-    /// The fine channels that are kept of each station channel.
-    pub fine_kept: usize,
-    /// τ₂, φ₂ and G₂.
-    pub fine_timing: Timing,
 }

@@ -65,4 +65,6 @@ impl fmt::Display for ChannelList {
     }
 }
 
+impl ipfb_signal::FromText for ChannelRange {}
+
 ipfb_signal::stored_as_text!(ChannelRange, ChannelList);

@@ -1,93 +1,20 @@
-//! Settings that take one of a few words.
+//! What a user chooses of an inversion.
 
-/// Declares an enum whose variants have the same names in flags, TOML, headers and messages.
-macro_rules! choice {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident),* $(,)? }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
-        #[serde(rename_all = "kebab-case")]
-        pub enum $name {
-            $($(#[$variant_doc])* $variant),*
-        }
+use ipfb_filters::{Filter, FilterError, Margin};
+use ipfb_signal::{SampleFormat, Shape, choice};
 
-        impl std::str::FromStr for $name {
-            type Err = String;
-
-            fn from_str(text: &str) -> Result<Self, String> {
-                clap::ValueEnum::from_str(text, true)
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                serde::Serialize::serialize(self, f)
-            }
-        }
-    };
-}
-pub(crate) use choice;
-
-choice! {
-    /// The conventions of an analysis filterbank.
-    Channelizer {
-        /// The SKA-Low model: no padding, forward FFT
-        Low,
-        /// The SKA-Mid model: a delay line of zeros, inverse FFT, output shifted circularly
-        Mid,
-        /// The SKA-Low firmware: 256 channels at 4/3, of which 216 are kept
-        LowCbf,
-    }
-}
-
-choice! {
-    /// A filter designer.
-    Designer {
-        /// Least squares at the full length, as for SKA-Low
-        SingleStage,
-        /// A short least-squares design, interpolated, as for SKA-Mid
-        TwoStage,
-    }
-}
-
-choice! {
-    /// A filter that can be designed on its own.
-    FilterKind {
-        /// A prototype by least squares at the full length, as for SKA-Low
-        SingleStage,
-        /// A prototype from a short least-squares design, interpolated, as for SKA-Mid
-        TwoStage,
-        /// The synthesis filter that inverts a bank exactly
-        Dual,
-    }
-}
-
-choice! {
-    /// A way to invert.
-    Method {
-        /// Stitch the channels' spectra in overlapping blocks; serves any band, to about -75 dB
-        Fft,
-        /// Filter with the analysis filter's dual; exact, for a full band whose taps are known
-        Dual,
-    }
-}
-
-choice! {
-    /// The window applied along time to each block.
-    Taper {
-        /// No window
-        None,
-        /// Flat, with raised-cosine edges
-        Tukey,
-    }
-}
+use crate::{
+    Cascade, ChannelSelection, Inversion, Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved,
+    SettingsError,
+};
 
 choice! {
     /// The window applied across each output channel's band.
     SpectralTaper {
         /// No window
-        None,
+        None = "none",
         /// A raised cosine, which softens the edges of a partial band
-        Hann,
+        Hann = "hann",
     }
 }
 
@@ -95,22 +22,76 @@ choice! {
     /// The frequency of a group of channels that becomes zero in the output.
     Dc {
         /// The first channel's centre; the default for a full band in FFT order
-        FirstChannel,
+        FirstChannel = "first-channel",
         /// The middle channel's centre; the default for a full band in ascending order
-        Centre,
+        Centre = "centre",
         /// The middle of the band; the default for a partial band
-        BandCentre,
+        BandCentre = "band-centre",
         /// The band's lower edge, as in the SKA model's partial-band output
-        BandEdge,
+        BandEdge = "band-edge",
     }
 }
 
-choice! {
-    /// The order of a filterbank's channels.
-    ChannelOrder {
-        /// Zero frequency, the positive frequencies, then the negative ones
-        Fft,
-        /// From the lowest frequency to the highest
-        Ascending,
+/// How spectra are to be inverted. Whatever is left open follows from the filterbank.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Choices {
+    /// The method that runs.
+    pub method: Method,
+    /// The block of the FFT method.
+    pub overlap_save: OverlapSave,
+    /// The length of the dual method's synthesis filter.
+    pub margin: Margin,
+    /// The window across each output channel.
+    pub spectral_taper: SpectralTaper,
+    /// O: how many channels the input's are joined into.
+    pub output_channels: Option<usize>,
+    /// The frequency that becomes zero.
+    pub dc: Option<Dc>,
+    /// Whether a station's filterbank is undone too, where there is one.
+    pub undoes_station: bool,
+    /// Whether its pass-band ripple is then corrected.
+    pub deripples_station: bool,
+    /// The dispersion measure that is removed, never zero.
+    pub dm: Option<f64>,
+    /// Time and sky, in place of the recording's.
+    pub placement: Placement,
+}
+
+/// Filterbanks together with the inversion of what they make, as cases and studies run them.
+#[derive(Clone, Debug)]
+pub struct Configuration {
+    /// The filterbanks.
+    pub cascade: Cascade,
+    /// What the inversion is told of them, in their order. A stated alignment may differ from the true one.
+    pub told: Vec<RecordedBank>,
+    /// How their spectra are inverted.
+    pub choices: Choices,
+}
+
+impl Configuration {
+    /// The inversion, for 1 or 2 polarisations.
+    pub fn inversion(&self, polarisations: usize) -> Result<Inversion, SettingsError> {
+        let shape = Shape::new(0, self.cascade.output_channels(), polarisations, SampleFormat::F32);
+        let spectra = Metadata { filterbanks: self.told.clone(), ..Metadata::new(shape) };
+        Ok(Resolved::new(spectra, &self.choices, &ChannelSelection::default())?.inversion)
+    }
+
+    /// The microseconds between the first filterbank's input samples, if they are known.
+    pub fn sample_time(&self) -> Option<f64> {
+        let station_decimation = self.cascade.decimation() / self.cascade.bank.decimation();
+        Some(self.choices.placement.sample_time.as_ref()?.to_f64() / station_decimation as f64)
+    }
+
+    /// The same with each bank's taps changed, and the inversion told of it.
+    pub fn map_taps(
+        mut self,
+        change: impl Fn(&Filter) -> Result<Filter, FilterError>,
+    ) -> Result<Self, SettingsError> {
+        let banks = self.cascade.station.iter_mut().chain([&mut self.cascade.bank]);
+        for (bank, told) in banks.zip(&mut self.told) {
+            told.filter = Some(change(&bank.filter).map_err(|error| SettingsError::new("filter", error))?);
+            *bank = told.filterbank()?;
+        }
+        Ok(self)
     }
 }

@@ -1,6 +1,6 @@
 //! Coherent dedispersion: where each output channel lies in the sky, and the block that its smearing needs.
 
-use crate::{Dc, Geometry, Inversion, MAX_FFT_LENGTH, Settings, SettingsError};
+use crate::{Dc, Geometry, Inversion, MAX_FFT_LENGTH, OverlapSave, SettingsError, require};
 
 /// The delay in µs at 1 MHz for a DM of 1, by pulsar astronomy's convention.
 pub const DISPERSION: f64 = 1e6 / 2.41e-4;
@@ -8,52 +8,12 @@ pub const DISPERSION: f64 = 1e6 / 2.41e-4;
 /// The dispersion that an inversion removes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Dedispersion {
-    /// In pc cm⁻³.
+    /// The dispersion measure in pc cm⁻³.
     pub dm: f64,
     /// f₀ of each output channel in MHz: its centre, to which arrival times then refer.
     pub centres: Vec<f64>,
     /// MHz from one input channel to the next; negative for a lower sideband.
     pub spacing: f64,
-}
-
-impl Settings {
-    /// The DM, unless there is none to remove.
-    pub fn nonzero_dm(&self) -> Option<f64> {
-        self.dm.filter(|&dm| dm != 0.0)
-    }
-
-    /// With dedispersion, the sizes that the user gives are those after it, and the taper keeps its own overlap.
-    pub(crate) fn before_dedispersion(&self) -> Self {
-        match self.nonzero_dm() {
-            Some(_) => Self { fft_length: None, overlap: None, taper_edge: None, ..self.clone() },
-            None => self.clone(),
-        }
-    }
-
-    /// Adds any dedispersion to an inversion that has the default block.
-    pub fn dedisperse(&self, mut inversion: Inversion) -> Result<Inversion, SettingsError> {
-        let Some(dm) = self.nonzero_dm() else { return Ok(inversion) };
-        let missing = |key, flag| {
-            move || {
-                SettingsError::new(key, format!("dedispersion needs to know where the band is: give {flag}"))
-            }
-        };
-        let mut sky = self
-            .sky_frequency
-            .ok_or_else(missing("sky_frequency", "--sky-frequency, or a DADA file with FREQ"))?;
-        let sample_time =
-            self.checked_sample_time()?.ok_or_else(missing("sample_time", "--sample-time or a --preset"))?;
-        let rate = if self.lower_sideband == Some(true) { -1.0 } else { 1.0 }
-            / (sample_time * self.station_step() as f64);
-        let spacing = rate / inversion.last_bank_channels() as f64;
-        if let Some(station) = self.station()?.filter(|_| inversion.station.is_none()) {
-            sky += (station.first_channel * inversion.analysis.kept_channels as i64) as f64 * spacing;
-        }
-        if let Some(edge) = self.taper_edge.filter(|_| inversion.taper_edge > 0) {
-            (inversion.taper_edge, inversion.geometry.overlap) = (edge, edge.min(MAX_FFT_LENGTH));
-        }
-        inversion.dedispersed(dm, [sky, spacing], [self.fft_length, self.overlap])
-    }
 }
 
 impl Inversion {
@@ -73,15 +33,14 @@ impl Inversion {
         frequency - self.centre(0)
     }
 
-    /// Adds dedispersion, for a first filterbank whose zero frequency is at `sky` MHz.
+    /// Adds dedispersion, for a first filterbank whose zero frequency is at `sky` MHz and whose channels are `spacing` apart.
     ///
-    /// The taper's edge stays, the overlap grows by the smearing, and the FFT length follows it. A size that the user
-    /// has `given`, as FFT length and overlap, is only checked.
-    fn dedispersed(
+    /// The overlap grows by the smearing, and the FFT length follows it. Sizes that are `given` are only checked.
+    pub fn dedispersed(
         mut self,
         dm: f64,
         [sky, spacing]: [f64; 2],
-        given: [Option<usize>; 2],
+        given: &OverlapSave,
     ) -> Result<Self, SettingsError> {
         let Geometry { channels, groups, oversampling, overlap: edge, .. } = self.geometry;
         let per_bank = self.analysis.kept_channels;
@@ -97,34 +56,35 @@ impl Inversion {
         };
         let lowest_centre = centres.iter().copied().fold(f64::INFINITY, f64::min);
         let edges = edges.map(|edge| lowest_centre + edge * spacing);
-        if !(edges[0].min(edges[1]).min(lowest_centre) > 0.0 && dm.is_finite()) {
-            let message = format!(
-                "DM {dm} cannot be removed from a band that reaches {} MHz: check --dm and --sky-frequency",
-                edges[0].min(edges[1])
-            );
-            return Err(SettingsError::new("dm", message));
-        }
+        let lowest = edges[0].min(edges[1]).min(lowest_centre);
+        require!(
+            lowest > 0.0 && dm.is_finite(),
+            "dm",
+            "DM {dm} cannot be removed from a band that reaches {lowest} MHz: check --dm and --sky-frequency"
+        );
         let delay = edges.map(|edge| (DISPERSION * dm * (edge.powi(-2) - lowest_centre.powi(-2))).abs());
         let smearing = (delay[0].max(delay[1]) * spacing.abs() * oversampling.ratio()).ceil();
-        if smearing > (MAX_FFT_LENGTH / 4) as f64 {
-            let message = format!(
-                "DM {dm} smears an output channel at {lowest_centre:.3} MHz over {smearing:e} spectra, which no block can hold: use more --output-channels"
-            );
-            return Err(SettingsError::new("dm", message));
-        }
+        require!(
+            smearing <= (MAX_FFT_LENGTH / 4) as f64,
+            "dm",
+            "DM {dm} smears an output channel at {lowest_centre:.3} MHz over {smearing:e} spectra, which no block can \
+             hold: use more --output-channels"
+        );
 
         let needed = (edge + smearing as usize).next_multiple_of(oversampling.numerator());
-        let overlap = given[1].unwrap_or(needed);
-        if overlap < needed {
-            let message = format!(
-                "DM {dm} at {lowest_centre:.3} MHz needs an overlap of {needed}, not {overlap}: give that or more, or leave it out"
-            );
-            return Err(SettingsError::new("overlap", message));
-        }
+        let overlap = given.overlap.unwrap_or(needed);
+        require!(
+            overlap >= needed,
+            "overlap",
+            "DM {dm} at {lowest_centre:.3} MHz needs an overlap of {needed}, not {overlap}: give that or more, or leave it out"
+        );
         // At least half of each block is then new, and the length has only small factors.
         let unit = oversampling.fft_length_unit();
-        let efficient = [1, 3].map(|odd| odd * unit * (4 * overlap).div_ceil(odd * unit).next_power_of_two());
-        let fft_length = given[0].unwrap_or(efficient[0].min(efficient[1]).max(self.geometry.fft_length));
+        let efficient = [1, 3].map(|odd| {
+            odd * unit * (4 * overlap.min(MAX_FFT_LENGTH)).div_ceil(odd * unit).next_power_of_two()
+        });
+        let fft_length =
+            given.fft_length.unwrap_or(efficient[0].min(efficient[1]).max(self.geometry.fft_length));
         self.geometry = Geometry { fft_length, overlap, ..self.geometry }.checked()?;
         self.dedispersion = Some(Dedispersion { dm, centres, spacing });
         Ok(self)

@@ -1,7 +1,7 @@
 use ipfb_signal::Oversampling;
 use serde::{Deserialize, Serialize};
 
-use crate::{SettingsError, nearest_multiples};
+use crate::{SettingsError, nearest_multiples, require};
 
 /// The most channels in a spectrum, twelve times SKA-Low's whole band.
 pub const MAX_CHANNELS: usize = 1 << 20;
@@ -18,9 +18,9 @@ pub struct Geometry {
     pub channels: usize,
     /// O: the output channels.
     pub groups: usize,
-    /// P: 1 or 2.
+    /// P: the polarisations, 1 or 2.
     pub polarisations: usize,
-    /// ν/δ.
+    /// The oversampling ratio ν/δ.
     pub oversampling: Oversampling,
     /// N: spectra in a block.
     pub fft_length: usize,
@@ -52,37 +52,35 @@ impl Geometry {
     pub fn checked(self) -> Result<Self, SettingsError> {
         let Self { oversampling, fft_length, overlap, polarisations, .. } = self;
         check_channel_count(self.channels.saturating_mul(self.groups))?;
-        if !(1..=2).contains(&polarisations) {
-            let message = format!("there are {polarisations} polarisations: ipfb takes 1 or 2");
-            return Err(SettingsError::new("polarisations", message));
-        }
-        for (key, name, value) in [("fft_length", "FFT length", fft_length), ("overlap", "overlap", overlap)]
-        {
-            if value > MAX_FFT_LENGTH {
-                let message = format!("{name} {value} is past the limit of {MAX_FFT_LENGTH}: use less");
-                return Err(SettingsError::new(key, message));
-            }
-        }
-        let (nu, unit) = (oversampling.numerator(), oversampling.fft_length_unit());
-        if fft_length == 0 || !fft_length.is_multiple_of(unit) {
-            let message = format!(
-                "FFT length {fft_length} at {oversampling} keeps {} bins, which must be an even, positive, \
-                 whole number: {}",
-                (fft_length as f64 / oversampling.ratio() * 100.0).round() / 100.0,
-                nearest_multiples(fft_length, unit, unit)
+        require!(
+            (1..=2).contains(&polarisations),
+            "polarisations",
+            "there are {polarisations} polarisations: ipfb takes 1 or 2"
+        );
+        for (key, name, size) in [("fft_length", "FFT length", fft_length), ("overlap", "overlap", overlap)] {
+            require!(
+                size <= MAX_FFT_LENGTH,
+                key,
+                "{name} {size} is past the limit of {MAX_FFT_LENGTH}: use less"
             );
-            return Err(SettingsError::new("fft_length", message));
         }
-        if 2 * overlap >= fft_length {
-            let overlap_that_works = overlap.next_multiple_of(nu);
-            let message = format!(
-                "an overlap of {overlap} at each end leaves nothing of FFT length {fft_length}: use an \
-                 overlap of at most {}, or an FFT length of at least {}",
-                (fft_length / 2 - 1 + fft_length % 2) / nu * nu,
-                (2 * overlap_that_works + 1).next_multiple_of(unit)
-            );
-            return Err(SettingsError::new("overlap", message));
-        }
+        let nu = oversampling.numerator();
+        let unit = oversampling.fft_length_unit();
+        require!(
+            fft_length > 0 && fft_length.is_multiple_of(unit),
+            "fft_length",
+            "FFT length {fft_length} at {oversampling} keeps {} bins, which must be an even, positive, whole number: {}",
+            (fft_length as f64 / oversampling.ratio() * 100.0).round() / 100.0,
+            nearest_multiples(fft_length, unit, unit)
+        );
+        require!(
+            2 * overlap < fft_length,
+            "overlap",
+            "an overlap of {overlap} at each end leaves nothing of FFT length {fft_length}: use an overlap of at most {}, \
+             or an FFT length of at least {}",
+            (fft_length - 1) / 2 / nu * nu,
+            (2 * overlap.next_multiple_of(nu) + 1).next_multiple_of(unit)
+        );
         if !overlap.is_multiple_of(nu) {
             let nearest = if 2 * overlap.next_multiple_of(nu) < fft_length {
                 nearest_multiples(overlap, nu, 0)
@@ -156,11 +154,6 @@ impl Geometry {
 
 /// Checks that a spectrum of this many channels is within the limits.
 pub fn check_channel_count(channels: usize) -> Result<(), SettingsError> {
-    if (1..=MAX_CHANNELS).contains(&channels) {
-        return Ok(());
-    }
-    Err(SettingsError::new(
-        "channels",
-        format!("there are {channels} channels: ipfb takes 1 to {MAX_CHANNELS}"),
-    ))
+    let message = || format!("there are {channels} channels: ipfb takes 1 to {MAX_CHANNELS}");
+    (1..=MAX_CHANNELS).contains(&channels).ok_or_else(|| SettingsError::new("channels", message()))
 }

@@ -1,16 +1,17 @@
 use ipfb_filters::{Dual, Filter};
 
 use crate::{
-    Bank, ChannelOrder, Dc, Dedispersion, Geometry, Method, SettingsError, SpectralTaper, Station, Timing,
+    Alignment, ChannelOrder, Dc, Dedispersion, Filterbank, Geometry, Method, SettingsError, SpectralTaper,
+    Station, Synthesis,
 };
 
 /// Where the relation between a channelizer's input and output comes from.
 #[derive(Clone, Debug, PartialEq)]
-pub enum TimingSource {
+pub enum AlignmentSource {
     /// From the conventions and taps of a bank that ipfb knows.
-    Derived(Bank),
+    Derived(Filterbank),
     /// From a header or the user.
-    Stated(Timing),
+    Stated(Alignment),
 }
 
 /// What is known about the filterbank that made the spectra.
@@ -20,35 +21,39 @@ pub struct Analysis {
     pub channels: usize,
     /// How many of those channels it kept.
     pub kept_channels: usize,
-    /// Their order.
+    /// The order in which the kept channels lie.
     pub order: ChannelOrder,
     /// The signed number of the first of them.
     pub first_channel: i64,
     /// Its delay, mixer origin and gain.
-    pub timing: TimingSource,
+    pub alignment: AlignmentSource,
     /// k₀: the spectra it made before the first one given.
     pub first_spectrum: u64,
 }
 
+impl AlignmentSource {
+    pub(crate) fn alignment(&self) -> Alignment {
+        match self {
+            Self::Derived(bank) => bank.alignment(),
+            Self::Stated(alignment) => *alignment,
+        }
+    }
+}
+
 impl Analysis {
     /// The delay, mixer origin and gain.
-    pub fn timing(&self) -> Timing {
-        match &self.timing {
-            TimingSource::Derived(bank) => bank.timing(),
-            TimingSource::Stated(timing) => *timing,
-        }
+    pub fn alignment(&self) -> Alignment {
+        self.alignment.alignment()
     }
 }
 
 /// A checked description of an inversion, with nothing computed from it yet.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Inversion {
-    /// Its sizes.
+    /// The channels that are joined, and the block.
     pub geometry: Geometry,
-    /// E: spectra in each edge of the Tukey window. Zero for no taper.
-    pub taper_edge: usize,
-    /// The filter whose pass-band ripple is corrected, if any is.
-    pub deripple: Option<Filter>,
+    /// The method, with what only it needs.
+    pub synthesis: Synthesis,
     /// The window across each output channel.
     pub spectral_taper: SpectralTaper,
     /// The frequency that becomes zero.
@@ -59,48 +64,60 @@ pub struct Inversion {
     pub station: Option<Station>,
     /// The dispersion that is removed.
     pub dedispersion: Option<Dedispersion>,
-    /// The synthesis filter, for the dual method. Blocks then only say how spectra are handed over.
-    pub dual: Option<Dual>,
 }
 
 impl Inversion {
     /// An inversion of channels that come from no particular bank: a Tukey taper, and no delay or taps.
     pub fn bare(geometry: Geometry) -> Self {
         let channels = geometry.channels;
-        let timing = TimingSource::Stated(Timing { delay: 0.0, mixer_origin: 0, gain: channels as f64 });
+        let alignment =
+            AlignmentSource::Stated(Alignment { delay: 0.0, mixer_origin: 0, gain: channels as f64 });
         Self {
             geometry,
-            taper_edge: geometry.overlap,
-            deripple: None,
+            synthesis: Synthesis::Fft { taper_edge: geometry.overlap, deripple: None },
             spectral_taper: SpectralTaper::None,
             dc: Dc::FirstChannel,
             station: None,
             dedispersion: None,
-            dual: None,
             analysis: Analysis {
                 first_channel: 0,
                 channels,
                 kept_channels: channels,
                 order: ChannelOrder::Fft,
-                timing,
+                alignment,
                 first_spectrum: 0,
             },
         }
     }
 
     /// The same inversion of spectra that were multiplied by `scale` when they were stored.
-    pub fn with_input_scale(mut self, scale: f64) -> Result<Self, SettingsError> {
+    pub(crate) fn with_input_scale(mut self, scale: f64) -> Result<Self, SettingsError> {
         if scale != 1.0 {
-            let timing = self.analysis.timing();
-            check_gain(timing.gain * scale)?;
-            self.analysis.timing = TimingSource::Stated(Timing { gain: timing.gain * scale, ..timing });
+            let alignment = self.analysis.alignment();
+            self.analysis.alignment =
+                AlignmentSource::Stated(Alignment { gain: alignment.gain * scale, ..alignment }.checked()?);
         }
         Ok(self)
     }
 
-    /// How it is done.
+    /// The name of its method.
     pub fn method(&self) -> Method {
-        if self.dual.is_some() { Method::Dual } else { Method::Fft }
+        self.synthesis.method()
+    }
+
+    /// E: the spectra in each edge of the Tukey window. Zero for no window.
+    pub fn taper_edge(&self) -> usize {
+        if let Synthesis::Fft { taper_edge, .. } = self.synthesis { taper_edge } else { 0 }
+    }
+
+    /// The filter whose pass-band ripple is corrected, if any is.
+    pub fn deripple(&self) -> Option<&Filter> {
+        if let Synthesis::Fft { deripple, .. } = &self.synthesis { deripple.as_ref() } else { None }
+    }
+
+    /// The synthesis filter of the dual method.
+    pub fn dual(&self) -> Option<&Dual> {
+        if let Synthesis::Dual(dual) = &self.synthesis { Some(dual) } else { None }
     }
 
     /// Checks that this many spectra fill a block.
@@ -109,9 +126,10 @@ impl Inversion {
         if spectra >= needed as u64 {
             return Ok(());
         }
-        let (nu, unit) = (oversampling.numerator(), oversampling.fft_length_unit());
+        let nu = oversampling.numerator();
+        let unit = oversampling.fft_length_unit();
         let shorter = match spectra as usize / unit * unit {
-            length @ 1.. if self.dual.is_none() => {
+            length @ 1.. if self.method() == Method::Fft => {
                 format!(", or use FFT length {length} with overlap {}", overlap.min(length / 4 / nu * nu))
             }
             _ => String::new(),
@@ -158,6 +176,21 @@ impl Inversion {
         2 * self.first_channel(group) + self.dc_half_channels()
     }
 
+    /// The groups in ascending order of frequency. Those that are cut from a bank in FFT order are rotated.
+    pub fn ascending_groups(&self) -> Result<Vec<usize>, SettingsError> {
+        let per_bank = self.analysis.kept_channels / self.geometry.channels;
+        let shift = if self.analysis.order == ChannelOrder::Fft { per_bank / 2 } else { 0 };
+        crate::require!(
+            shift == 0 || per_bank.is_multiple_of(2),
+            "output_channels",
+            "one of {per_bank} output channels in FFT order would hold both edges of the band, which a header cannot say: \
+             use an even number, or write a .npy file"
+        );
+        Ok(Vec::from_fn(self.geometry.groups, |output| {
+            output / per_bank * per_bank + (output + shift) % per_bank
+        }))
+    }
+
     /// The same inversion of only these output channels, in this order.
     pub fn of_groups(&self, groups: impl ExactSizeIterator<Item = usize>) -> Self {
         let mut part = Self { geometry: Geometry { groups: groups.len(), ..self.geometry }, ..self.clone() };
@@ -177,18 +210,6 @@ impl Inversion {
         let Geometry { oversampling, overlap, .. } = self.geometry;
         let spectra = i128::from(self.analysis.first_spectrum) + overlap as i128;
         let samples = spectra * (self.analysis.channels * oversampling.denominator()) as i128;
-        self.analysis.timing().delay.floor() as i128 + samples / oversampling.numerator() as i128
+        self.analysis.alignment().delay.floor() as i128 + samples / oversampling.numerator() as i128
     }
-}
-
-/// Beyond this range the single-precision engines could overflow or lose digits to underflow.
-pub(crate) fn check_gain(gain: f64) -> Result<(), SettingsError> {
-    if (1e-20..=1e20).contains(&gain.abs()) {
-        return Ok(());
-    }
-    let message = format!(
-        "the channelizer's gain is {gain:e}, outside the range of 1e-20 to 1e20 that single precision can \
-         carry: rescale the taps"
-    );
-    Err(SettingsError::new("gain", message))
 }

@@ -1,37 +1,44 @@
-//! From what a user says to what an engine needs.
+//! Filterbanks and their inversions as checked types. Nothing here reads a file or a flag.
 //!
-//! Flags, cases, headers and presets all become [`Settings`]. These are checked once, into a [`Bank`] for
-//! channelizing or an [`Inversion`] for inverting. A [`Plan`] adds the tables that the fast engines use.
+//! A [`Cascade`] of [`Filterbank`]s says how to channelize. The [`Metadata`] of some spectra and the user's [`Choices`]
+//! give an [`Inversion`], and a [`Plan`] adds the tables that the fast engines use.
 
-mod bank;
 mod cascade;
 mod channel_list;
 mod choices;
+mod convention;
 mod dedispersion;
 mod designs;
-mod dual;
+mod filterbank;
 mod geometry;
 mod inversion;
+mod metadata;
+mod method;
+mod observation;
 mod plan;
-mod preset;
-mod resolve;
-mod settings;
-mod two_stages;
+mod recorded_bank;
+mod resolved;
+mod selection;
+mod station;
 mod weights;
 
-pub use bank::{Bank, Timing};
-pub use cascade::{Cascade, Station};
+pub use cascade::Cascade;
 pub use channel_list::{ChannelList, ChannelRange};
-pub use choices::{ChannelOrder, Channelizer, Dc, Designer, FilterKind, Method, SpectralTaper, Taper};
+pub use choices::{Choices, Configuration, Dc, SpectralTaper};
+pub use convention::{Channelizer, Convention};
 pub use dedispersion::{DISPERSION, Dedispersion};
-pub use designs::Designed;
-pub use dual::DUAL_PERIODS;
+pub use designs::remembered_filter;
+pub use filterbank::{Alignment, ChannelOrder, Filterbank, check_decimation};
 pub use geometry::{Geometry, MAX_CHANNELS, MAX_FFT_LENGTH, check_channel_count};
-pub use inversion::{Analysis, Inversion, TimingSource};
+pub use inversion::{AlignmentSource, Analysis, Inversion};
+pub use metadata::Metadata;
+pub use method::{DUAL_PERIODS, Method, OverlapSave, Synthesis, Taper};
+pub use observation::{Observation, Placement, StartTime};
 pub use plan::Plan;
-pub use preset::Preset;
-pub use resolve::Resolved;
-pub use settings::Settings;
+pub use recorded_bank::RecordedBank;
+pub use resolved::Resolved;
+pub use selection::{ChannelSelection, Selected};
+pub use station::Station;
 
 /// A setting that cannot work, with the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -47,6 +54,23 @@ impl SettingsError {
     pub fn new(key: &'static str, message: impl ToString) -> Self {
         Self { key, message: message.to_string() }
     }
+
+    /// The error for a setting that nothing gives.
+    pub fn missing(key: &'static str, example: &str) -> Self {
+        let flag = key.replace('_', "-");
+        Self::new(
+            key,
+            format!("the setting {key} is missing: give it, as in --{flag} {example}, or a --preset"),
+        )
+    }
+}
+
+/// Refuses the setting `key` unless `condition` holds. The message is formatted only then.
+#[macro_export]
+macro_rules! require {
+    ($condition:expr, $key:expr, $($message:tt)+) => {
+        bool::ok_or_else($condition, || $crate::SettingsError::new($key, format!($($message)+)))?
+    };
 }
 
 /// Names the multiples of `unit` on either side of `value`, leaving out any below `least`.

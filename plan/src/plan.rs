@@ -12,7 +12,7 @@ use crate::{Dc, Geometry, Inversion, designs::remembered_magnitudes};
 pub struct Plan {
     /// What the tables were made from.
     pub inversion: Inversion,
-    /// The sizes.
+    /// The inversion's sizes, repeated here since every engine needs them.
     pub geometry: Geometry,
     /// The window along time: N values.
     pub taper: Vec<f64>,
@@ -32,11 +32,11 @@ impl Plan {
         let geometry = inversion.geometry;
         Self {
             geometry,
-            taper: tukey(geometry.fft_length, inversion.taper_edge),
+            taper: tukey(geometry.fft_length, inversion.taper_edge()),
             bin_response: bin_response(&inversion),
             channel_phases: channel_phases(&inversion),
             dc_bin: inversion.dc_bin(),
-            scale: 1.0 / (geometry.fft_length as f64 * inversion.analysis.timing().gain),
+            scale: 1.0 / (geometry.fft_length as f64 * inversion.analysis.alignment().gain),
             inversion,
         }
     }
@@ -101,10 +101,9 @@ fn bin_response(inversion: &Inversion) -> Vec<Complex64> {
     let kept = inversion.geometry.kept_bins();
     let period = inversion.analysis.channels * kept;
     let gains = inversion
-        .deripple
-        .as_ref()
+        .deripple()
         .map(|filter| remembered_magnitudes(filter, inversion.last_bank_channels() * kept, kept / 2 + 1));
-    let half_samples = i128::from(inversion.analysis.timing().delay.fract() != 0.0);
+    let half_samples = i128::from(inversion.analysis.alignment().delay.fract() != 0.0);
     let response = |i: usize| {
         let bin = i as i128 - kept as i128 / 2;
         let gain = gains.as_ref().map_or(1.0, |gains| gains[bin.unsigned_abs() as usize]);
@@ -117,9 +116,9 @@ fn bin_response(inversion: &Inversion) -> Vec<Complex64> {
 fn channel_phases(inversion: &Inversion) -> Vec<Complex64> {
     let Geometry { channels, oversampling, .. } = inversion.geometry;
     let (nu, de) = (oversampling.numerator() as i128, oversampling.denominator() as i128);
-    let (analysis, timing) = (&inversion.analysis, inversion.analysis.timing());
+    let (analysis, alignment) = (&inversion.analysis, inversion.analysis.alignment());
     let turn = 2 * analysis.channels as i128 * nu;
-    let origin = (timing.delay.floor() as i128 - i128::from(timing.mixer_origin)) * nu
+    let origin = (alignment.delay.floor() as i128 - i128::from(alignment.mixer_origin)) * nu
         + i128::from(analysis.first_spectrum) * analysis.channels as i128 * de;
     let distance = |channel: usize| match inversion.dc {
         Dc::FirstChannel if 2 * channel >= channels => 2 * (channel as i128 - channels as i128),

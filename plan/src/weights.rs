@@ -92,11 +92,11 @@ fn hann(inversion: &Inversion, index: usize) -> f64 {
 /// For each bin of one station channel: its deripple, and e^(−2πi·c₂(τ₁ + φ₂S₁ − φ₁)/M), since the fine channels'
 /// mixers start with the station's output and not with its input.
 fn station_weights(station: &Station, kept: usize) -> Vec<Complex64> {
-    let (all, below) = (station.step * station.fine_channels, station.fine_kept / 2 * kept + kept / 2);
+    let (all, below) = (station.decimation * station.fine_channels, station.fine_kept / 2 * kept + kept / 2);
     let gains = station.deripple.as_ref().map(|filter| filter.relative_magnitudes(all * kept, below + 1));
-    let origins = i128::from(station.fine_timing.mixer_origin) * station.step as i128
-        - i128::from(station.timing.mixer_origin);
-    let half_samples = (2.0 * station.timing.delay) as i128 + 2 * origins;
+    let origins = i128::from(station.fine_alignment.mixer_origin) * station.decimation as i128
+        - i128::from(station.alignment.mixer_origin);
+    let half_samples = (2.0 * station.alignment.delay) as i128 + 2 * origins;
     let weight = |index: usize| {
         let fine = (index / kept) as i128 - (station.fine_kept / 2) as i128;
         phasor(-fine * half_samples, 2 * all as i128)

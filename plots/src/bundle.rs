@@ -1,5 +1,7 @@
 //! The files of a results folder.
 
+use std::collections::BTreeSet;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use ipfb_bench::Throughput;
 use ipfb_cases::{Detail, Outcome, Report, Status};
@@ -61,11 +63,6 @@ impl Bundle {
         self.0.push((name.into(), contents.into()));
     }
 
-    /// Adds a value as JSON.
-    pub fn add_json(&mut self, name: &str, value: &impl Serialize) {
-        self.add(name, serde_json::to_string_pretty(value).expect("results are plain data") + "\n");
-    }
-
     /// Adds each figure as SVG and PNG, with names that start with `prefix`, and gives the SVGs.
     pub fn add_figures(&mut self, prefix: &str, figures: &[Figure]) -> Vec<String> {
         let drawn: Vec<(String, Vec<u8>)> =
@@ -90,82 +87,56 @@ impl Bundle {
         Section { title, findings, table: table.into(), images: images.collect() }
     }
 
-    /// The figures of a purity case come from `favourite`, or else from the first engine that ran it.
-    fn purity_section(&mut self, number: usize, outcomes: &[Outcome], favourite: &str) -> Option<Section> {
-        let mut swept: Vec<_> = outcomes
-            .iter()
-            .filter_map(|outcome| match &outcome.detail {
-                Some(Detail::Purity { purity, limits }) => Some((outcome, purity, limits)),
-                _ => None,
-            })
-            .collect();
-        let engines: Vec<_> = swept
-            .iter()
-            .filter_map(|(outcome, purity, _)| Some((&*outcome.engine, purity.temporal.as_ref()?)))
-            .collect();
-        swept.sort_by_key(|(outcome, ..)| (outcome.status != Status::Failed, outcome.engine != favourite));
-        let &(outcome, purity, limits) = swept.first()?;
-        let mut figures = purity_figures::of_sweeps(purity, limits);
-        figures.extend(
-            outcome.bank.iter().map(purity_figures::filter).chain(purity_figures::side_by_side(&engines)),
-        );
-        let words = (tables::findings(purity), tables::checks(std::slice::from_ref(outcome), false));
-        Some(self.section(
-            format!("{} on {}", outcome.case, outcome.engine),
-            &format!("{number}-{}", slug(&outcome.case)),
-            words,
-            &figures,
-        ))
-    }
-
-    fn timing_section(&mut self, number: usize, outcomes: &[Outcome], favourite: &str) -> Option<Section> {
-        let outcome = outcomes
-            .iter()
-            .filter(|outcome| outcome.detail.is_some())
-            .min_by_key(|outcome| (outcome.status != Status::Failed, outcome.engine != favourite))?;
-        let Some(Detail::Timing { profiles }) = &outcome.detail else { return None };
-        let words = (Vec::new(), tables::checks(std::slice::from_ref(outcome), false));
-        Some(self.section(
-            format!("{} on {}", outcome.case, outcome.engine),
-            &format!("{number}-{}", slug(&outcome.case)),
-            words,
-            &pulsar_figures::of(profiles),
-        ))
+    /// The figures of one case come from an engine that failed it, or else from the default, or else from the first.
+    fn case_section(&mut self, number: usize, outcomes: &[Outcome]) -> Option<Section> {
+        let detailed = || outcomes.iter().filter_map(|outcome| Some((outcome, outcome.detail.as_ref()?)));
+        let (outcome, detail) = detailed().min_by_key(|(one, _)| {
+            (one.status != Status::Failed, one.engine != ipfb_engines::DEFAULT.name())
+        })?;
+        let (findings, figures) = match detail {
+            Detail::Purity { purity, limits } => {
+                let engines = detailed().filter_map(|(outcome, detail)| match detail {
+                    Detail::Purity { purity, .. } => Some((&*outcome.engine, purity.temporal.as_ref()?)),
+                    _ => None,
+                });
+                let mut figures = purity_figures::of_sweeps(purity, limits);
+                figures.extend(
+                    outcome
+                        .bank
+                        .iter()
+                        .map(|bank| purity_figures::filter(&bank.filter, bank.channels, bank.oversampling)),
+                );
+                figures.extend(purity_figures::side_by_side(&Vec::from_iter(engines)));
+                (tables::findings(purity), figures)
+            }
+            Detail::Timing { profiles } => (Vec::new(), pulsar_figures::of(profiles).into()),
+            Detail::Throughput { .. } => return None,
+        };
+        let title = format!("{} on {}", outcome.case, outcome.engine);
+        let table = tables::checks(std::slice::from_ref(outcome), false);
+        Some(self.section(title, &format!("{number}-{}", slug(&outcome.case)), (findings, table), &figures))
     }
 
     /// `report.html` and `results.csv`, with every figure also in `plots/`.
-    pub fn of_report(report: &Report, command: &str, favourite: &str) -> Self {
-        let (mut bundle, mut sections) = (Self::default(), Vec::new());
+    pub fn of_report(report: &Report, command: &str) -> Self {
+        let mut bundle = Self::default();
+        let mut sections = Vec::new();
         let cases = || report.outcomes.chunk_by(|a, b| a.settings == b.settings);
         for outcomes in cases() {
-            let section = bundle.purity_section(sections.len() + 1, outcomes, favourite);
-            let section = section.or_else(|| bundle.timing_section(sections.len() + 1, outcomes, favourite));
-            sections.extend(section);
+            sections.extend(bundle.case_section(sections.len() + 1, outcomes));
         }
-        let rows: Vec<&Throughput> = report
-            .outcomes
-            .iter()
-            .filter_map(|outcome| match &outcome.detail {
-                Some(Detail::Throughput { throughput }) => Some(&**throughput),
-                _ => None,
-            })
-            .collect();
+        let rates = report.outcomes.iter().filter_map(|outcome| match &outcome.detail {
+            Some(Detail::Throughput { throughput }) => Some(&**throughput),
+            _ => None,
+        });
+        let rows: Vec<&Throughput> = rates.collect();
         if let Some(figure) = rate_figures::rates(&rows) {
-            sections.push(bundle.section(
-                "Throughput".into(),
-                "",
-                (Vec::new(), tables::rates(&rows, None)),
-                &[figure],
-            ));
-            bundle.add("throughput.csv", tables::rates(&rows, None).csv());
+            let table = tables::rates(&rows, None);
+            bundle.add("throughput.csv", table.csv());
+            sections.push(bundle.section("Throughput".into(), "", (Vec::new(), table), &[figure]));
         }
-        let mut platforms: Vec<_> = report
-            .outcomes
-            .iter()
-            .filter_map(|outcome| Some((&outcome.engine, outcome.platform.as_ref()?)))
-            .collect();
-        platforms.sort();
-        platforms.dedup();
+        let platforms = report.outcomes.iter().filter_map(|one| Some((&one.engine, one.platform.as_ref()?)));
+        let platforms = BTreeSet::from_iter(platforms);
         let values = context! {
             passed => report.passed,
             summary => report.summary(),

@@ -49,7 +49,7 @@ impl Series {
     }
 }
 
-/// One plot.
+/// Some series on a pair of axes.
 #[derive(Clone, Debug)]
 pub struct Figure {
     /// The stem of its file names.

@@ -2,6 +2,7 @@
 
 mod axis;
 mod bundle;
+mod document;
 mod figure;
 pub mod level_figures;
 pub mod precision;
@@ -12,5 +13,6 @@ mod table;
 pub mod tables;
 
 pub use bundle::{Bundle, File};
+pub use document::Document;
 pub use figure::Figure;
 pub use table::{Cell, Table};

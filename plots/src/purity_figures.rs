@@ -1,8 +1,8 @@
 //! Figures of filters, impulses and tones.
 
-use ipfb_plan::Bank;
+use ipfb_filters::Filter;
 use ipfb_purity::{Limits, Measure, Purity, Spectral, Temporal, peaks};
-use ipfb_signal::decibels;
+use ipfb_signal::{Oversampling, decibels};
 
 use crate::{
     Figure,
@@ -118,17 +118,19 @@ fn frequencies(spectral: &Spectral, limits: &Limits) -> Figure {
 }
 
 /// The prototype filter's response.
-pub fn filter(bank: &Bank) -> Figure {
-    let (gains, nyquist) = (bank.filter.spectrum(), bank.channels as f64 / 2.0);
+pub fn filter(filter: &Filter, channels: usize, oversampling: Oversampling) -> Figure {
+    let gains = filter.spectrum();
+    let nyquist = channels as f64 / 2.0;
     let x = Axis { label: "Frequency (channels)".into(), scale: Scale::Symmetric(0.3), ends: [0.0, nyquist] };
     let per_bin = nyquist / (gains.len() - 1) as f64;
     let points = gains.iter().enumerate().map(|(bin, &gain)| [(bin as f64 * per_bin).asinh(), gain]);
     let curve = peaks(points, [0.0, nyquist.asinh()], 1600)
         .into_iter()
         .map(|[x, gain]| [x.sinh(), decibels(gain * gain)]);
-    let (y, aliased) = (Axis::linear("Gain (dB)", [-140.0, 5.0]), bank.oversampling.ratio() - 0.5);
+    let y = Axis::linear("Gain (dB)", [-140.0, 5.0]);
+    let aliased = oversampling.ratio() - 0.5;
     let series = vec![
-        Series::new(format!("{} taps", bank.filter.taps().len()), Style::Line, curve),
+        Series::new(format!("{} taps", filter.taps().len()), Style::Line, curve),
         Series::new("Edge of the kept band", Style::Line, y.ends.map(|y| [0.5, y])),
         Series::new("Aliases into it from here on", Style::Line, y.ends.map(|y| [aliased, y])),
     ];

@@ -31,10 +31,10 @@ fn grouped(points: impl IntoIterator<Item = (String, [f64; 2])>) -> Vec<Series> 
 pub fn rates(rows: &[&Throughput]) -> Option<Figure> {
     let (are_bands, mut shapes) = (rows.iter().all(|row| row.band.is_some()), Vec::new());
     let mut series = grouped(rows.iter().flat_map(|row| {
-        let (y, engine) = (place(&mut shapes, row.shape()) as f64, &row.timing.engine);
+        let (y, engine) = (place(&mut shapes, row.shape()) as f64, &row.benchmark.engine);
         let (host, device) = match row.real_time.filter(|_| are_bands) {
             Some(real_time) => (Some(real_time.real_time_factor), real_time.device_real_time_factor),
-            None => (row.timing.nominal_gbps, row.timing.device_gbps),
+            None => (row.benchmark.nominal_gbps, row.benchmark.device_gbps),
         };
         let rates = [
             (engine.to_owned(), host),
@@ -61,9 +61,9 @@ pub fn rates(rows: &[&Throughput]) -> Option<Figure> {
 /// Every row, placed by its counted bytes and operations under the roofs of `devices`.
 pub fn roofline(rows: &[&Throughput], devices: &[Device]) -> Option<Figure> {
     let mut series = grouped(rows.iter().filter_map(|row| {
-        let (timing, gbps) = (&row.timing, row.timing.device_gbps.or(row.timing.nominal_gbps)?);
-        let cost = timing.cost();
-        Some((timing.engine.to_owned(), [cost.operations / cost.bytes, gbps / 64.0 * cost.operations]))
+        let (benchmark, gbps) = (&row.benchmark, row.benchmark.device_gbps.or(row.benchmark.nominal_gbps)?);
+        let cost = benchmark.cost();
+        Some((benchmark.engine.to_owned(), [cost.operations / cost.bytes, gbps / 64.0 * cost.operations]))
     }));
     series.first()?;
     let ridges = devices.iter().map(|device| device.gflops / device.memory_gb_per_s);
@@ -87,10 +87,10 @@ pub fn roofline(rows: &[&Throughput], devices: &[Device]) -> Option<Figure> {
 /// The purity of each candidate against its rate.
 pub fn candidates(candidates: &[Candidate], wanted_db: f64) -> Figure {
     let mut by_length = candidates.to_vec();
-    by_length.sort_by_key(|candidate| candidate.choice.fft_length());
+    by_length.sort_by_key(|candidate| candidate.sizes.fft_length());
     let point = |one: &Candidate| {
         let label =
-            one.choice.fft_length().map_or("dual filter".into(), |length| format!("FFT, N = {length}"));
+            one.sizes.fft_length().map_or("dual filter".into(), |length| format!("FFT, N = {length}"));
         (label, [one.msamples_per_second, one.margin_db])
     };
     let mut series = grouped(by_length.iter().map(point));

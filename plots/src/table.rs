@@ -2,7 +2,7 @@
 
 use comfy_table::{CellAlignment, presets};
 
-/// One entry.
+/// What stands in one row under one heading.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cell {
     /// Words, which stay words in every format.

@@ -1,6 +1,6 @@
 //! The tables that results are shown in.
 
-use ipfb_bench::{Bound, Candidate, Choice, Device, Throughput};
+use ipfb_bench::{Candidate, Device, RateBound, Sizes, Throughput};
 use ipfb_cases::{Check, Outcome, Report, Status};
 use ipfb_purity::Purity;
 
@@ -58,7 +58,7 @@ pub fn outcomes(outcomes: &[Outcome]) -> Table {
                 let factor =
                     throughput.real_time.map(|rate| format!(", {:.2} of real time", rate.real_time_factor));
                 throughput
-                    .timing
+                    .benchmark
                     .nominal_gbps
                     .map(|gbps| format!("{gbps:.1} nominal Gb/s{}", factor.unwrap_or_default()))
             }
@@ -200,28 +200,31 @@ pub fn findings(purity: &Purity) -> Vec<String> {
     lines
 }
 
-/// A row for each timing. `processor` adds how close each CPU engine comes to its roof.
+/// A row for each benchmark. `processor` adds how close each CPU engine comes to its roof.
 pub fn rates(rows: &[&Throughput], processor: Option<&Device>) -> Table {
     let row = |row: &&Throughput| {
-        let (timing, real_time) = (&row.timing, row.real_time);
+        let (benchmark, real_time) = (&row.benchmark, row.real_time);
         let size = |size: usize| if row.band.is_some() { Cell::Empty } else { Cell::count(size) };
-        let roof = processor.filter(|_| timing.device_gbps.is_none());
-        let roof = roof.map(|device| device.most_gbps(timing.cost()).0);
+        let roof = processor.filter(|_| benchmark.device_gbps.is_none());
+        let roof = roof.map(|device| device.most_gbps(benchmark.cost()).0);
         [
             ("band", Cell::text(row.band.as_deref().unwrap_or_default())),
-            ("channels", size(timing.channels)),
-            ("outputs", size(timing.output_channels)),
-            ("FFT length", if timing.dual_taps.is_some() { Cell::Empty } else { size(timing.fft_length) }),
-            ("dual taps", Cell::number(timing.dual_taps, 0)),
-            ("engine", Cell::text(&timing.engine)),
-            ("threads", Cell::count(timing.threads)),
-            ("nominal Gb/s", Cell::number(timing.nominal_gbps, 1)),
-            ("new Msamples a second", Cell::number(timing.msamples_per_second, 0)),
-            ("spread %", Cell::number(timing.spread.map(|spread| 100.0 * spread), 0)),
-            ("on-device Gb/s", Cell::number(timing.device_gbps, 0)),
+            ("channels", size(benchmark.channels)),
+            ("outputs", size(benchmark.output_channels)),
+            (
+                "FFT length",
+                if benchmark.dual_taps.is_some() { Cell::Empty } else { size(benchmark.fft_length) },
+            ),
+            ("dual taps", Cell::number(benchmark.dual_taps, 0)),
+            ("engine", Cell::text(&benchmark.engine)),
+            ("threads", Cell::count(benchmark.threads)),
+            ("nominal Gb/s", Cell::number(benchmark.nominal_gbps, 1)),
+            ("new Msamples a second", Cell::number(benchmark.msamples_per_second, 0)),
+            ("spread %", Cell::number(benchmark.spread.map(|spread| 100.0 * spread), 0)),
+            ("on-device Gb/s", Cell::number(benchmark.device_gbps, 0)),
             (
                 "% of roof",
-                Cell::number(roof.zip(timing.nominal_gbps).map(|(roof, rate)| 100.0 * rate / roof), 0),
+                Cell::number(roof.zip(benchmark.nominal_gbps).map(|(roof, rate)| 100.0 * rate / roof), 0),
             ),
             ("published CUDA", Cell::number(row.published.map(|shape| shape.cuda_gbps), 0)),
             ("published C++", Cell::number(row.published.map(|shape| shape.cpp_gbps), 1)),
@@ -233,22 +236,22 @@ pub fn rates(rows: &[&Throughput], processor: Option<&Device>) -> Table {
             ("joules a band second", Cell::number(real_time.and_then(|rate| rate.joules_per_band_second), 0)),
             ("new over old", Cell::number(row.change.map(|change| change.ratio), 2)),
             ("change", Cell::text(row.change.map_or("", |change| change.verdict))),
-            ("output", Cell::text(if timing.correct { "right" } else { "WRONG" })),
+            ("output", Cell::text(if benchmark.correct { "right" } else { "WRONG" })),
         ]
     };
     rows.iter().map(row).collect()
 }
 
-/// A row for each pass, stage or kernel of each timing.
+/// A row for each pass, stage or kernel of each benchmark.
 pub fn steps(rows: &[&Throughput]) -> Table {
     let steps = rows.iter().flat_map(|row| {
-        let total: f64 = row.timing.steps.iter().map(|step| step.seconds).sum();
-        row.timing.steps.iter().map(move |step| {
+        let total: f64 = row.benchmark.steps.iter().map(|step| step.seconds).sum();
+        row.benchmark.steps.iter().map(move |step| {
             [
                 ("shape", Cell::text(row.shape())),
-                ("engine", Cell::text(&row.timing.engine)),
+                ("engine", Cell::text(&row.benchmark.engine)),
                 ("step", Cell::text(&step.name)),
-                ("ms a block", Cell::number(1e3 * step.seconds / row.timing.batch_blocks as f64, 3)),
+                ("ms a block", Cell::number(1e3 * step.seconds / row.benchmark.batch_blocks as f64, 3)),
                 ("% of time", Cell::number(100.0 * step.seconds / total, 0)),
                 ("registers", step.resources.map_or(Cell::Empty, |kernel| Cell::count(kernel.registers))),
                 ("spilt bytes", step.resources.map_or(Cell::Empty, |kernel| Cell::count(kernel.local_bytes))),
@@ -264,8 +267,8 @@ pub fn steps(rows: &[&Throughput]) -> Table {
 }
 
 /// A row for each device and band.
-pub fn bounds(bounds: &[Bound]) -> Table {
-    let row = |bound: &Bound| {
+pub fn bounds(bounds: &[RateBound]) -> Table {
+    let row = |bound: &RateBound| {
         [
             ("device", Cell::text(&bound.device)),
             ("band", Cell::text(bound.band)),
@@ -281,11 +284,11 @@ pub fn bounds(bounds: &[Bound]) -> Table {
 /// A row for each candidate of a search.
 pub fn candidates(candidates: &[Candidate]) -> Table {
     let row = |candidate: &Candidate| {
-        let [fft_length, overlap, taper_edge, dual_margin] = match candidate.choice {
-            Choice::Fft { fft_length, overlap, taper_edge } => {
+        let [fft_length, overlap, taper_edge, dual_margin] = match candidate.sizes {
+            Sizes::Fft { fft_length, overlap, taper_edge } => {
                 [Some(fft_length), Some(overlap), Some(taper_edge), None]
             }
-            Choice::Dual { dual_margin } => [None, None, None, Some(dual_margin)],
+            Sizes::Dual { dual_margin } => [None, None, None, Some(dual_margin)],
         }
         .map(|size| size.map_or(Cell::Empty, Cell::count));
         [

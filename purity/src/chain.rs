@@ -1,10 +1,12 @@
 //! The real channelizer and an engine, end to end, with one of each for every thread.
 
 use std::{
-    collections::BTreeMap,
     num::NonZeroUsize,
     ops::Range,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -12,12 +14,17 @@ use ipfb_cpu::Channelizer;
 use ipfb_engine::{EngineError, EngineFactory, Options, Pages};
 use ipfb_pipeline::{Driver, Progress, check_memory};
 use ipfb_plan::{Cascade, Geometry, Plan};
+use ipfb_reference::pulsar::Medium;
 use ipfb_signal::{Complex32, SampleFormat, narrow};
+use rustfft::Fft;
 
 use crate::OutputChannel;
 
 /// Each thread holds a few blocks, so more than this cost more memory than they save time.
 const MAX_CHAINS: usize = 8;
+
+/// The input samples that every run may have to channelize before the first spectrum that it inverts.
+const MAX_LEFT_OUT: u64 = 1 << 30;
 
 /// Input samples that go through the channelizer at once.
 const PIECE: usize = 1 << 16;
@@ -25,7 +32,7 @@ const PIECE: usize = 1 << 16;
 /// Channels that are replaced by zeros, as blanking or a lost packet does, or are given less gain than the rest.
 #[derive(Clone, Debug, Default)]
 pub struct Loss {
-    /// The channels.
+    /// The channels that are affected.
     pub channels: Vec<Range<usize>>,
     /// For a packet, its spectra, which are lost from the middle of every block. Otherwise all are.
     pub spectra: Option<usize>,
@@ -51,11 +58,13 @@ impl Loss {
 /// What is swept.
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
+    /// Any dispersion that impulses cross first.
+    pub medium: Option<Medium>,
     /// The filterbanks.
     pub cascade: &'a Cascade,
     /// The inversion of what it makes, for one polarisation.
     pub plan: &'a Plan,
-    /// The engine.
+    /// The engine that inverts.
     pub engine: &'a dyn EngineFactory,
     /// How it runs.
     pub options: &'a Options,
@@ -88,9 +97,8 @@ impl Chain<'_> {
         blocks: usize,
         mut fill: impl FnMut(i64, &mut [Complex32]),
     ) -> Result<&mut [Complex32], EngineError> {
-        let (geometry, first) =
-            (self.setup.plan.geometry, self.setup.plan.inversion.analysis.first_spectrum as usize);
-        let wanted = first * geometry.width()..(first + geometry.spectra_for(blocks)) * geometry.width();
+        let geometry = self.setup.plan.geometry;
+        let wanted = ..geometry.spectra_for(blocks) * geometry.width();
         self.spectra.clear();
         for time in (0..).step_by(self.piece.len()) {
             if self.spectra.len() >= wanted.end {
@@ -100,15 +108,16 @@ impl Chain<'_> {
             self.spectra.extend_from_slice(self.channelizer.push(&self.piece));
         }
         self.channelizer.finish();
-        self.setup.loss.apply(geometry, &mut self.spectra[wanted.clone()]);
+        self.setup.loss.apply(geometry, &mut self.spectra[wanted]);
 
-        let (spectra, layout) = (cast_slice(&self.spectra[wanted]), self.driver.layout());
+        let spectra = cast_slice(&self.spectra[wanted]);
+        let layout = self.driver.layout();
         self.output.resize(blocks * geometry.block_samples(), Complex32::ZERO);
         if (layout.output, geometry.groups) == (SampleFormat::F32, 1) {
-            self.driver.invert_bytes(0, spectra, cast_slice_mut(&mut self.output), None)?;
+            self.driver.invert_bytes(spectra, cast_slice_mut(&mut self.output))?;
         } else {
             let mut all = Pages::<u8>::new(blocks * layout.block_bytes())?;
-            self.driver.invert_bytes(0, spectra, &mut all, None)?;
+            self.driver.invert_bytes(spectra, &mut all)?;
             for (time, sample) in self.output.iter_mut().enumerate() {
                 *sample = narrow(layout.output.get(&all, time * geometry.groups));
             }
@@ -120,36 +129,44 @@ impl Chain<'_> {
 pub struct Chains<'a> {
     pub setup: Setup<'a>,
     pub channel: OutputChannel,
+    /// The transform of one period, planned when the first tone needs it.
+    pub tone_fft: Arc<OnceLock<Arc<dyn Fft<f32>>>>,
     chains: Vec<Chain<'a>>,
 }
 
 impl<'a> Chains<'a> {
     pub fn new(setup: &Setup<'a>) -> Result<Self, EngineError> {
-        let (geometry, count) = (setup.plan.geometry, setup.options.thread_count().min(MAX_CHAINS));
+        let Setup { cascade, plan, engine, .. } = *setup;
+        let geometry = plan.geometry;
         assert_eq!(geometry.polarisations, 1);
+        let too_late = || {
+            format!(
+                "every run would first channelize {} spectra: use an earlier first spectrum",
+                cascade.first_spectrum
+            )
+        };
+        (cascade.samples_for(0) <= MAX_LEFT_OUT).ok_or_else(|| EngineError::Unsupported(too_late()))?;
+        let count = setup.options.thread_count().min(MAX_CHAINS);
         let blocks = geometry.fft_length.div_ceil(geometry.hop()) + 2;
-        let (threads, stream_blocks) = (NonZeroUsize::new(1), Some(blocks as u64));
-        let options = Options { input: SampleFormat::F32, threads, stream_blocks, ..setup.options.clone() };
-        let spectra = geometry
-            .spectra_for(blocks)
-            .saturating_add(setup.plan.inversion.analysis.first_spectrum as usize);
-        let bytes = spectra.saturating_mul(3 * geometry.width() * size_of::<Complex32>());
-        let bytes = bytes.saturating_add(Driver::footprint(setup.engine, setup.plan, &options)?.host_bytes);
-        check_memory(
-            bytes.saturating_mul(count),
-            "use fewer --threads, a shorter FFT length or an earlier first spectrum",
-        )?;
+        let options = Options {
+            input: SampleFormat::F32,
+            threads: NonZeroUsize::new(1),
+            stream_blocks: Some(blocks as u64),
+            ..setup.options.clone()
+        };
+        let spectra_bytes =
+            geometry.spectra_for(blocks).saturating_mul(3 * geometry.width() * size_of::<Complex32>());
+        let bytes = spectra_bytes.saturating_add(Driver::footprint(engine, plan, &options)?.host_bytes);
+        check_memory(bytes.saturating_mul(count), "use fewer --threads or a shorter FFT length")?;
+        let piece = PIECE
+            .min(geometry.hop() * cascade.decimation() / 4)
+            .max(Channelizer::TASK_SPECTRA * cascade.decimation());
         let chain = |_| {
             Ok(Chain {
                 setup: *setup,
-                channelizer: Channelizer::new(setup.cascade, 1, 1, &options)?,
-                driver: Driver::new(setup.engine, setup.plan, &options)?,
-                piece: vec![
-                    Complex32::ZERO;
-                    PIECE
-                        .min(geometry.hop() * setup.cascade.step() / 4)
-                        .max(Channelizer::TASK_SPECTRA * setup.cascade.step())
-                ],
+                channelizer: Channelizer::new(cascade, 1, 1, &options)?,
+                driver: Driver::new(engine, plan, &options)?,
+                piece: vec![Complex32::ZERO; piece],
                 spectra: Vec::new(),
                 output: Vec::new(),
             })
@@ -157,19 +174,7 @@ impl<'a> Chains<'a> {
         let mut channel = OutputChannel::new(&setup.plan.inversion);
         channel.mixes_impulses |= !setup.loss.channels.is_empty();
         let chains = (0..count).map(chain).collect::<Result<_, _>>()?;
-        Ok(Self { setup: *setup, channel, chains })
-    }
-
-    /// As [`Self::map`], for only those jobs whose results are not `known`.
-    pub fn complete<R: Clone + Send>(
-        &mut self,
-        jobs: &[i64],
-        known: &BTreeMap<i64, R>,
-        run: impl Fn(&mut Chain<'a>, &i64) -> Result<R, EngineError> + Sync,
-    ) -> Result<Vec<R>, EngineError> {
-        let missing: Vec<i64> = jobs.iter().copied().filter(|job| !known.contains_key(job)).collect();
-        let mut made = self.map(&missing, run)?.into_iter();
-        Ok(jobs.iter().filter_map(|job| known.get(job).cloned().or_else(|| made.next())).collect())
+        Ok(Self { setup: *setup, channel, tone_fft: Arc::default(), chains })
     }
 
     /// Runs every job, and gives the results in the jobs' order.
@@ -178,7 +183,8 @@ impl<'a> Chains<'a> {
         jobs: &[J],
         run: impl Fn(&mut Chain<'a>, &J) -> Result<R, EngineError> + Sync,
     ) -> Result<Vec<R>, EngineError> {
-        let (next, progress) = (AtomicU64::new(0), self.setup.progress);
+        let next = AtomicU64::new(0);
+        let progress = self.setup.progress;
         let work = |chain: &mut Chain<'a>| {
             let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             let taken = numbers.map_while(|number| Some((number, jobs.get(number as usize)?)));

@@ -8,10 +8,11 @@ use ipfb_signal::{Complex64, Oversampling, phasor};
 /// The first output channel of an inversion, in the channelizer's input time and frequency.
 #[derive(Clone, Debug)]
 pub struct OutputChannel {
-    /// M and C.
+    /// M: the filterbank's channels.
     pub(crate) bank_channels: usize,
+    /// C: those of them that are joined.
     pub(crate) channels: usize,
-    /// K.
+    /// K: the bins that are kept of each.
     pub(crate) kept_bins: usize,
     /// P: the input samples after which the chain repeats.
     pub(crate) period: usize,
@@ -27,8 +28,9 @@ pub struct OutputChannel {
 impl OutputChannel {
     /// Describes an inversion's first output channel.
     pub fn new(inversion: &Inversion) -> Self {
-        let (geometry, bank_channels, zero) =
-            (inversion.geometry, inversion.analysis.channels, inversion.zero_frequency(0));
+        let geometry = inversion.geometry;
+        let bank_channels = inversion.analysis.channels;
+        let zero = inversion.zero_frequency(0);
         let first = zero - inversion.dc_half_channels();
         Self {
             bank_channels,
@@ -37,7 +39,7 @@ impl OutputChannel {
             period: geometry.kept_rows() * bank_channels,
             zero,
             middle: if inversion.is_full_band() { 0 } else { first + geometry.channels as i64 - 1 },
-            mixer_origin: inversion.analysis.timing().mixer_origin,
+            mixer_origin: inversion.analysis.alignment().mixer_origin,
             mixes_impulses: inversion.station.is_some() || inversion.dedispersion.is_some(),
             is_tapered: inversion.spectral_taper != SpectralTaper::None,
         }
@@ -51,6 +53,11 @@ impl OutputChannel {
     /// Whether an impulse reaches only outputs a multiple of M away, so that a comb can test M positions at once.
     pub fn is_sharp(&self) -> bool {
         self.is_whole() && !self.mixes_impulses
+    }
+
+    /// The impulses that can be sent together.
+    pub(crate) fn teeth(&self) -> usize {
+        if self.is_sharp() { self.bank_channels } else { 1 }
     }
 
     /// Input samples for each output sample.

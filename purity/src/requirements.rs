@@ -1,4 +1,4 @@
-use ipfb_plan::{Channelizer, Preset, Settings, SettingsError};
+use ipfb_signal::choice;
 use serde::{Deserialize, Serialize};
 
 /// What a requirement limits, relative to the largest sample or bin.
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 pub enum Measure {
     /// Each sample of an impulse's response outside the exclusion.
     ImpulseMax,
-    /// Their sum.
+    /// The sum of those samples.
     ImpulseTotal,
     /// A tone's largest spur.
     ToneMax,
@@ -19,7 +19,7 @@ pub enum Measure {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Requirement {
-    /// Its name.
+    /// The name that its verdict goes by.
     pub id: String,
     /// What it says.
     #[serde(default)]
@@ -39,12 +39,14 @@ pub struct Requirement {
     pub limit_db: f64,
 }
 
-/// Whose requirements apply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Telescope {
-    SkaLow,
-    SkaMid,
+choice! {
+    /// Whose requirements apply.
+    Telescope {
+        /// The low-frequency array
+        SkaLow = "ska-low",
+        /// The dishes
+        SkaMid = "ska-mid",
+    }
 }
 
 impl Requirement {
@@ -109,7 +111,7 @@ pub struct Verdict {
 /// The requirements that apply, and the sample time that turns samples into their microseconds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Limits {
-    /// The requirements.
+    /// The limits that apply to the telescope in hand.
     pub requirements: Vec<Requirement>,
     /// Microseconds between the channelizer's input samples.
     pub sample_time_us: f64,
@@ -125,30 +127,16 @@ impl Limits {
     /// The SKA's requirements, as TOML.
     pub const SKA: &str = include_str!("../requirements.toml");
 
-    /// Those requirements of a TOML text that apply to the telescope of the preset, or else of the channelizer.
-    ///
-    /// Without a sample time, that telescope's is used.
-    pub fn new(toml: &str, settings: &Settings) -> Result<Self, SettingsError> {
-        let refuse = |message: String| SettingsError::new("requirements", message);
-        let (telescope, preset) = match (settings.preset, settings.channelizer) {
-            (Some(Preset::SkaMid | Preset::SkaMidModel), _) | (None, Some(Channelizer::Mid)) => {
-                (Telescope::SkaMid, Preset::SkaMid)
-            }
-            _ => (Telescope::SkaLow, Preset::SkaLow),
-        };
-        let mut requirements =
-            toml::from_str::<File>(toml).map_err(|error| refuse(error.to_string()))?.requirement;
+    /// Those requirements of a TOML text that apply to a telescope.
+    pub fn new(toml: &str, telescope: Telescope, sample_time_us: f64) -> Result<Self, String> {
+        let mut requirements = toml::from_str::<File>(toml).map_err(|error| error.to_string())?.requirement;
         if let Some((id, problem)) = requirements.iter().find_map(|one| Some((&one.id, one.problem()?))) {
-            return Err(refuse(format!("in requirement {id}, {problem}")));
+            return Err(format!("in requirement {id}, {problem}"));
         }
         requirements.retain(|requirement| requirement.telescope.is_none_or(|only| only == telescope));
-        if requirements.is_empty() {
-            return Err(refuse(format!(
-                "none of the requirements applies to {preset}: add one, or drop its telescope key"
-            )));
-        }
-        let sample_time = settings.checked_sample_time()?.or(preset.settings().sample_time);
-        Ok(Self { requirements, sample_time_us: sample_time.expect("every preset has a sample time") })
+        let none =
+            || format!("none of the requirements applies to {telescope}: add one, or drop its telescope key");
+        (!requirements.is_empty()).ok_or_else(none).map(|()| Self { requirements, sample_time_us })
     }
 
     /// Those that limit one of `measures`.

@@ -360,7 +360,7 @@ impl<'a> Meter<'a> {
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;
-    use ipfb_plan::{Preset, Settings};
+    use ipfb_settings::{Preset, Settings};
 
     use super::*;
 
@@ -368,7 +368,9 @@ mod tests {
     fn verdicts(preset: Preset, spur_offset: usize, spur_db: f64) -> Vec<Verdict> {
         let settings = Settings { preset: Some(preset), channels: Some(32), ..Settings::default() };
         let channel = OutputChannel::new(&settings.chain(1).unwrap().1);
-        let limits = Limits::new(Limits::SKA, &settings).unwrap();
+        let telescope =
+            if preset == Preset::SkaMid { crate::Telescope::SkaMid } else { crate::Telescope::SkaLow };
+        let limits = Limits::new(Limits::SKA, telescope, preset.settings().sample_time.unwrap()).unwrap();
         let mut samples = vec![Complex32::ZERO; 400];
         (samples[200], samples[200 - spur_offset]) =
             (Complex32::ONE, (10f64.powf(spur_db / 20.0) as f32).into());

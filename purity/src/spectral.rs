@@ -3,22 +3,14 @@
 //! The chain repeats every P samples, so a tone's output, once it is mixed down by the tone, repeats too. One FFT
 //! of one period then holds every spur in a bin of its own, whatever the tone's frequency.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    f64::consts::TAU,
-    sync::Arc,
-};
+use std::{collections::BTreeSet, f64::consts::TAU};
 
 use ipfb_engine::EngineError;
-use ipfb_signal::{Complex32, Complex64, Shard, decibels, narrow, worst};
+use ipfb_signal::{Complex32, Complex64, decibels, narrow, worst};
 use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Curve, Limits, Measure, OutputChannel, Verdict,
-    chain::{Chain, Chains},
-    peaks,
-};
+use crate::{Curve, Limits, Measure, OutputChannel, Verdict, chain::Chains, peaks};
 
 /// Tones lie on a grid of this many to a bin.
 const STEPS_PER_BIN: i64 = 16;
@@ -151,13 +143,9 @@ impl Spectral {
     }
 }
 
-/// Results by their tones' places: steps of the grid above a channel's centre.
-type Known = BTreeMap<i64, Tone>;
-
-/// Sends tones through a chain.
+/// Sends tones through a chain. A tone's place is its steps of the grid above a channel's centre.
 struct Sender {
     channel: OutputChannel,
-    fft: Arc<dyn Fft<f32>>,
     blocks: usize,
     /// Places in each channel.
     steps: i64,
@@ -171,114 +159,109 @@ fn around(place: i64, reach: i64, step: i64) -> impl Iterator<Item = i64> {
 
 impl Sender {
     fn new(chains: &Chains<'_>) -> Self {
-        let (channel, bank) = (chains.channel.clone(), &chains.setup.cascade.bank);
-        let (steps, hop) = (channel.kept_bins as i64 * STEPS_PER_BIN, chains.setup.plan.geometry.hop());
+        let channel = chains.channel.clone();
+        let bank = &chains.setup.cascade.bank;
+        let steps = channel.kept_bins as i64 * STEPS_PER_BIN;
+        // Blocks are passed over until every spectrum's window lies within the input.
+        let starting = (bank.convention.lead as usize)
+            .div_ceil(bank.decimation())
+            .saturating_sub(bank.convention.wrapped_spectra);
+        let blocks = 1 + starting.div_ceil(chains.setup.plan.geometry.hop());
         Self {
-            fft: FftPlanner::new().plan_fft_forward(channel.output_period()),
-            // Blocks are passed over until every spectrum's window lies within the input.
-            blocks: 1 + bank
-                .lead()
-                .div_ceil(bank.step())
-                .saturating_sub(bank.wrapped_spectra())
-                .div_ceil(hop),
             alias: ((bank.oversampling.ratio() - 0.5) * steps as f64).round() as i64,
+            blocks,
             steps,
             channel,
         }
     }
 
-    /// The tone `offset` channels above `base`, and its spectrum.
-    fn send<'c>(
+    /// Sends a tone at each of some `offsets` above `base`, in channels, and shows `look` its result and its spectrum.
+    fn send<R: Send>(
         &self,
-        chain: &'c mut Chain<'_>,
+        chains: &mut Chains<'_>,
         base: f64,
-        offset: f64,
-    ) -> Result<(Tone, &'c [Complex32]), EngineError> {
-        let frequency = (base + offset) / self.channel.bank_channels as f64;
-        let output = chain.run(self.blocks, |first, piece| {
-            piece.fill(Complex32::ONE);
-            mix(piece, frequency, first);
-        })?;
-        let period = &mut output[(self.blocks - 1) * self.fft.len()..];
-        Ok((Tone::measure(period, self.channel.output_frequency(frequency), offset, &*self.fft), period))
+        offsets: &[f64],
+        look: impl Fn(Tone, &[Complex32]) -> R + Sync,
+    ) -> Result<Vec<R>, EngineError> {
+        let period = self.channel.output_period();
+        let fft = &chains.tone_fft.clone();
+        chains.map(offsets, |chain, &offset| {
+            let fft = fft.get_or_init(|| FftPlanner::new().plan_fft_forward(period));
+            let frequency = (base + offset) / self.channel.bank_channels as f64;
+            let output = chain.run(self.blocks, |first, piece| {
+                piece.fill(Complex32::ONE);
+                mix(piece, frequency, first);
+            })?;
+            let last = &mut output[(self.blocks - 1) * period..];
+            Ok(look(Tone::measure(last, self.channel.output_frequency(frequency), offset, &**fft), last))
+        })
     }
 
     fn centre(&self) -> f64 {
         self.channel.landmarks().0
     }
 
-    fn measure(
-        &self,
-        chains: &mut Chains<'_>,
-        base: f64,
-        places: &[i64],
-        known: &Known,
-    ) -> Result<Vec<Tone>, EngineError> {
-        chains.complete(places, known, |chain, &place| {
-            Ok(self.send(chain, base, place as f64 / self.steps as f64)?.0)
-        })
+    fn measure(&self, chains: &mut Chains<'_>, base: f64, places: &[i64]) -> Result<Vec<Tone>, EngineError> {
+        let offsets = Vec::from_iter(places.iter().map(|&place| place as f64 / self.steps as f64));
+        self.send(chains, base, &offsets, |tone, _| tone)
     }
 
     /// The spacing of the tones that cross the whole channel.
     fn coarse(&self, tones: Tones) -> i64 {
         if tones == Tones::Thorough { (self.steps / 48).max(1) } else { self.steps }
     }
-
-    /// The places that depend on no result.
-    fn first_places(&self, tones: Tones) -> BTreeSet<i64> {
-        let (fine, bins) = if tones == Tones::Thorough { (1, 5) } else { (STEPS_PER_BIN / 4, 2) };
-        let boundary =
-            around(self.steps / 2, (self.steps / 100).clamp(STEPS_PER_BIN, bins * STEPS_PER_BIN), fine);
-        let slivers =
-            [self.alias, -self.alias].into_iter().flat_map(|place| around(place, STEPS_PER_BIN / fine, fine));
-        let places = (0..self.steps).step_by(self.coarse(tones) as usize).chain(slivers).chain(boundary);
-        places.map(|place| place.rem_euclid(self.steps)).collect()
-    }
 }
 
-pub fn sweep(chains: &mut Chains<'_>, tones: Tones, known: &Known) -> Result<Spectral, EngineError> {
+/// The places that depend on no result.
+pub fn first_places(chains: &Chains<'_>, tones: Tones) -> Vec<i64> {
+    let sender @ Sender { steps, alias, .. } = &Sender::new(chains);
+    let (fine, bins) = if tones == Tones::Thorough { (1, 5) } else { (STEPS_PER_BIN / 4, 2) };
+    let boundary = around(steps / 2, (steps / 100).clamp(STEPS_PER_BIN, bins * STEPS_PER_BIN), fine);
+    let slivers = [*alias, -alias].into_iter().flat_map(|place| around(place, STEPS_PER_BIN / fine, fine));
+    let places = (0..*steps).step_by(sender.coarse(tones) as usize).chain(slivers).chain(boundary);
+    Vec::from_iter(BTreeSet::from_iter(places.map(|place| place.rem_euclid(*steps))))
+}
+
+pub fn measure(chains: &mut Chains<'_>, places: &[i64]) -> Result<Vec<Tone>, EngineError> {
     let sender = Sender::new(chains);
-    let (Sender { channel, steps, .. }, centre, coarse) = (&sender, sender.centre(), sender.coarse(tones));
-    let mut tried = sender.first_places(tones);
-    let mut found = sender.measure(chains, centre, &Vec::from_iter(tried.clone()), known)?;
+    sender.measure(chains, sender.centre(), places)
+}
+
+/// Refines a sweep around the worst of the tones that were `found` at its first places.
+pub fn conclude(
+    chains: &mut Chains<'_>,
+    tones: Tones,
+    mut found: Vec<Tone>,
+) -> Result<Spectral, EngineError> {
+    let sender @ Sender { channel, steps, .. } = &Sender::new(chains);
+    let coarse = sender.coarse(tones);
+    let mut tried = BTreeSet::from_iter(first_places(chains, tones));
     for step in [coarse / 4, coarse / 16, 1].into_iter().filter(|_| tones == Tones::Thorough) {
         let worst = (worst_by(&found, |tone| tone.max).offset * *steps as f64).round() as i64;
         let places = around(worst, 4 * step, step.max(1)).map(|place| place.rem_euclid(*steps));
-        found.extend(sender.measure(
-            chains,
-            centre,
-            &Vec::from_iter(places.filter(|&place| tried.insert(place))),
-            known,
-        )?);
+        found.extend(measure(chains, &Vec::from_iter(places.filter(|&place| tried.insert(place))))?);
     }
     let worst_offset = [worst_by(&found, |tone| tone.max).offset];
-    let mut curves = chains.map(&worst_offset, |chain, &offset| {
-        Ok(spectrum_curve(sender.send(chain, centre, offset)?.1, channel))
-    })?;
+    let mut curves =
+        sender.send(chains, sender.centre(), &worst_offset, |_, bins| spectrum_curve(bins, channel))?;
     let mut spectral = Spectral::of(found, curves.remove(0));
     if channel.channels < channel.bank_channels && !channel.is_tapered && tones == Tones::Thorough {
         let places: Vec<i64> = (1..=16).map(|count| count * count * steps / (256 * 20) + 1).collect();
-        let at_edge = sender.measure(chains, channel.landmarks().1, &places, &Known::new())?;
+        let at_edge = sender.measure(chains, channel.landmarks().1, &places)?;
         spectral.band_edge_max_db = Some(decibels(at_edge.iter().map(|tone| tone.max).fold(0.0, worst)));
     }
     Ok(spectral)
-}
-
-pub fn share(chains: &mut Chains<'_>, tones: Tones, shard: Shard) -> Result<Known, EngineError> {
-    let sender = Sender::new(chains);
-    let places = shard.deal(sender.first_places(tones));
-    Ok(places.iter().copied().zip(sender.measure(chains, sender.centre(), &places, &Known::new())?).collect())
 }
 
 /// Sends the tone at offset `also`, and up to `count` across the channel with whole cycles in the period.
 ///
 /// In a chain that is not linear only those repeat, so that their harmonics too fall on bins.
 pub fn periodic(chains: &mut Chains<'_>, count: usize, also: f64) -> Result<Spectral, EngineError> {
-    let (sender, cycles) = (Sender::new(chains), chains.setup.plan.geometry.kept_rows());
+    let sender = Sender::new(chains);
+    let cycles = chains.setup.plan.geometry.kept_rows();
     // A channel's centre makes its rounding errors constant, and an odd count of cycles makes them repeat least.
     let whole: BTreeSet<usize> = (1..count).map(|tone| (tone * cycles / count) | 1).chain([0]).collect();
     let offsets: Vec<f64> =
         whole.into_iter().map(|whole| whole as f64 / cycles as f64).chain([also]).collect();
-    let found = chains.map(&offsets, |chain, &offset| Ok(sender.send(chain, sender.centre(), offset)?.0))?;
-    Ok(Spectral::of(found, Curve::new()))
+    Ok(Spectral::of(sender.send(chains, sender.centre(), &offsets, |tone, _| tone)?, Curve::new()))
 }

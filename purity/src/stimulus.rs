@@ -18,7 +18,7 @@ pub enum Stimulus {
         position: u64,
         /// The impulses in each group, at consecutive times.
         teeth: u32,
-        /// The groups.
+        /// How many groups there are.
         count: u32,
         /// From one group to the next.
         spacing: u64,
@@ -40,7 +40,8 @@ pub enum Stimulus {
 impl Stimulus {
     /// Groups that are too far apart to share a block, and lie evenly through the chain's period.
     pub fn train(inversion: &Inversion, teeth: u32, count: Option<u32>, seed: u64) -> Self {
-        let (geometry, period) = (inversion.geometry, OutputChannel::new(inversion).period as u64);
+        let geometry = inversion.geometry;
+        let period = OutputChannel::new(inversion).period as u64;
         let clear = (2 * geometry.fft_length.div_ceil(geometry.hop()) as u64) * period;
         let all = period / u64::from(teeth);
         let count = count.unwrap_or((TRAIN_SAMPLES / clear).clamp(4, 128).min(all) as u32).max(1);
@@ -83,7 +84,7 @@ impl Stimulus {
     }
 
     /// The signal, without end. Only noise differs from one polarisation to the other.
-    pub fn samples(self, polarisation: usize) -> Box<dyn Iterator<Item = Complex64>> {
+    pub fn samples(self, polarisation: usize) -> Box<dyn Iterator<Item = Complex64> + Send> {
         let zeros = || std::iter::repeat(Complex64::ZERO);
         match self {
             Self::Impulses { position, teeth, count, spacing, seed } => {

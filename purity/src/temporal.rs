@@ -1,21 +1,18 @@
 //! Chooses impulse positions, and sends them through the chain.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    num::NonZeroU32,
-    str::FromStr,
-};
+use std::{collections::BTreeSet, num::NonZeroU32, str::FromStr};
 
 use ipfb_engine::EngineError;
+use ipfb_plan::Plan;
 use ipfb_reference::{
     pulsar::{self, Medium},
     signals::random_phases,
 };
-use ipfb_signal::{Complex32, Complex64, Shard, narrow};
+use ipfb_signal::{Complex32, Complex64, narrow};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Limits, OutputChannel, Temporal, Verdict,
+    Limits, OutputChannel, Setup, Temporal, Verdict,
     chain::{Chain, Chains},
     response::{Findings, Meter, Responses},
 };
@@ -56,18 +53,18 @@ fn send<R>(
     teeth: usize,
     look: impl Fn(Responses<'_>) -> R,
 ) -> Result<R, EngineError> {
-    let (geometry, cascade, inversion) =
-        (chain.setup.plan.geometry, chain.setup.cascade, &chain.setup.plan.inversion);
-    let [step, hop, length, overlap] =
-        [cascade.step(), geometry.hop(), geometry.fft_length, geometry.overlap].map(|size| size as i64);
+    let Setup { cascade, plan: Plan { geometry, inversion, .. }, medium, .. } = chain.setup;
+    let [decimation, hop, length, overlap] =
+        [cascade.decimation(), geometry.hop(), geometry.fft_length, geometry.overlap].map(|size| size as i64);
     // Spectra are counted from the first one that is inverted, and a filter reaches no further than its ends.
-    let origin = chain.start_time() - overlap * step;
-    let medium = Medium::undone_by(inversion);
-    let reach = cascade.reach() as i64 + medium.map_or(0, |_| overlap * step);
-    let first_block = ((position - reach - origin).div_euclid(step) - length).div_euclid(hop) + 1;
+    let origin = chain.start_time() - overlap * decimation;
+    let reach = cascade.reach() as i64 + medium.map_or(0, |_| overlap * decimation);
+    let first_block = ((position - reach - origin).div_euclid(decimation) - length).div_euclid(hop) + 1;
     let time = position
-        - first_block.min((position - medium.map_or(0, |_| reach)).div_euclid(hop * step)) * hop * step;
-    let blocks = (time + teeth as i64 + reach - origin) / step / hop + 1;
+        - first_block.min((position - medium.map_or(0, |_| reach)).div_euclid(hop * decimation))
+            * hop
+            * decimation;
+    let blocks = (time + teeth as i64 + reach - origin) / decimation / hop + 1;
 
     let amplitudes: Vec<Complex64> =
         random_phases(chain.setup.seed.wrapping_add(position as u64)).take(teeth).collect();
@@ -127,143 +124,110 @@ fn sample(channel: &OutputChannel, edge: i64, teeth: usize, runs: usize) -> impl
     })
 }
 
-/// A sweep, as far as it has come.
-struct Sweep<'a> {
-    meter: Meter<'a>,
-    channel: &'a OutputChannel,
-    /// The impulses that are sent together.
+/// The runs of `teeth` impulses that would test `positions`, less any that are `tried`, to which they are added.
+///
+/// Combs start at multiples of M, so none overlap.
+fn untried(
+    channel: &OutputChannel,
     teeth: usize,
-    tried: BTreeSet<i64>,
+    tried: &mut BTreeSet<i64>,
+    positions: impl IntoIterator<Item = i64>,
+) -> Vec<i64> {
+    let start = |position: i64| position.rem_euclid(channel.period as i64) / teeth as i64 * teeth as i64;
+    positions.into_iter().map(start).filter(|&start| tried.insert(start)).collect()
 }
-
-impl<'a> Sweep<'a> {
-    fn new(channel: &'a OutputChannel, limits: &'a Limits) -> Self {
-        let teeth = if channel.is_sharp() { channel.bank_channels } else { 1 };
-        Self { meter: Meter::new(channel, limits), channel, teeth, tried: BTreeSet::new() }
-    }
-
-    /// The runs that would test `positions` and have not been made. Combs start at multiples of M, so none overlap.
-    fn untried(&mut self, positions: impl IntoIterator<Item = i64>) -> Vec<i64> {
-        let (period, teeth) = (self.channel.period as i64, self.teeth as i64);
-        let starts = positions.into_iter().map(|position| position.rem_euclid(period) / teeth * teeth);
-        starts.filter(|&start| self.tried.insert(start)).collect()
-    }
-
-    /// The runs that depend on no result, for a block's edge at `edge`.
-    fn first_runs(&mut self, positions: Positions, edge: i64) -> Vec<i64> {
-        let (channel, teeth) = (self.channel, self.teeth);
-        match positions {
-            Positions::Runs(runs) if runs.get() as usize * teeth < channel.period => {
-                self.untried(sample(channel, edge, teeth, runs.get() as usize))
-            }
-            Positions::Auto if teeth == 1 => self.untried(sample(channel, edge, teeth, SAMPLED_RUNS)),
-            _ => self.untried((0..channel.period as i64).step_by(teeth)),
-        }
-    }
-
-    fn measure(
-        &self,
-        chains: &mut Chains<'_>,
-        runs: &[i64],
-        known: &Known,
-    ) -> Result<Vec<Findings>, EngineError> {
-        chains.complete(runs, known, |chain, &position| {
-            send(chain, position, self.teeth, |seen| self.meter.measure(seen))
-        })
-    }
-
-    fn run(
-        mut self,
-        chains: &mut Chains<'_>,
-        positions: Positions,
-        known: &Known,
-    ) -> Result<(Temporal, Vec<Verdict>), EngineError> {
-        let runs = self.first_runs(positions, edge(chains));
-        let mut findings =
-            self.measure(chains, &runs, known)?.into_iter().fold(Findings::default(), Findings::merge);
-        if positions == Positions::Auto && self.teeth == 1 {
-            let channels = self.channel.bank_channels as i64;
-            for step in [channels, channels / 8, channels / 64, 1] {
-                let worst =
-                    [findings.worst_position(), findings.total.position, findings.residual[0].position];
-                let runs = self.untried(
-                    worst.into_iter().flat_map(|position| (-4..=4).map(move |steps| position + steps * step)),
-                );
-                findings = self.measure(chains, &runs, known)?.into_iter().fold(findings, Findings::merge);
-            }
-        }
-        let worst = [findings.worst_position().rem_euclid(self.channel.period as i64)];
-        let mut curves =
-            chains.map(&worst, |chain, &position| send(chain, position, 1, |seen| self.meter.curve(seen)))?;
-        Ok(self.meter.conclude(&findings, curves.remove(0)))
-    }
-}
-
-/// The findings of some runs, by the position of each one's first impulse.
-type Known = BTreeMap<i64, Findings>;
 
 /// An input time at which two blocks meet.
 fn edge(chains: &Chains<'_>) -> i64 {
     chains.setup.plan.inversion.start_time() as i64
 }
 
-pub fn sweep(
-    chains: &mut Chains<'_>,
-    limits: &Limits,
-    positions: Positions,
-    known: &Known,
-) -> Result<(Temporal, Vec<Verdict>), EngineError> {
-    Sweep::new(&chains.channel.clone(), limits).run(chains, positions, known)
+/// The runs that depend on no result, each by the position of its first impulse.
+pub fn first_runs(chains: &Chains<'_>, positions: Positions) -> Vec<i64> {
+    let channel = &chains.channel;
+    let teeth = channel.teeth();
+    let runs = match positions {
+        Positions::Runs(runs) if runs.get() as usize * teeth < channel.period => runs.get() as usize,
+        Positions::Auto if teeth == 1 => SAMPLED_RUNS,
+        _ => return (0..channel.period as i64).step_by(teeth).collect(),
+    };
+    untried(channel, teeth, &mut BTreeSet::new(), sample(channel, edge(chains), teeth, runs))
 }
 
-pub fn share(
+pub fn measure(
     chains: &mut Chains<'_>,
     limits: &Limits,
-    positions: Positions,
-    shard: Shard,
-) -> Result<Known, EngineError> {
+    runs: &[i64],
+    teeth: usize,
+) -> Result<Vec<Findings>, EngineError> {
     let channel = chains.channel.clone();
-    let mut sweep = Sweep::new(&channel, limits);
-    let runs = shard.deal(sweep.first_runs(positions, edge(chains)));
-    Ok(runs.iter().copied().zip(sweep.measure(chains, &runs, &Known::new())?).collect())
+    let meter = Meter::new(&channel, limits);
+    chains.map(runs, |chain, &position| send(chain, position, teeth, |seen| meter.measure(seen)))
 }
 
-/// Sends impulses one at a time, for a chain that is not linear, each at another place within a step.
+/// Refines a sampled sweep around the worst of its `first` runs, and judges it.
+pub fn conclude(
+    chains: &mut Chains<'_>,
+    limits: &Limits,
+    positions: Positions,
+    first: Vec<Findings>,
+) -> Result<(Temporal, Vec<Verdict>), EngineError> {
+    let channel = chains.channel.clone();
+    let mut findings = first.into_iter().fold(Findings::default(), Findings::merge);
+    if positions == Positions::Auto && channel.teeth() == 1 {
+        let mut tried = BTreeSet::from_iter(first_runs(chains, positions));
+        let channels = channel.bank_channels as i64;
+        for step in [channels, channels / 8, channels / 64, 1] {
+            let worst = [findings.worst_position(), findings.total.position, findings.residual[0].position];
+            let around =
+                worst.into_iter().flat_map(|position| (-4..=4).map(move |steps| position + steps * step));
+            let runs = untried(&channel, 1, &mut tried, around);
+            findings = measure(chains, limits, &runs, 1)?.into_iter().fold(findings, Findings::merge);
+        }
+    }
+    let meter = Meter::new(&channel, limits);
+    let worst = [findings.worst_position().rem_euclid(channel.period as i64)];
+    let mut curves =
+        chains.map(&worst, |chain, &position| send(chain, position, 1, |seen| meter.curve(seen)))?;
+    Ok(meter.conclude(&findings, curves.remove(0)))
+}
+
+/// Sends impulses one at a time, for a chain that is not linear, each at another place between two spectra.
 pub fn singly(
     chains: &mut Chains<'_>,
     limits: &Limits,
     runs: usize,
 ) -> Result<(Temporal, Vec<Verdict>), EngineError> {
     const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
-    let (channel, step) = (chains.channel.clone(), chains.setup.cascade.step() as f64);
-    let mut sweep = Sweep { teeth: 1, ..Sweep::new(&channel, limits) };
-    let shifts = (0..).map(|run| ((f64::from(run) * GOLDEN_RATIO).fract() * step) as i64);
-    let runs = sweep.untried(
-        sample(&channel, edge(chains), 1, runs).zip(shifts).map(|(position, shift)| position + shift),
-    );
-    let findings =
-        sweep.measure(chains, &runs, &Known::new())?.into_iter().fold(Findings::default(), Findings::merge);
-    Ok(sweep.meter.conclude(&findings, Vec::new()))
+    let decimation = chains.setup.cascade.decimation() as f64;
+    let shifts = (0..).map(|run| ((f64::from(run) * GOLDEN_RATIO).fract() * decimation) as i64);
+    let positions =
+        sample(&chains.channel, edge(chains), 1, runs).zip(shifts).map(|(position, shift)| position + shift);
+    let runs = untried(&chains.channel, 1, &mut BTreeSet::new(), positions);
+    let findings = measure(chains, limits, &runs, 1)?.into_iter().fold(Findings::default(), Findings::merge);
+    Ok(Meter::new(&chains.channel, limits).conclude(&findings, Vec::new()))
 }
 
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;
     use ipfb_engine::Options;
-    use ipfb_plan::{Plan, Preset, Settings};
+    use ipfb_settings::{Preset, Settings};
 
     use super::*;
-    use crate::Setup;
+    use crate::Telescope;
 
     #[test]
     fn a_comb_equals_one_impulse_at_a_time_at_every_position() {
-        for preset in [Preset::SkaLow, Preset::SkaMid] {
+        for (preset, telescope) in [(Preset::SkaLow, Telescope::SkaLow), (Preset::SkaMid, Telescope::SkaMid)]
+        {
             let (channels, fft_length, overlap) = (Some(16), Some(96), Some(32));
             let settings =
                 Settings { preset: Some(preset), channels, fft_length, overlap, ..Settings::default() };
             let (bank, inversion) = settings.chain(1).unwrap();
             let (plan, options) = (&Plan::new(inversion), &Options::default());
             let setup = Setup {
+                medium: None,
                 cascade: &bank,
                 plan,
                 engine: ipfb_engines::DEFAULT,
@@ -272,8 +236,10 @@ mod tests {
                 seed: 1,
                 progress: &|_, _| {},
             };
-            let (mut chains, limits) =
-                (Chains::new(&setup).unwrap(), Limits::new(Limits::SKA, &settings).unwrap());
+            let (mut chains, limits) = (
+                Chains::new(&setup).unwrap(),
+                Limits::new(Limits::SKA, telescope, preset.settings().sample_time.unwrap()).unwrap(),
+            );
             let channel = chains.channel.clone();
             let meter = Meter::new(&channel, &limits);
             let figures = |seen: Responses<'_>| {
@@ -300,11 +266,9 @@ mod tests {
             }
 
             let [comb, single] = [16, 1].map(|teeth| {
-                let channel = chains.channel.clone();
-                Sweep { teeth, ..Sweep::new(&channel, &limits) }
-                    .run(&mut chains, Positions::All, &Known::new())
-                    .unwrap()
-                    .0
+                let runs = Vec::from_iter(positions.iter().copied().step_by(teeth));
+                let findings = measure(&mut chains, &limits, &runs, teeth).unwrap();
+                conclude(&mut chains, &limits, Positions::All, findings).unwrap().0
             });
             assert_eq!((comb.positions, comb.sampled), (single.positions, false));
             assert_abs_diff_eq!(comb.worst_max_db, single.worst_max_db, epsilon = 0.01);

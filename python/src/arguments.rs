@@ -17,14 +17,14 @@ pub struct Arguments {
     pub settings: Settings,
     pub keys: Keys,
     pub options: Options,
-    engine: Option<&'static dyn EngineFactory>,
+    pub engine: &'static dyn EngineFactory,
 }
 
 fn count(name: &str, value: Option<i64>, least: usize) -> PyResult<Option<usize>> {
     let refuse = |value| error(format_args!("{name} cannot be {value}: give {least} or more"));
-    value
-        .map(|value| usize::try_from(value).ok().filter(|&count| count >= least).ok_or_else(|| refuse(value)))
-        .transpose()
+    let checked =
+        |value| usize::try_from(value).ok().filter(|&count| count >= least).ok_or_else(|| refuse(value));
+    value.map(checked).transpose()
 }
 
 #[pymethods]
@@ -53,18 +53,13 @@ impl Arguments {
             simd,
             ..Options::default()
         };
-        let engine = engine.map(engines::by_name).transpose().map_err(error)?;
-        engines::check_available(engine.as_slice(), &options).map_err(error)?;
-        let in_memory = Settings { taps: taps?, station_taps: station_taps?, ..Settings::default() };
-        if in_memory.taps.is_some() && settings.design.is_some() {
-            return Err(error("both taps and a design are given: drop one"));
-        }
-        Ok(Self { settings: in_memory.over(settings), keys, options, engine })
-    }
-}
-
-impl Arguments {
-    pub fn engine(&self) -> &'static dyn EngineFactory {
-        self.engine.unwrap_or(engines::DEFAULT)
+        let engine = engine.map_or(Ok(engines::DEFAULT), engines::by_name).map_err(error)?;
+        engines::check_available(&[engine], &options).map_err(error)?;
+        Ok(Self {
+            settings: Settings { taps: taps?, station_taps: station_taps?, ..settings },
+            keys,
+            options,
+            engine,
+        })
     }
 }

@@ -3,32 +3,26 @@
 use std::{path::PathBuf, sync::Mutex};
 
 use ipfb::{
-    formats::{Contents, Reader, Shape, Source},
-    pipeline::{self, InvertJob, Means, Wanted},
+    formats::{At, Contents, Files, Reader, Shape},
+    pipeline::{ChannelSelection, InvertJob, RunContext},
+    plan::Metadata,
+    settings::Purpose,
     signal::SampleFormat,
 };
 use numpy::PyReadwriteArray1;
 use pyo3::prelude::*;
 
-use crate::{arguments::Arguments, error, streams::alone};
+use crate::{alone, arguments::Arguments, error};
 
-/// The files, their weights files, whether those are done without, and whether polarisations come first.
-type Files = (Vec<PathBuf>, Vec<PathBuf>, bool, bool);
+/// The fields of [`Files`], in order.
+type Named = (Vec<PathBuf>, Vec<PathBuf>, bool, bool);
 
-fn open((paths, weights, no_weights, polarisation_first): Files, contents: Contents) -> PyResult<Reader> {
-    if paths.is_empty() {
-        return Err(error("there are no files: name one or more"));
-    }
-    let reader = Reader::open_source(&Source::new(paths, weights, no_weights, polarisation_first), contents)
+fn open((paths, weights, no_weights, polarisation_first): Named, contents: Contents) -> PyResult<Reader> {
+    let reader = Reader::open_files(&Files { paths, weights, no_weights, polarisation_first }, contents)
         .map_err(error)?;
-    if !reader.can_rewind() {
-        return Err(error(format_args!(
-            "{}: a pipe has no length, which an array needs: name a file",
-            reader.path().display()
-        )));
-    }
-    reader.check_readable().map_err(error)?;
-    Ok(reader)
+    let is_file =
+        reader.storage().is_seekable.ok_or("a pipe has no length, which an array needs: name a file");
+    is_file.at(reader.path()).and(reader.check_readable()).map_err(error).map(|()| reader)
 }
 
 /// Times, channels, polarisations and bits.
@@ -49,45 +43,44 @@ pub struct FileReader {
     #[pyo3(get)]
     start_utc: Option<String>,
     #[pyo3(get)]
-    sample_time_us: f64,
+    sample_time_us: Option<f64>,
 }
 
 #[pymethods]
 impl FileReader {
     #[new]
-    fn new(py: Python<'_>, files: Files, start: u64) -> PyResult<Self> {
+    fn new(py: Python<'_>, files: Named, start: u64) -> PyResult<Self> {
         py.detach(|| {
             let mut reader = open(files, Contents::Either)?;
-            let (shape, path) = (reader.shape(), reader.path().display().to_string());
-            let (Some(header), Some(mut observation)) =
-                (reader.header(), reader.observation().map_err(error)?)
-            else {
-                return Err(error(format_args!("{path}: this is a .npy file: use numpy.load")));
-            };
-            if start > shape.times {
-                return Err(error(format_args!(
-                    "{path}: it has {} times, so none starts at {start}: give less",
-                    shape.times
-                )));
-            }
-            let header = header.entries().to_vec();
-            observation.advance(observation.sample_time.clone() * start);
-            reader.skip_to(start).map_err(error)?;
+            let Metadata { shape, keys, mut observation, .. } = reader.metadata().map_err(error)?.clone();
+            reader
+                .format()
+                .has_metadata
+                .ok_or("this is a .npy file: use numpy.load")
+                .at(reader.path())
+                .map_err(error)?;
+            let too_late = || format!("it has {} times, so none starts at {start}: give less", shape.times);
+            (start <= shape.times)
+                .ok_or_else(too_late)
+                .at(reader.path())
+                .and_then(|()| reader.seek(start))
+                .map_err(error)?;
+            observation.advance(start);
             Ok(Self {
                 reader: reader.into(),
                 shape: sizes(shape),
-                header,
+                header: keys,
                 is_real: shape.is_real,
                 start_utc: observation.start.map(|start| start.to_string()),
-                sample_time_us: observation.sample_time.to_f64(),
+                sample_time_us: observation.sample_time.map(|time| time.to_f64()),
             })
         })
     }
 
-    fn read(&self, py: Python<'_>, mut room: PyReadwriteArray1<'_, u8>) -> PyResult<()> {
-        let (room, format) =
-            (room.as_slice_mut()?, if self.shape.3 == 64 { SampleFormat::F64 } else { SampleFormat::F32 });
-        py.detach(|| pipeline::read_into(&mut *alone(&self.reader)?, format, room).map_err(error))
+    fn read(&self, py: Python<'_>, mut buffer: PyReadwriteArray1<'_, u8>) -> PyResult<()> {
+        let buffer = buffer.as_slice_mut()?;
+        let format = if self.shape.3 == 64 { SampleFormat::F64 } else { SampleFormat::F32 };
+        py.detach(|| alone(&self.reader)?.read_floats(format, buffer).map(drop).map_err(error))
     }
 }
 
@@ -103,13 +96,8 @@ pub struct FileInverter {
     assumptions: Vec<String>,
 }
 
-fn means(arguments: &Arguments) -> Means<'_> {
-    Means {
-        engine: arguments.engine(),
-        options: &arguments.options,
-        memory_limit: None,
-        progress: &|_, _| {},
-    }
+fn context(Arguments { engine, options, .. }: &Arguments) -> RunContext<'_> {
+    RunContext { engine: *engine, options, memory_limit: None, progress: &|_, _| {} }
 }
 
 #[pymethods]
@@ -118,34 +106,29 @@ impl FileInverter {
     fn new(
         py: Python<'_>,
         arguments: Py<Arguments>,
-        files: Files,
+        files: Named,
         range: Option<&str>,
         zapped: Option<&str>,
     ) -> PyResult<Self> {
         py.detach(|| {
-            let (range, zapped) = (range.map(str::parse).transpose(), zapped.map(str::parse).transpose());
-            let (reader, wanted) = (
-                open(files, Contents::Spectra)?,
-                Wanted { range: range.map_err(error)?, zapped: zapped.map_err(error)? },
-            );
-            let has_polarisation_axis = reader.has_polarisation_axis();
-            let job = InvertJob::new(reader, &arguments.get().settings, &wanted).map_err(error)?;
+            let range = range.map(str::parse).transpose().map_err(error)?;
+            let zapped = zapped.map(str::parse).transpose().map_err(error)?;
+            let reader = open(files, Contents::Spectra)?;
+            let [_, has_polarisation_axis] = reader.known_metadata().axes;
+            let settings = &arguments.get().settings;
+            let job = InvertJob::new(reader, settings, &ChannelSelection { range, zapped }).map_err(error)?;
+            job.usage.clone().with_other_half(Purpose::Channelize).check(settings).map_err(error)?;
             let shape =
-                sizes(job.check_input().and_then(|()| job.shape(means(arguments.get()))).map_err(error)?);
-            Ok(Self {
-                assumptions: job.assumptions.clone(),
-                job: Some(job).into(),
-                arguments,
-                shape,
-                has_polarisation_axis,
-            })
+                sizes(job.check_input().and_then(|()| job.shape(context(arguments.get()))).map_err(error)?);
+            let assumptions = job.assumptions.clone();
+            Ok(Self { job: Some(job).into(), arguments, shape, has_polarisation_axis, assumptions })
         })
     }
 
     /// Gives the number of packets that were lost.
-    fn run(&self, py: Python<'_>, mut room: PyReadwriteArray1<'_, u8>) -> PyResult<u64> {
-        let (room, job) =
-            (room.as_slice_mut()?, alone(&self.job)?.take().ok_or_else(|| error("it has already run"))?);
-        py.detach(|| job.run_into(means(self.arguments.get()), room).map_err(error))
+    fn run(&self, py: Python<'_>, mut buffer: PyReadwriteArray1<'_, u8>) -> PyResult<u64> {
+        let buffer = buffer.as_slice_mut()?;
+        let job = alone(&self.job)?.take().ok_or_else(|| error("it has already run"))?;
+        py.detach(|| job.run_into(context(self.arguments.get()), buffer).map_err(error))
     }
 }

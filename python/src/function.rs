@@ -27,10 +27,10 @@ impl Function {
         self.0.1.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
 
-    fn call(&self, spectra: Vec<u8>, room: &mut [u8]) -> Result<(), EngineError> {
+    fn call(&self, spectra: Vec<u8>, output: &mut [u8]) -> Result<(), EngineError> {
         let called = Python::attach(|py| {
             let samples = self.0.0.bind(py).call1((PyArray1::from_vec(py, spectra),))?;
-            room.copy_from_slice(samples.extract::<PyReadonlyArray1<'_, u8>>()?.as_slice()?);
+            output.copy_from_slice(samples.extract::<PyReadonlyArray1<'_, u8>>()?.as_slice()?);
             PyResult::Ok(())
         });
         called.map_err(|exception| {

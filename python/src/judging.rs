@@ -1,67 +1,66 @@
-//! Sweeps, cases and their reports.
+//! Sweeps, cases, searches and their reports.
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
 use ipfb::{
-    cases::{self, Conditions, Job, Measurements, Suite},
+    Options,
+    bench::Machine,
+    cases::{self, Conditions, Job},
     engine::EngineFactory,
     engines, formats,
-    plots::{Bundle, tables},
+    plots::Document,
+    purity::precision::Aims,
     signal::Shard,
+    task::{Goal, Task},
 };
 use pyo3::{prelude::*, types::PyBytes};
 
 use crate::{arguments::Arguments, error, function::Function};
 
 #[pyclass(frozen, module = "ipfb._native")]
-pub struct Report {
-    report: cases::Report,
-    /// As `--json` prints it.
-    #[pyo3(get)]
-    json: String,
-    /// As the command line prints it.
-    #[pyo3(get)]
-    text: String,
-}
-
-impl Report {
-    fn bundle(&self, call: &str) -> Bundle {
-        Bundle::of_report(&self.report, call, engines::DEFAULT.name())
-    }
-}
+pub struct Report(pub Document);
 
 #[pymethods]
 impl Report {
+    /// Whether it passed, and what the command line prints with `--json` and without.
+    fn contents(&self) -> (bool, &str, &str) {
+        (self.0.passed, &self.0.json, &self.0.text)
+    }
+
     fn files<'py>(&self, py: Python<'py>, call: &str) -> Vec<(String, Bound<'py, PyBytes>)> {
-        py.detach(|| self.bundle(call))
-            .0
-            .into_iter()
-            .map(|(name, bytes)| (name, PyBytes::new(py, &bytes)))
-            .collect()
+        let files = py.detach(|| self.0.files(call)).0;
+        files.into_iter().map(|(name, bytes)| (name, PyBytes::new(py, &bytes))).collect()
     }
 
     fn save(&self, py: Python<'_>, call: &str, folder: PathBuf, force: bool) -> PyResult<()> {
-        py.detach(|| {
-            let mut bundle = self.bundle(call);
-            bundle.add(Bundle::RESULTS, format!("{}\n", self.json));
-            formats::write_folder(&folder, bundle.0, Vec::new(), force).map_err(error)
-        })
+        py.detach(|| formats::write_folder(&folder, self.0.files(call).0, Vec::new(), force).map_err(error))
     }
+}
+
+/// Makes a study in this many `parts`, so that an interrupt is heard between them.
+fn run(task: &Task<'_>, options: &Options, parts: usize) -> PyResult<Report> {
+    let mut study = task.study(Conditions::new(options), &|_| {}).map_err(error)?;
+    let shards = Shard::new(0, parts as u32).unwrap_or(Shard::WHOLE).all();
+    let share =
+        |shard| Python::attach(|py| py.check_signals()).and_then(|()| study.share(shard).map_err(error));
+    let shares = shards.map(share).collect::<PyResult<Vec<_>>>()?;
+    study.merge(&shares, Machine::this()).map(Report).map_err(error)
+}
+
+fn purity_job(arguments: &Arguments) -> PyResult<Job> {
+    Job::purity(arguments.settings.clone(), arguments.keys.clone()).map_err(error)
 }
 
 #[pyfunction]
 pub fn purity(py: Python<'_>, arguments: &Arguments, function: Option<Py<PyAny>>) -> PyResult<Report> {
-    let (function, mut options) = (function.map(Function::new), arguments.options.clone());
+    let function = function.map(Function::new);
     // A function need not be safe to call from several threads.
-    options.threads = options.threads.or(NonZeroUsize::new(1).filter(|_| function.is_some()));
-    let engine = function.as_ref().map_or(arguments.engine(), |function| function as &dyn EngineFactory);
+    let threads = arguments.options.threads.or(NonZeroUsize::new(1).filter(|_| function.is_some()));
+    let engine = function.as_ref().map_or(arguments.engine, |function| function as &dyn EngineFactory);
     py.detach(|| {
-        let job = Job::purity(arguments.settings.clone(), arguments.keys.clone()).map_err(error)?;
-        let report = cases::Report::new(vec![job.run(engine, Conditions::new(&options))]);
-        function.as_ref().and_then(Function::take_exception).map_or(Ok(()), Err)?;
-        let purity = report.purity().map_err(error)?;
-        let json = serde_json::to_string_pretty(&report.headed_by(purity)).map_err(error)?;
-        Ok(Report { text: tables::of_purity(&report, purity), json, report })
+        let task = Task { goal: Goal::Purity, jobs: vec![purity_job(arguments)?], engines: vec![engine] };
+        let report = run(&task, &Options { threads, ..arguments.options.clone() }, 1);
+        function.as_ref().and_then(Function::take_exception).map_or(report, Err)
     })
 }
 
@@ -74,24 +73,35 @@ pub fn verify(
     names: Vec<String>,
 ) -> PyResult<Report> {
     let named =
-        names.iter().map(|name| engines::by_name(name)).collect::<Result<Vec<_>, _>>().map_err(error)?;
+        names.iter().map(|name| engines::by_name(name).map_err(error)).collect::<PyResult<Vec<_>>>()?;
     py.detach(|| {
         engines::check_available(&named, &arguments.options).map_err(error)?;
         let jobs = cases::select(&paths, &only, &arguments.settings).map_err(error)?;
-        let suite =
-            Suite::new(&jobs, if named.is_empty() { &engines::ALL } else { &named }).map_err(error)?;
-        let (conditions, mut known) = (Conditions::new(&arguments.options), Measurements::new());
-        // A case at a time, so that an interrupt is heard.
-        for shard in Shard::new(0, jobs.len() as u32).into_iter().flat_map(Shard::all) {
-            known.extend(suite.share(shard, conditions, &|_, _, _| {}));
-            Python::attach(|py| py.check_signals())?;
-        }
-        let report = suite.finish(known, conditions, &|_, _, _| {});
-        report.check_something_ran().map_err(error)?;
-        Ok(Report {
-            text: tables::of_suite(&report),
-            json: serde_json::to_string_pretty(&report).map_err(error)?,
-            report,
-        })
+        let task = Task {
+            goal: Goal::Verify,
+            jobs,
+            engines: if named.is_empty() { engines::ALL.into() } else { named },
+        };
+        run(&task, &arguments.options, task.jobs.len())
+    })
+}
+
+#[pyfunction]
+pub fn precision(py: Python<'_>, arguments: &Arguments, aims: &str) -> PyResult<Report> {
+    let aims = serde_json::from_str::<Aims>(aims).map_err(error)?.checked().map_err(error)?;
+    let trials = aims.points.len() * aims.formats.len();
+    py.detach(|| {
+        let task =
+            Task { goal: Goal::Precision(aims), jobs: vec![purity_job(arguments)?], engines: Vec::new() };
+        run(&task, &arguments.options, trials)
+    })
+}
+
+#[pyfunction]
+pub fn tune(py: Python<'_>, arguments: &Arguments, any_method: bool) -> PyResult<Report> {
+    py.detach(|| {
+        let tuning =
+            purity_job(arguments)?.tune(arguments.engine, any_method, Conditions::new(&arguments.options));
+        Ok(Report(Document::of_tuning(&tuning.map_err(error)?)))
     })
 }

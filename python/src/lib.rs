@@ -4,7 +4,10 @@ mod arguments;
 mod files;
 mod function;
 mod judging;
+mod signals;
 mod streams;
+
+use std::sync::{Mutex, MutexGuard};
 
 use pyo3::{create_exception, exceptions::PyValueError, prelude::*};
 
@@ -19,6 +22,11 @@ fn error(cause: impl ToString) -> PyErr {
     Error::new_err(cause.to_string())
 }
 
+/// Waiting here would hold the GIL against the thread that has the lock.
+fn alone<T>(shared: &Mutex<T>) -> PyResult<MutexGuard<'_, T>> {
+    shared.try_lock().map_err(|_| error("this object is in use: give each thread its own"))
+}
+
 #[pymodule]
 mod _native {
     #[pymodule_export]
@@ -26,9 +34,16 @@ mod _native {
         Error,
         arguments::Arguments,
         files::{FileInverter, FileReader},
-        judging::{Report, purity, verify},
+        judging::{Report, precision, purity, tune, verify},
+        signals::{Generator, grade},
         streams::{Channelizer, Inverter, design, plan},
     };
+
+    /// The keywords that are settings.
+    #[pyo3::pyfunction]
+    fn setting_keys() -> Vec<&'static str> {
+        ipfb::Settings::keys().collect()
+    }
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,24 +1,19 @@
 //! Filters, and samples that are in memory.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
-use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb::{
-    Options, Stream, engines,
+    Options, Stream,
     formats::Shape,
-    pipeline::{self, Driver},
-    plan::{Cascade, Plan, Resolved},
-    signal::{SampleFormat, with_component},
+    pipeline::{Driver, Splitter},
+    plan::{Plan, Resolved},
+    settings::{Purpose, Resolver},
+    signal::SampleFormat,
 };
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
-use crate::{arguments::Arguments, error};
-
-/// Waiting here would hold the GIL against the thread that has the lock.
-pub fn alone<T>(shared: &Mutex<T>) -> PyResult<MutexGuard<'_, T>> {
-    shared.try_lock().map_err(|_| error("this object is in use: give each thread its own"))
-}
+use crate::{alone, arguments::Arguments, error};
 
 fn format(bits: usize) -> PyResult<SampleFormat> {
     SampleFormat::from_bits(bits).ok_or_else(|| error(format_args!("no samples have {bits} bits")))
@@ -30,26 +25,27 @@ pub fn design<'py>(
     kind: &str,
     arguments: &Arguments,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    let kind = kind.parse().map_err(|_| {
-        error(format_args!("there is no filter '{kind}': use single-stage, two-stage or dual"))
-    })?;
+    let kind = kind.parse().map_err(|remedy| error(format_args!("there is no filter '{kind}': {remedy}")))?;
     let (filter, _) = py.detach(|| arguments.settings.design_filter(kind)).map_err(error)?;
     Ok(PyArray1::from_slice(py, filter.taps()))
 }
 
 fn describe(arguments: &Arguments, plan: &Plan, options: &Options) -> PyResult<String> {
-    let footprint = Driver::footprint(arguments.engine(), plan, options).map_err(error)?;
-    Ok(ipfb::describe_plan(plan, arguments.engine(), &footprint).to_string())
+    let footprint = Driver::footprint(arguments.engine, plan, options).map_err(error)?;
+    Ok(ipfb::describe_plan(plan, arguments.engine, &footprint).to_string())
 }
 
 #[pyfunction]
-pub fn plan(py: Python<'_>, arguments: &Arguments) -> PyResult<String> {
+pub fn plan(py: Python<'_>, arguments @ Arguments { settings, options, .. }: &Arguments) -> PyResult<String> {
     py.detach(|| {
-        describe(
-            arguments,
-            &Plan::new(arguments.settings.synthetic_inversion(1).map_err(error)?),
-            &arguments.options,
-        )
+        let mut resolver = Resolver::new(settings);
+        // Without a ratio no spectra could be inverted, and the plan is the one that `bench` would time.
+        let has_ratio = settings.with_preset().oversampling.is_some();
+        let inversion =
+            if has_ratio { resolver.planned_inversion(1) } else { resolver.synthetic_inversion(1) }
+                .map_err(error)?;
+        resolver.usage.with_other_half(Purpose::Channelize).check(settings).map_err(error)?;
+        describe(arguments, &Plan::new(inversion), options)
     })
 }
 
@@ -71,15 +67,13 @@ impl Inverter {
     fn new(py: Python<'_>, arguments: &Arguments, sizes: [usize; 3], spectra: Option<u64>) -> PyResult<Self> {
         let [channels, polarisations, bits] = sizes;
         py.detach(|| {
-            let Resolved { inversion, assumptions } =
+            let Resolved { inversion, assumptions, .. } =
                 arguments.settings.inversion(channels, polarisations).map_err(error)?;
             spectra.map_or(Ok(()), |spectra| inversion.check_input_length(spectra)).map_err(error)?;
             let stream_blocks = spectra.map(|spectra| inversion.geometry.blocks_in(spectra));
-            let (plan, options) = (
-                &Plan::new(inversion),
-                &Options { input: format(bits)?, stream_blocks, ..arguments.options.clone() },
-            );
-            let stream = Stream::new(arguments.engine(), plan, options).map_err(error)?;
+            let plan = &Plan::new(inversion);
+            let options = &Options { input: format(bits)?, stream_blocks, ..arguments.options.clone() };
+            let stream = Stream::new(arguments.engine, plan, options).map_err(error)?;
             let output_bits = stream.layout().output.bits();
             Ok(Self {
                 stream: stream.into(),
@@ -98,20 +92,18 @@ impl Inverter {
         &self,
         py: Python<'_>,
         spectra: PyReadonlyArray1<'_, u8>,
-        mut room: PyReadwriteArray1<'_, u8>,
+        mut buffer: PyReadwriteArray1<'_, u8>,
     ) -> PyResult<()> {
-        let (spectra, room) = (spectra.as_slice()?, room.as_slice_mut()?);
-        py.detach(|| alone(&self.stream)?.push_bytes(spectra, room).map_err(error))
+        let spectra = spectra.as_slice()?;
+        let buffer = buffer.as_slice_mut()?;
+        py.detach(|| alone(&self.stream)?.push_bytes(spectra, buffer).map_err(error))
     }
 }
 
 /// Splits a series whose length is known.
 #[pyclass(frozen, module = "ipfb._native")]
 pub struct Channelizer {
-    cascade: Cascade,
-    input: Shape,
-    /// The reference has none, and takes the whole series at once.
-    fast: Option<Mutex<ipfb::Channelizer>>,
+    splitter: Mutex<Splitter>,
     /// The output's spectra, channels and bits.
     #[pyo3(get)]
     output: (u64, usize, usize),
@@ -128,55 +120,26 @@ impl Channelizer {
         is_real: bool,
     ) -> PyResult<Self> {
         let [channels, polarisations, bits] = sizes;
-        let input = Shape { is_real, ..Shape::new(times, channels, polarisations, format(bits)?) };
+        let input = Shape { times, channels, polarisations, format: format(bits)?, is_real };
         py.detach(|| {
-            let cascade = pipeline::cascade_for(&arguments.settings, input).map_err(error)?;
-            let fast = (arguments.engine().name() != engines::REFERENCE.name()).then(|| {
-                ipfb::Channelizer::new(&cascade, channels, polarisations, &arguments.options).map(Mutex::new)
-            });
-            let output = (
-                cascade.spectra_in(times),
-                channels * cascade.output_channels(),
-                if fast.is_some() { 32 } else { 64 },
-            );
-            Ok(Self { fast: fast.transpose().map_err(error)?, cascade, input, output })
+            let cascade =
+                arguments.settings.cascade().and_then(|cascade| cascade.for_input(input)).map_err(error)?;
+            let splitter =
+                Splitter::new(&cascade, input, arguments.engine, &arguments.options).map_err(error)?;
+            let Shape { times, channels, format, .. } = splitter.output();
+            Ok(Self { splitter: splitter.into(), output: (times, channels, format.bits()) })
         })
     }
 
-    /// Takes the samples from `first_time` on, and says how many bytes of `room` they filled.
+    /// Takes the next samples, and says how many bytes of `buffer` they filled.
     fn push(
         &self,
         py: Python<'_>,
         samples: PyReadonlyArray1<'_, u8>,
-        first_time: u64,
-        mut room: PyReadwriteArray1<'_, u8>,
+        mut buffer: PyReadwriteArray1<'_, u8>,
     ) -> PyResult<usize> {
-        let (input, samples, mut room) = (self.input, samples.as_slice()?, room.as_slice_mut()?);
-        py.detach(|| {
-            input.check_finite(samples, first_time).map_err(error)?;
-            let Some(fast) = &self.fast else {
-                let spectra = ipfb::reference::channelize_all(
-                    &self.cascade,
-                    cast_slice(samples),
-                    input.channels,
-                    input.polarisations,
-                );
-                cast_slice_mut(room).copy_from_slice(&spectra);
-                return Ok(room.len());
-            };
-            let (mut fast, all) = (alone(fast)?, room.len());
-            let mut write = |spectra: &[u8]| {
-                pipeline::check_no_overflow(SampleFormat::F32, spectra).map_err(error)?;
-                room.split_off_mut(..spectra.len())
-                    .expect("the room holds every spectrum")
-                    .copy_from_slice(spectra);
-                PyResult::Ok(())
-            };
-            write(cast_slice(with_component!(input.format, T => fast.push::<T>(cast_slice(samples)))))?;
-            if first_time + (samples.len() / input.row_bytes()) as u64 == input.times {
-                write(cast_slice(fast.finish()))?;
-            }
-            Ok(all - room.len())
-        })
+        let samples = samples.as_slice()?;
+        let buffer = buffer.as_slice_mut()?;
+        py.detach(|| alone(&self.splitter)?.push_bytes(samples, buffer).map_err(error))
     }
 }

@@ -1,61 +1,43 @@
-use ipfb_plan::{Bank, Cascade, Channelizer, Timing};
+use ipfb_plan::{Alignment, Cascade, Convention, Filterbank};
 use ipfb_signal::Complex64;
-use rustfft::{FftDirection, FftPlanner};
+use rustfft::FftPlanner;
 
-/// M, S and T.
-fn sizes(bank: &Bank) -> (i64, i64, i64) {
-    let (nu, de) = (bank.oversampling.numerator(), bank.oversampling.denominator());
-    (bank.channels as i64, (bank.channels * de / nu) as i64, bank.filter.taps().len() as i64)
-}
-
-/// d = ⌈(T − 1)/2S⌉.
-fn mid_shift(taps: i64, step: i64) -> i64 {
-    (taps - 1 + 2 * step - 1) / (2 * step)
+/// M, S and the window w: the taps in the order in which they meet the input.
+fn sizes_and_window(bank: &Filterbank) -> (i64, i64, Vec<f64>) {
+    let s = bank.channels * bank.oversampling.denominator() / bank.oversampling.numerator();
+    let mut w = bank.filter.taps().to_vec();
+    if bank.convention.reverses_taps {
+        w.reverse();
+    }
+    (bank.channels as i64, s as i64, w)
 }
 
 /// τ, φ and G of a bank.
-pub fn timing(bank: &Bank) -> Timing {
-    let (m, s, t) = sizes(bank);
-    let h = bank.filter.taps();
-    let sum: f64 = h.iter().sum();
-    let moment: f64 = (0..).zip(h).map(|(n, h)| f64::from(n) * h).sum();
+pub fn alignment(bank: &Filterbank) -> Alignment {
+    let (_, s, w) = sizes_and_window(bank);
+    let Convention { lead, wrapped_spectra, scale, mixer_origin, .. } = bank.convention;
+    let sum: f64 = w.iter().sum();
+    let moment: f64 = (0..).zip(&w).map(|(n, w)| f64::from(n) * w).sum();
     let centre = (2.0 * moment / sum).round() / 2.0;
-    let (delay, mixer_origin, gain) = match bank.channelizer {
-        Channelizer::Low => (centre, 0, m as f64 * sum),
-        Channelizer::Mid => ((mid_shift(t, s) * s - 1) as f64 - centre, -1, m as f64 * sum),
-        Channelizer::LowCbf => (centre - 1536.0, 0, sum / 65536.0),
-    };
-    Timing { delay, mixer_origin, gain }
+    Alignment { delay: centre + (wrapped_spectra as i64 * s - lead) as f64, mixer_origin, gain: scale * sum }
 }
 
 /// Splits one series into spectra, `[time][channel]`.
 ///
-/// Each channelizer is a sum over the taps n of h\[n\] · x\[time\] · e^(∓2πi·c·turn/M). Terms whose `turn`
+/// Each is a sum over the taps n of w\[n\] · x\[t\] · e^(−2πi·c(t − φ)/M), with t = kS + n − L. Terms whose t
 /// agrees modulo M are added first, which leaves an FFT.
-pub fn channelize(bank: &Bank, x: &[Complex64]) -> Vec<Complex64> {
-    let (m, s, t) = sizes(bank);
-    let length = x.len() as i64;
-    let (count, scale, direction) = match bank.channelizer {
-        Channelizer::Low => ((length - (t + m - 1) / m * m) / s, m as f64, FftDirection::Forward),
-        Channelizer::Mid => (length / s, m as f64, FftDirection::Inverse),
-        Channelizer::LowCbf => ((length - 1536) / s, 1.0 / 65536.0, FftDirection::Forward),
-    };
+pub fn channelize(bank: &Filterbank, x: &[Complex64]) -> Vec<Complex64> {
+    let (m, s, w) = sizes_and_window(bank);
+    let Convention { lead, unused_samples, wrapped_spectra, scale, mixer_origin, .. } = bank.convention;
+    let count = (x.len() as i64 - unused_samples as i64) / s;
     let channels = bank.first_channel..bank.first_channel + bank.kept_channels.map_or(m, |kept| kept as i64);
-    let fft = FftPlanner::new().plan_fft(m as usize, direction);
+    let fft = FftPlanner::new().plan_fft_forward(m as usize);
 
     let mut spectra = Vec::new();
-    for k in 0..count {
-        let k = if bank.channelizer == Channelizer::Mid { (k + mid_shift(t, s)) % count } else { k };
+    for k in (0..count).map(|k| (k + wrapped_spectra as i64) % count) {
         let mut sums = vec![Complex64::ZERO; m as usize];
-        for (n, h) in (0..).zip(bank.filter.taps()) {
-            let (time, turn) = match bank.channelizer {
-                Channelizer::Low => (k * s + n, k * s + n),
-                Channelizer::Mid => (k * s - 1 - n, n - k * s),
-                Channelizer::LowCbf => (k * s + n - 1536, k * s + n),
-            };
-            if (0..length).contains(&time) {
-                sums[turn.rem_euclid(m) as usize] += h * x[time as usize];
-            }
+        for (t, w) in (k * s - lead..).zip(&w).filter(|(t, _)| (0..x.len() as i64).contains(t)) {
+            sums[(t - mixer_origin % m).rem_euclid(m) as usize] += w * x[t as usize];
         }
         fft.process(&mut sums);
         spectra.extend(channels.clone().map(|c| scale * sums[c.rem_euclid(m) as usize]));
@@ -65,15 +47,15 @@ pub fn channelize(bank: &Bank, x: &[Complex64]) -> Vec<Complex64> {
 
 /// Splits one series by a station's bank, if there is one, and then each of its channels by the last.
 pub fn channelize_through(cascade: &Cascade, x: &[Complex64]) -> Vec<Complex64> {
-    let Some(station) = &cascade.station else { return channelize(&cascade.bank, x) };
-    let (coarse, count, kept) =
-        (channelize(station, x), station.output_channels(), cascade.bank.output_channels());
+    let coarse = cascade.station.as_ref().map_or_else(|| x.to_vec(), |station| channelize(station, x));
+    let count = cascade.station.as_ref().map_or(1, Filterbank::output_channels);
+    let kept = cascade.bank.output_channels();
     let split = |c1: usize| {
-        channelize(&cascade.bank, &coarse.iter().skip(c1).step_by(count).copied().collect::<Vec<_>>())
+        channelize(&cascade.bank, &Vec::from_iter(coarse.iter().skip(c1).step_by(count).copied()))
     };
-    let fine: Vec<_> = (0..count).map(split).collect();
-    (0..fine[0].len())
-        .step_by(kept)
+    let fine = Vec::from_fn(count, split);
+    let starts = (0..fine[0].len()).step_by(kept).skip(cascade.first_spectrum as usize);
+    starts
         .flat_map(|first| fine.iter().flat_map(move |spectra| &spectra[first..first + kept]))
         .copied()
         .collect()
@@ -86,15 +68,14 @@ pub fn channelize_all(
     groups: usize,
     polarisations: usize,
 ) -> Vec<Complex64> {
-    let (width, channels) = (groups * polarisations, cascade.output_channels());
-    let split = |series: usize| {
-        channelize_through(cascade, &x.iter().skip(series).step_by(width).copied().collect::<Vec<_>>())
-    };
-    let split: Vec<_> = (0..width).map(split).collect();
-    let value = |i: usize| {
-        let (time, group, channel) =
-            (i / width / channels, i / polarisations / channels % groups, i / polarisations % channels);
-        split[group * polarisations + i % polarisations][time * channels + channel]
-    };
-    (0..width * split[0].len()).map(value).collect()
+    let width = groups * polarisations;
+    let channels = cascade.output_channels();
+    let split = Vec::from_fn(width, |series| {
+        channelize_through(cascade, &Vec::from_iter(x.iter().skip(series).step_by(width).copied()))
+    });
+    Vec::from_fn(width * split[0].len(), |i| {
+        let group = i / polarisations / channels % groups;
+        let channel = i / polarisations % channels;
+        split[group * polarisations + i % polarisations][i / width / channels * channels + channel]
+    })
 }

@@ -1,5 +1,5 @@
 use ipfb_filters::Dual;
-use ipfb_plan::{Inversion, Timing};
+use ipfb_plan::{Alignment, Inversion};
 use ipfb_signal::{Complex64, phasor};
 use rustfft::FftPlanner;
 
@@ -9,7 +9,7 @@ use rustfft::FftPlanner;
 pub fn invert_block(
     inversion: &Inversion,
     dual: &Dual,
-    timing: Timing,
+    alignment: Alignment,
     zero: i64,
     input: &[Complex64],
 ) -> Vec<Complex64> {
@@ -22,15 +22,15 @@ pub fn invert_block(
         (0..n * m).map(|i| input[((i - first).rem_euclid(m) * n + i / m) as usize]).collect();
     FftPlanner::new().plan_fft_inverse(m as usize).process(&mut u);
 
-    let start = timing.delay.floor() as i128 + (k0 + v) * s;
+    let start = alignment.delay.floor() as i128 + (k0 + v) * s;
     let sample = |t: i128| {
         let (tap_of_first, turn) =
-            (t - k0 * s + (dual.centre - timing.delay) as i128, t - i128::from(timing.mixer_origin));
+            (t - k0 * s + (dual.centre - alignment.delay) as i128, t - i128::from(alignment.mixer_origin));
         let taps = g.iter().skip((tap_of_first % s) as usize).step_by(s as usize);
         let spectra = u.chunks(m as usize).take((tap_of_first / s + 1) as usize).rev();
         let column = turn.rem_euclid(m) as usize;
         let sum: Complex64 = taps.zip(spectra).map(|(g, u)| g * u[column]).sum();
-        sum / timing.gain * phasor(-(2 * first + i128::from(zero)) * turn, 2 * m)
+        sum / alignment.gain * phasor(-(2 * first + i128::from(zero)) * turn, 2 * m)
     };
     (start..start + (n - 2 * v) * s).map(sample).collect()
 }

@@ -1,6 +1,8 @@
 use std::{f64::consts::PI, sync::Arc};
 
-use ipfb_plan::{ChannelOrder, Dc, Dedispersion, Geometry, Inversion, SpectralTaper, Timing, TimingSource};
+use ipfb_plan::{
+    Alignment, AlignmentSource, ChannelOrder, Dc, Dedispersion, Geometry, Inversion, SpectralTaper,
+};
 use ipfb_signal::{Complex64, Stage, phasor};
 use rustfft::{Fft, FftPlanner};
 
@@ -9,7 +11,7 @@ use rustfft::{Fft, FftPlanner};
 /// Each `group` is an output channel's number, on which only dedispersion depends.
 pub struct Inverter {
     inversion: Inversion,
-    timing: Timing,
+    alignment: Alignment,
     /// C, N and K.
     channels: usize,
     length: usize,
@@ -30,14 +32,14 @@ impl Inverter {
     pub fn new(inversion: &Inversion) -> Self {
         let Geometry { channels, fft_length: length, oversampling, .. } = inversion.geometry;
         let kept = length * oversampling.denominator() / oversampling.numerator();
-        let timing = match &inversion.analysis.timing {
-            TimingSource::Derived(bank) => crate::timing(bank),
-            TimingSource::Stated(timing) => *timing,
+        let alignment = match &inversion.analysis.alignment {
+            AlignmentSource::Derived(bank) => crate::alignment(bank),
+            AlignmentSource::Stated(alignment) => *alignment,
         };
         let mut planner = FftPlanner::new();
         Self {
             inversion: inversion.clone(),
-            timing,
+            alignment,
             channels,
             length,
             kept,
@@ -47,15 +49,11 @@ impl Inverter {
                 Dc::BandCentre => channels * kept / 2,
                 Dc::BandEdge => 0,
             },
-            taper: tukey(length, inversion.taper_edge),
-            shape: shape(inversion, kept, timing.delay),
+            taper: tukey(length, inversion.taper_edge()),
+            shape: shape(inversion, kept, alignment.delay),
             station_gains: inversion.station.as_ref().and_then(|station| {
-                Some(
-                    station.deripple.as_ref()?.relative_magnitudes(
-                        inversion.analysis.channels * kept,
-                        (station.fine_kept + 1) * kept,
-                    ),
-                )
+                let period = inversion.analysis.channels * kept;
+                Some(station.deripple.as_ref()?.relative_magnitudes(period, (station.fine_kept + 1) * kept))
             }),
             forward: planner.plan_fft_forward(length),
             inverse: planner.plan_fft_inverse(channels * kept),
@@ -91,9 +89,9 @@ impl Inverter {
 
     /// The output samples that one block's input gives.
     pub fn invert_block(&self, group: usize, input: Vec<Complex64>) -> Vec<Complex64> {
-        if let Some(dual) = &self.inversion.dual {
+        if let Some(dual) = self.inversion.dual() {
             let zero = (2 * self.dc_bin / self.kept) as i64 - 1;
-            return crate::dual::invert_block(&self.inversion, dual, self.timing, zero, &input);
+            return crate::dual::invert_block(&self.inversion, dual, self.alignment, zero, &input);
         }
         self.discard(Stage::ALL.into_iter().fold(input, |data, stage| self.apply(stage, group, data)))
     }
@@ -130,7 +128,7 @@ impl Inverter {
         columns: &[usize],
         sample: impl Fn(usize, usize) -> Complex64,
     ) -> Vec<Vec<Complex64>> {
-        if self.inversion.dual.is_some() {
+        if self.inversion.dual().is_some() {
             let block = self.invert_block(group, self.gather(sample));
             return columns
                 .iter()
@@ -163,7 +161,7 @@ impl Inverter {
 
     /// (ν/δ)·K·G.
     fn divisor(&self) -> f64 {
-        self.inversion.geometry.oversampling.ratio() * self.kept as f64 * self.timing.gain
+        self.inversion.geometry.oversampling.ratio() * self.kept as f64 * self.alignment.gain
     }
 
     fn stitch(&self, group: usize, bins: &[Complex64]) -> Vec<Complex64> {
@@ -192,7 +190,7 @@ impl Inverter {
             _ => 2 * c - (2 * b0 - k) / k,
         };
         let analysis = &self.inversion.analysis;
-        let delay = self.timing.delay.floor() as i128 - i128::from(self.timing.mixer_origin);
+        let delay = self.alignment.delay.floor() as i128 - i128::from(self.alignment.mixer_origin);
         // S/M is K/N, which serves also where no bank is known.
         phasor(twice_distance * delay, 2 * analysis.channels as i128)
             * phasor(twice_distance * i128::from(analysis.first_spectrum) * k, 2 * self.length as i128)
@@ -219,8 +217,9 @@ impl Inverter {
         let Some(station) = &self.inversion.station else { return Complex64::ONE };
         let c2 = (index / self.kept % station.fine_kept) as i64 - (station.fine_kept / 2) as i64;
         let bin = c2 * self.kept as i64 + (index % self.kept) as i64 - self.kept as i64 / 2;
-        let origin = station.timing.delay
-            + (station.fine_timing.mixer_origin * station.step as i64 - station.timing.mixer_origin) as f64;
+        let origin = station.alignment.delay
+            + (station.fine_alignment.mixer_origin * station.decimation as i64
+                - station.alignment.mixer_origin) as f64;
         let gain = self.station_gains.as_ref().map_or(1.0, |gains| gains[bin.unsigned_abs() as usize]);
         Complex64::cis(-2.0 * PI * c2 as f64 * origin / self.inversion.analysis.channels as f64) / gain
     }
@@ -262,7 +261,7 @@ fn tukey(length: usize, edge: usize) -> Vec<f64> {
 /// Deripple, |H(0)| / |H(j/MK)|, times the half sample, e^(−2πi·j(τ − ⌊τ⌋)/MK).
 fn shape(inversion: &Inversion, kept: usize, delay: f64) -> Vec<Complex64> {
     let period = inversion.analysis.channels * kept;
-    let response = inversion.deripple.as_ref().map(|filter| {
+    let response = inversion.deripple().map(|filter| {
         let period = inversion.station.as_ref().map_or(period, |station| station.fine_channels * kept);
         let mut h = vec![Complex64::ZERO; period];
         filter.taps().iter().enumerate().for_each(|(n, tap)| h[n % period] += tap);

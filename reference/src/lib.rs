@@ -9,5 +9,5 @@ mod invert;
 pub mod pulsar;
 pub mod signals;
 
-pub use channelize::{channelize, channelize_all, channelize_through, timing};
+pub use channelize::{alignment, channelize, channelize_all, channelize_through};
 pub use invert::Inverter;

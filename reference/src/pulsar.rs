@@ -2,7 +2,7 @@
 
 use std::f64::consts::{LN_2, TAU};
 
-use ipfb_plan::{Dedispersion, Inversion};
+use ipfb_plan::{Configuration, Inversion};
 use ipfb_signal::Complex64;
 use rustfft::FftPlanner;
 
@@ -53,7 +53,7 @@ impl Pulsar {
 /// A band's place in the sky, and the plasma in front of it.
 #[derive(Clone, Copy, Debug)]
 pub struct Medium {
-    /// In pc cm⁻³.
+    /// The dispersion measure in pc cm⁻³.
     pub dm: f64,
     /// The sky frequency of the samples' zero frequency, in MHz.
     pub frequency: f64,
@@ -64,12 +64,16 @@ pub struct Medium {
 }
 
 impl Medium {
-    /// The medium that the first output channel of an inversion undoes, as the channelizer's input sees it.
-    pub fn undone_by(inversion: &Inversion) -> Option<Self> {
-        let Dedispersion { dm, centres, spacing } = inversion.dedispersion.as_ref()?;
-        let (frequency, rate) =
-            (centres[0] - inversion.centre(0) * spacing, spacing * inversion.analysis.channels as f64);
-        Some(Self { dm: *dm, frequency, rate, reference: centres[0] })
+    /// The medium that a configuration describes, if it has a DM, as the channelizer's input sees it.
+    ///
+    /// `inversion` gives only the centre of the first output channel. What it would remove is never consulted.
+    pub fn of(configuration: &Configuration, inversion: &Inversion) -> Option<Self> {
+        let choices = &configuration.choices;
+        let sideband = if choices.placement.is_lower_sideband == Some(true) { -1.0 } else { 1.0 };
+        let rate = sideband / configuration.sample_time()?;
+        let frequency = choices.placement.sky_frequency.as_ref()?.to_f64();
+        let reference = frequency + inversion.centre(0) / inversion.analysis.channels as f64 * rate;
+        Some(Self { dm: choices.dm?, frequency, rate, reference })
     }
 
     /// What the plasma multiplies the samples' component of this many cycles a sample by.
@@ -95,10 +99,9 @@ pub fn filter(samples: &mut [Complex64], response: impl Fn(f64) -> Complex64) {
 /// The least length from `length` on whose FFT is quick.
 pub fn quick_length(length: usize) -> usize {
     [1, 3, 5, 9, 15]
-        .into_iter()
         .map(|odd| odd * length.div_ceil(odd).next_power_of_two())
-        .min()
-        .unwrap_or(length)
+        .into_iter()
+        .fold(usize::MAX, usize::min)
 }
 
 #[cfg(test)]

@@ -2,11 +2,13 @@ use std::{fmt, ops, str::FromStr};
 
 use num_rational::BigRational;
 use num_traits::{Signed, ToPrimitive, Zero};
+use serde::{Deserialize, Serialize};
 
 /// A number without rounding error, for times and frequencies.
 ///
 /// An f64 resolves a date to about 200 ns, which is forty samples of SKA-Mid.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Exact(BigRational);
 
 /// Text that is neither a decimal number nor a fraction.
@@ -31,6 +33,11 @@ impl Exact {
     /// The magnitude.
     pub fn abs(&self) -> Self {
         Self(self.0.abs())
+    }
+
+    /// Whether this is below zero.
+    pub fn is_negative(&self) -> bool {
+        self.0.is_negative()
     }
 
     /// Whether this is zero.
@@ -104,6 +111,27 @@ impl fmt::Display for Exact {
     }
 }
 
+impl TryFrom<String> for Exact {
+    type Error = NotANumber;
+
+    fn try_from(text: String) -> Result<Self, NotANumber> {
+        text.parse()
+    }
+}
+
+/// A fraction, which unlike [`fmt::Display`] loses nothing.
+impl From<Exact> for String {
+    fn from(number: Exact) -> Self {
+        number.0.to_string()
+    }
+}
+
+impl From<&Exact> for Exact {
+    fn from(number: &Exact) -> Self {
+        number.clone()
+    }
+}
+
 macro_rules! from_integer {
     ($($type:ty),*) => {$(
         impl From<$type> for Exact {
@@ -123,6 +151,14 @@ macro_rules! operator {
 
             fn $method(self, other: T) -> Self {
                 Self(self.0.$method(other.into().0))
+            }
+        }
+
+        impl<T: Into<Exact>> ops::$trait<T> for &Exact {
+            type Output = Exact;
+
+            fn $method(self, other: T) -> Exact {
+                self.clone().$method(other)
             }
         }
     )*};

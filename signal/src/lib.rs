@@ -7,6 +7,7 @@ mod oversampling;
 mod phase;
 mod quantiser;
 mod samples;
+mod shape;
 mod shard;
 mod stage;
 mod text;
@@ -19,8 +20,10 @@ pub use oversampling::{BadOversampling, Oversampling};
 pub use phase::phasor;
 pub use quantiser::{NumberFormat, Quantiser};
 pub use samples::{Component, SampleFormat, narrow, widen};
+pub use shape::Shape;
 pub use shard::Shard;
 pub use stage::Stage;
+pub use text::{FromText, find_word};
 
 /// A power ratio in decibels. Zero maps to −400 dB, so that every result is a number that JSON can hold.
 pub fn decibels(power_ratio: f64) -> f64 {
@@ -30,6 +33,11 @@ pub fn decibels(power_ratio: f64) -> f64 {
 /// The larger of two figures. Unlike [`f64::max`] it keeps a NaN, so that a broken result cannot pass.
 pub fn worst(a: f64, b: f64) -> f64 {
     if a.is_nan() || a > b { a } else { b }
+}
+
+/// A digest as text.
+pub fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A byte count for people, such as `1.5 GiB`.

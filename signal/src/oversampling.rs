@@ -33,12 +33,12 @@ impl Oversampling {
         Ok(Self { numerator: (numerator / common).into(), denominator: (denominator / common).into() })
     }
 
-    /// ν.
+    /// The ratio's numerator ν.
     pub fn numerator(self) -> usize {
         self.numerator
     }
 
-    /// δ.
+    /// The ratio's denominator δ.
     pub fn denominator(self) -> usize {
         self.denominator
     }

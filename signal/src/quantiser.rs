@@ -13,7 +13,7 @@ const SHIFTER: f64 = 1.5 * (1u64 << 52) as f64;
 pub enum NumberFormat {
     /// `int2` to `int16`, symmetric and saturating. Two bits give ±½ and ±1½; more leave the lowest code unused.
     Integer {
-        /// Its width.
+        /// The width, sign included.
         bits: u8,
     },
     /// `f16`, `bf16` or such as `e5m2`: laid out as IEEE 754's, with subnormals, but saturating.
@@ -40,7 +40,7 @@ impl NumberFormat {
             .collect()
     }
 
-    /// Its width.
+    /// The bits that one number takes.
     pub fn bits(self) -> u8 {
         match self {
             Self::Integer { bits } => bits,

@@ -1,8 +1,9 @@
 use bytemuck::Pod;
 use num_complex::{Complex, Complex32, Complex64};
+use serde::{Deserialize, Serialize};
 
 /// How the two parts of a complex sample are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SampleFormat {
     /// Two's complement, 8 bits.
     I8,
@@ -100,14 +101,20 @@ impl SampleFormat {
 
     /// Converts samples of this format into as many of another. Both slices must be aligned.
     pub fn convert(self, samples: &[u8], target: Self, converted: &mut [u8]) {
+        self.unscale(samples, 1.0, target, converted);
+    }
+
+    /// As [`Self::convert`], and divides each value by `scale`.
+    pub fn unscale(self, samples: &[u8], scale: f64, target: Self, converted: &mut [u8]) {
         assert_eq!(samples.len() / self.bytes(), converted.len() / target.bytes());
-        if self == target {
+        if self == target && scale == 1.0 {
             return converted.copy_from_slice(samples);
         }
         with_component!(self, From => with_component!(target, To => {
             let parts: &[From] = bytemuck::cast_slice(samples);
             for (to, &from) in bytemuck::cast_slice_mut(converted).iter_mut().zip(parts) {
-                *to = To::nearest(Into::<f64>::into(from));
+                let value: f64 = from.into();
+                *to = To::nearest(if scale == 1.0 { value } else { value / scale });
             }
         }))
     }

@@ -13,6 +13,9 @@ impl Shard {
     /// More parts than the largest Slurm array has tasks.
     pub const MAX_COUNT: u32 = 1 << 22;
 
+    /// The whole job as one part.
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+
     /// Part `index` of `count`. Part `count` is part 0, so that jobs numbered from 0 or from 1 both make every part.
     pub fn new(index: u32, count: u32) -> Option<Self> {
         ((1..=Self::MAX_COUNT).contains(&count) && index <= count)
@@ -34,8 +37,8 @@ impl Shard {
         (0..self.count).map(move |index| Self { index, ..self })
     }
 
-    /// Its unbroken stretch of `length` things.
-    pub fn stretch(self, length: u64) -> Range<u64> {
+    /// The unbroken range that it takes of `length` things.
+    pub fn range(self, length: u64) -> Range<u64> {
         let edge = |index: u32| (u128::from(length) * u128::from(index) / u128::from(self.count)) as u64;
         edge(self.index)..edge(self.index + 1)
     }
@@ -72,7 +75,7 @@ mod tests {
     fn the_parts_hold_everything_once() {
         for (count, length) in [(1, 5), (3, 10), (4, 3), (7, 0)] {
             let all = || Shard::new(0, count).unwrap().all();
-            assert!(all().flat_map(|shard| shard.stretch(length)).eq(0..length));
+            assert!(all().flat_map(|shard| shard.range(length)).eq(0..length));
             let mut dealt: Vec<u64> = all().flat_map(|shard| shard.deal(0..length)).collect();
             dealt.sort();
             assert!(dealt.into_iter().eq(0..length));

@@ -1,16 +1,23 @@
-use std::path::{Path, PathBuf};
+use std::{
+    cell::LazyCell,
+    path::{Path, PathBuf},
+};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 use ipfb::{
-    bench::{BANDS, Band, Bound, Device, Earlier, Effort, Machine, PUBLISHED, Throughput, Timing, Workload},
+    bench::{
+        BANDS, Band, Benchmark, Device, Earlier, Effort, Machine, PUBLISHED, RateBound, Throughput, Workload,
+    },
     cases::FORMAT_VERSION,
     describe_plan,
     engine::{EngineError, Options},
-    engines, formats,
+    engines,
+    formats::{self, At},
     pipeline::Driver,
-    plan::{Inversion, Plan, Settings},
-    plots::{Bundle, rate_figures, tables},
+    plan::{Inversion, Plan},
+    plots::{Bundle, Document, rate_figures, tables},
+    settings::{Resolver, Settings, Table},
     signal::SampleFormat,
 };
 use serde::{Deserialize, Serialize};
@@ -18,7 +25,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     flags::{Engine, SomeEngines, sample_bits},
     results::Results,
-    terminal::{Bar, describe, say},
+    terminal::{Bar, describe},
 };
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -70,29 +77,26 @@ pub struct Bench {
     engines: SomeEngines,
     #[command(flatten)]
     results: Results,
-    #[command(flatten)]
-    settings: Settings,
 }
 
 #[derive(Serialize)]
-struct Document {
+struct Rates {
     format_version: u32,
     version: &'static str,
     machine: Machine,
     results: Vec<Throughput>,
     not_run: Vec<String>,
     roofline: Option<Device>,
-    bounds: Vec<Bound>,
+    bounds: Vec<RateBound>,
 }
 
-type Shape = (Inversion, SampleFormat, Option<&'static Band>);
+/// An inversion that is timed, the format of its input, and any band that it stands for.
+type Timed = (Inversion, SampleFormat, Option<&'static Band>);
 
 fn read_device(path: &Path) -> Result<Device> {
-    let device: Result<Device, _> = toml::from_str(&formats::read_text(path, MAX_FILE_BYTES)?);
-    device
-        .map_err(|error| error.to_string())
-        .and_then(Device::checked)
-        .map_err(|error| anyhow!("{}: {error}", path.display()))
+    let device =
+        toml::from_str(&formats::read_text(path, MAX_FILE_BYTES)?).map_err(|error| error.to_string());
+    Ok(device.and_then(Device::checked).at(path)?)
 }
 
 fn read_earlier(path: &Path) -> Result<Vec<Earlier>> {
@@ -106,35 +110,40 @@ fn read_earlier(path: &Path) -> Result<Vec<Earlier>> {
 
 impl Bench {
     /// The shapes to time. Those that cannot be planned are added to `not_run`.
-    fn shapes(&self, not_run: &mut Vec<String>) -> Result<Vec<Shape>> {
-        let has_settings = self.settings != Settings::default();
-        if let (Some(TableName::Bands), Some(dm)) = (
-            self.table,
-            self.settings.dm.filter(|&dm| self.settings == Settings { dm: Some(dm), ..Settings::default() }),
-        ) {
-            let shape = |band: &'static Band| {
-                let planned = band
-                    .dedispersed(dm)
-                    .map_err(|error| not_run.push(format!("Band {}, not run: {error}", band.name)));
-                Some((planned.ok()?, band.format(), Some(band)))
-            };
-            return Ok(BANDS.iter().filter_map(shape).collect());
-        }
-        ensure!(
-            !has_settings || self.table.is_none(),
-            "a table has its own settings, and only that of the bands takes --dm: drop them, or drop --table"
-        );
-        Ok(match self.table {
+    fn shapes(&self, settings: &Settings, not_run: &mut Vec<String>) -> Result<Vec<Timed>> {
+        let mut resolver = Resolver::new(settings);
+        let shapes = match self.table {
             Some(TableName::Published) => {
-                PUBLISHED.iter().map(|shape| (shape.inversion(), SampleFormat::F32, None)).collect()
+                PUBLISHED.map(|shape| (shape.inversion(), SampleFormat::F32, None)).into()
             }
             Some(TableName::Bands) => {
-                BANDS.iter().map(|band| (band.inversion(), band.format(), Some(band))).collect()
+                let shape = |band: &'static Band| {
+                    let planned = settings
+                        .dm
+                        .filter(|&dm| dm != 0.0)
+                        .map_or_else(|| Ok(band.inversion()), |dm| band.dedispersed(dm));
+                    let planned = planned
+                        .map_err(|error| not_run.push(format!("Band {}, not run: {error}", band.name)));
+                    Some((planned.ok()?, band.format(), Some(band)))
+                };
+                BANDS.iter().filter_map(shape).collect()
             }
-            None if has_settings => vec![(self.settings.synthetic_inversion(2)?, self.input_bits, None)],
-            None if self.bounds.is_empty() => vec![(PUBLISHED[0].inversion(), self.input_bits, None)],
+            None if *settings != Settings::default() => {
+                vec![(resolver.synthetic_inversion(2)?, self.input_bits, None)]
+            }
+            None if self.bounds.is_empty() || self.input_bits != SampleFormat::F32 => {
+                vec![(PUBLISHED[0].inversion(), self.input_bits, None)]
+            }
             None => Vec::new(),
-        })
+        };
+        let takes_dm = matches!(self.table, Some(TableName::Bands));
+        match settings.given().find(|field| self.table.is_some() && !(takes_dm && field.key == "dm")) {
+            Some(field) => {
+                Err(field.refusal("on a table, which has its own settings", ", or drop --table").into())
+            }
+            None if self.table.is_some() => Ok(shapes),
+            None => Ok(resolver.usage.check(settings).map(|()| shapes)?),
+        }
     }
 
     fn engines(&self) -> Vec<Engine> {
@@ -147,53 +156,46 @@ impl Bench {
         }
     }
 
-    fn measure(&self, shapes: Vec<Shape>, options: &Options, document: &mut Document) -> Result<()> {
+    fn measure(&self, shapes: Vec<Timed>, options: &Options, rates: &mut Rates) -> Result<()> {
         let effort =
             Effort { runs: self.runs.into(), blocks: self.blocks.unwrap_or(1).into(), ..Effort::DEFAULT };
-        let (bar, total) = (Bar::new("timing"), shapes.len() as u64);
+        let bar = Bar::new("timing");
+        let total = shapes.len() as u64;
         for (done, (inversion, input, band)) in (0..).zip(shapes) {
-            bar.set(done, total);
-            let (plan, options, mut workload) =
-                (Plan::new(inversion), &Options { input, ..options.clone() }, None);
+            bar.progress()(done, total);
+            let plan = Plan::new(inversion);
+            let options = &Options { input, ..options.clone() };
+            let workload = LazyCell::new(|| Workload::new(plan.inversion.clone(), input));
             for engine in self.engines() {
-                let timing = Driver::check(engine, &plan, options).and_then(|_| {
-                    let workload =
-                        workload.get_or_insert_with(|| Workload::new(plan.inversion.clone(), input));
-                    Timing::measure(engine, workload, options, effort)
-                });
-                match timing {
-                    Ok(timing) => document.results.push(Throughput::new(timing, band)),
-                    Err(error @ (EngineError::Unavailable(_) | EngineError::Unsupported(_)))
-                        if self.table.is_some() =>
-                    {
-                        let which = band
-                            .filter(|_| matches!(error, EngineError::Unsupported(_)))
-                            .map(|band| format!("Band {} on ", band.name));
-                        let reason =
-                            format!("{}{}, not run: {error}", which.unwrap_or_default(), engine.name());
-                        document.not_run.extend((!document.not_run.contains(&reason)).then_some(reason));
+                let measured = Driver::check(engine, &plan, options)
+                    .and_then(|()| Benchmark::measure(engine, &workload, options, effort));
+                match measured {
+                    Ok(benchmark) => rates.results.push(Throughput::new(benchmark, band)),
+                    Err(error) if self.table.is_none() || matches!(error, EngineError::Failed(_)) => {
+                        return Err(error.into());
                     }
-                    Err(error) => return Err(error.into()),
+                    Err(error) => {
+                        let band = band.filter(|_| matches!(error, EngineError::Unsupported(_)));
+                        let which = band.map_or_default(|band| format!("Band {} on ", band.name));
+                        let reason = format!("{which}{}, not run: {error}", engine.name());
+                        rates.not_run.extend((!rates.not_run.contains(&reason)).then_some(reason));
+                    }
                 }
             }
         }
         Ok(())
     }
 
-    pub fn run(self) -> Result<bool> {
+    pub fn run(self, settings: &Settings) -> Result<bool> {
+        let options = &self.engines.hardware.options_for(&self.engines.named)?;
         let mut not_run = Vec::new();
-        let (options, shapes) = (&self.engines.options()?, self.shapes(&mut not_run)?);
+        let shapes = self.shapes(settings, &mut not_run)?;
         if self.dry_run {
+            let engine = self.engines()[0];
             for (inversion, input, _) in shapes {
-                let (plan, engine) = (Plan::new(inversion), self.engines()[0]);
-                describe(
-                    &describe_plan(
-                        &plan,
-                        engine,
-                        &Driver::footprint(engine, &plan, &Options { input, ..options.clone() })?,
-                    ),
-                    self.results.json,
-                )?;
+                let plan = Plan::new(inversion);
+                let footprint = Driver::footprint(engine, &plan, &Options { input, ..options.clone() })?;
+                describe(&describe_plan(&plan, engine, &footprint), self.results.json)?;
             }
             return Ok(true);
         }
@@ -201,7 +203,7 @@ impl Bench {
         let earlier = self.against.as_deref().map(read_earlier).transpose()?;
         self.results.check()?;
 
-        let mut document = Document {
+        let mut rates = Rates {
             format_version: FORMAT_VERSION,
             version: env!("CARGO_PKG_VERSION"),
             machine: Machine::this(),
@@ -210,65 +212,53 @@ impl Bench {
             roofline: self.roofline.then(|| Device::measure(options)).transpose()?,
             bounds: devices.iter().flat_map(|device| BANDS.iter().map(|band| device.bound(band))).collect(),
         };
-        devices.extend(document.roofline.clone());
-        self.measure(shapes, options, &mut document)?;
-        if let Some(earlier) = &earlier {
-            document.results.iter_mut().for_each(|row| row.compare_with(earlier));
-        }
-        self.show(&document, &devices)?;
-        let (rows, is_compared) = (&document.results, |row: &Throughput| row.change.is_some());
+        devices.extend(rates.roofline.clone());
+        self.measure(shapes, options, &mut rates)?;
+        rates.results.iter_mut().for_each(|row| row.compare_with(earlier.as_deref().unwrap_or_default()));
+        let passed = self.results.deliver(&self.document(&rates, &devices))?;
+        let is_compared = earlier.is_none() || rates.results.iter().any(|row| row.change.is_some());
+        ensure!(is_compared, "the earlier run timed none of this: use the same shapes, engines and threads");
         ensure!(
-            earlier.is_none() || rows.iter().any(is_compared),
-            "the earlier run timed none of this: use the same shapes, engines and threads"
+            !rates.results.is_empty() || rates.not_run.is_empty(),
+            "nothing could be timed on this machine"
         );
-        ensure!(!rows.is_empty() || document.not_run.is_empty(), "nothing could be timed on this machine");
-        Ok(rows
-            .iter()
-            .all(|row| row.timing.correct && row.change.is_none_or(|change| change.verdict != "slower")))
+        Ok(passed)
     }
 
-    fn show(&self, document: &Document, devices: &[Device]) -> Result<()> {
-        let rows: Vec<&Throughput> = document.results.iter().collect();
-        let mut lines = vec![format!("ipfb {} on {}", document.version, document.machine)];
-        for row in rows.iter().filter(|row| row.timing.platform != document.machine.simd) {
-            let no_rate = if row.timing.nominal_gbps.is_none() { ", which has no rate" } else { "" };
-            let line = format!("{} ran on {}{no_rate}", row.timing.engine, row.timing.platform);
-            lines.extend((!lines.contains(&line)).then_some(line));
+    fn document(&self, rates: &Rates, devices: &[Device]) -> Document {
+        let rows: Vec<&Throughput> = rates.results.iter().collect();
+        let mut lines = vec![format!("ipfb {} on {}", rates.version, rates.machine)];
+        for Benchmark { engine, platform, nominal_gbps, .. } in rows.iter().map(|row| &row.benchmark) {
+            let line =
+                format!("{engine} ran on {platform}{}", nominal_gbps.map_or(", which has no rate", |_| ""));
+            lines.extend((*platform != rates.machine.simd && !lines.contains(&line)).then_some(line));
         }
-        let peak = |peak: &Device| {
-            format!(
-                "Peak rates: {:.1} GB/s moved in a copy, {:.0} GFLOP/s",
-                peak.memory_gb_per_s, peak.gflops
-            )
+        let peak = |Device { memory_gb_per_s: memory, gflops, .. }: &Device| {
+            format!("Peak rates: {memory:.1} GB/s moved in a copy, {gflops:.0} GFLOP/s")
         };
-        lines.extend(document.roofline.iter().map(peak).chain(document.not_run.clone()));
+        lines.extend(rates.roofline.iter().map(peak).chain(rates.not_run.clone()));
 
-        let rates = tables::rates(&rows, document.roofline.as_ref());
-        let all = [
-            ("rates", &rates),
-            ("steps", &tables::steps(&rows)),
-            ("bounds", &tables::bounds(&document.bounds)),
+        let mut all = vec![
+            ("rates", tables::rates(&rows, rates.roofline.as_ref())),
+            ("steps", tables::steps(&rows)),
+            ("bounds", tables::bounds(&rates.bounds)),
         ];
-        let all = || all.into_iter().filter(|(_, table)| !table.is_empty());
-        self.results.deliver(document, all().next().map_or(&rates, |(_, table)| table), || {
-            let mut bundle = Bundle::default();
-            all().for_each(|(name, table)| bundle.add(&format!("{name}.csv"), table.csv()));
-            let markdown: Vec<String> = all()
-                .map(|(_, table)| table.markdown())
-                .chain(lines.iter().map(|line| format!("{line}\n")))
-                .collect();
-            bundle.add("tables.md", markdown.join("\n"));
-            let roofline = rate_figures::roofline(&rows, devices).filter(|_| !devices.is_empty());
-            bundle
-                .add_figures("", &rate_figures::rates(&rows).into_iter().chain(roofline).collect::<Vec<_>>());
-            bundle
-        })?;
-        if !self.results.json {
-            for (_, table) in all().filter(|&(name, _)| self.steps || name != "steps") {
-                say(if self.markdown { table.markdown() } else { table.text() + "\n" })?;
-            }
-            lines.iter().try_for_each(say)?;
-        }
-        Ok(())
+        all.retain(|(_, table)| !table.is_empty());
+        let mut files =
+            Bundle(all.iter().map(|(name, table)| (format!("{name}.csv"), table.csv())).collect());
+        let markdown =
+            all.iter().map(|(_, table)| table.markdown()).chain(lines.iter().map(|line| format!("{line}\n")));
+        files.add("tables.md", Vec::from_iter(markdown).join("\n"));
+        let shown = all.iter().filter(|(name, _)| self.steps || *name != "steps");
+        let text = shown
+            .map(|(_, table)| if self.markdown { table.markdown() } else { table.text() + "\n" })
+            .chain(lines);
+        let roofline = rate_figures::roofline(&rows, devices).filter(|_| !devices.is_empty());
+        let figures = rate_figures::rates(&rows).into_iter().chain(roofline).collect();
+        let passed = rows
+            .iter()
+            .all(|row| row.benchmark.correct && row.change.is_none_or(|change| change.verdict != "slower"));
+        let table = all.first().map_or_default(|(_, table)| table.clone());
+        Document::new(passed, Vec::from_iter(text).join("\n"), rates, table, files, figures)
     }
 }

@@ -1,6 +1,6 @@
 use anyhow::Result;
 use clap::Args;
-use ipfb::{engines, formats::Contents, pipeline::ChannelizeJob, plan::Settings};
+use ipfb::{Settings, formats::Contents, pipeline::ChannelizeJob};
 use serde_json::json;
 
 use super::{
@@ -26,39 +26,34 @@ pub struct Channelize {
     json: bool,
     #[command(flatten)]
     engine: OneEngine,
-    #[command(flatten)]
-    settings: Settings,
 }
 
 impl Channelize {
-    pub fn run(self) -> Result<bool> {
-        let (options, job) =
-            (self.engine.options()?, ChannelizeJob::new(self.input.open(Contents::Series)?, &self.settings)?);
-        let (bank, shape, timing) = (&job.cascade.bank, job.shape(), job.cascade.timing());
+    pub fn run(self, settings: &Settings) -> Result<bool> {
+        let options = self.engine.options()?;
+        let reader = self.input.open(Contents::Series)?;
+        let destination = self.recording.destination()?;
+        let has_metadata = destination.kind(reader.format()).has_metadata;
+        let job = ChannelizeJob::new(reader, settings)?;
+        job.usage.clone().with_output(has_metadata).check(settings)?;
         if self.dry_run {
+            let bank = &job.cascade.bank;
+            let alignment = job.cascade.alignment();
             let facts = json!({
                 "channelizer": bank.channelizer, "fft_channels": bank.channels, "oversampling": bank.oversampling,
-                "step": job.cascade.step(), "taps": bank.filter.taps().len(), "delay": timing.delay,
-                "mixer_origin": timing.mixer_origin, "gain": timing.gain, "channel_order": bank.order(),
-                "output_channels": shape.channels, "spectra": shape.times, "host_bytes": job.host_bytes(&options),
+                "step": job.cascade.decimation(), "taps": bank.filter.taps().len(), "delay": alignment.delay,
+                "mixer_origin": alignment.mixer_origin, "gain": alignment.gain, "channel_order": bank.order(),
+                "output_channels": job.shape().channels, "spectra": job.shape().times, "host_bytes": job.host_bytes(&options),
             });
-            describe(&facts, self.json)?;
-            return Ok(true);
+            return describe(&facts, self.json);
         }
-        let (bar, destination) = (Bar::new("channelizing"), self.recording.destination(self.json)?);
-        let done = match self.engine.engine.name() == engines::REFERENCE.name() {
-            true => job.run_reference(&destination)?,
-            false => job.run(&options, &destination, &|done, total| bar.set(done, total))?,
-        };
-        drop(bar);
+        let done =
+            job.run_on(self.engine.engine, &options, &destination, &Bar::new("channelizing").progress())?;
         note_written(&destination.path, done.output);
         note_spare(done.spare_bytes);
         if done.unused_samples > 0 {
             note(format_args!("the last {} samples were too few for another spectrum", done.unused_samples));
         }
-        if self.json {
-            say_json(&done)?;
-        }
-        Ok(true)
+        say_json(&done, self.json)
     }
 }

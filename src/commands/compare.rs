@@ -49,7 +49,6 @@ impl Compare {
             "close_percent": agreement.close_percent(), "max_error": agreement.max_error,
             "relative_l2": agreement.relative_l2(), "error_db": agreement.error_db(), "passed": passed,
         });
-        describe(&facts, self.json)?;
-        Ok(passed)
+        describe(&facts, self.json).and(Ok(passed))
     }
 }

@@ -3,16 +3,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use ipfb::{
-    formats::{OutputFile, taps},
-    plan::{FilterKind, Settings},
+    formats::{OutputFile, is_standard_stream, taps},
+    settings::{FilterKind, Resolver, Settings},
 };
 use serde_json::json;
 
-use super::terminal::describe;
+use super::{flags::choice, terminal::describe};
 
 #[derive(Args)]
 pub struct Design {
     /// The filter
+    #[arg(value_parser = choice::<FilterKind>())]
     kind: FilterKind,
     /// The file to write: .npy, or text with one tap on each line
     #[arg(short, long, value_name = "FILE")]
@@ -23,16 +24,16 @@ pub struct Design {
     /// Print the filter's figures as JSON
     #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    settings: Settings,
 }
 
 impl Design {
-    pub fn run(self) -> Result<bool> {
+    pub fn run(self, settings: &Settings) -> Result<bool> {
         let file = OutputFile::create(&self.output, self.force)?;
-        let (filter, facts) = self.settings.design_filter(self.kind)?;
+        let mut resolver = Resolver::new(settings);
+        let (filter, facts) = resolver.design(self.kind)?;
+        resolver.usage.check(settings)?;
         taps::write(file, &filter)?;
-        describe(&json!(facts), self.json)?;
-        Ok(true)
+        // On standard output the figures would be taken for more taps.
+        if is_standard_stream(&self.output) { Ok(true) } else { describe(&json!(facts), self.json) }
     }
 }

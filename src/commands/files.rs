@@ -8,12 +8,17 @@ use std::{
 use anyhow::{Result, ensure};
 use clap::Args;
 use ipfb::{
-    formats::{Contents, Reader, Source, is_standard_stream},
-    pipeline::{Destination, Written},
+    formats::{Contents, Files, Reader, is_standard_stream},
+    pipeline::{Destination, Inverted, Written},
     signal::SampleFormat,
 };
 
-use super::{flags::sample_bits, terminal::note};
+use serde_json::{Value, json};
+
+use super::{
+    flags::sample_bits,
+    terminal::{note, say_json},
+};
 
 const HEAPS: &str = "Recordings from the SKA's voltage recorder";
 
@@ -21,7 +26,7 @@ const HEAPS: &str = "Recordings from the SKA's voltage recorder";
 pub struct Input {
     /// A .npy or DADA file, the DADA files of one observation in any order, or - for standard input
     #[arg(value_name = "IN", required = true)]
-    pub files: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
     /// The file, or files, of each packet's scale
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = HEAPS)]
     weights: Vec<PathBuf>,
@@ -34,18 +39,20 @@ pub struct Input {
 }
 
 impl Input {
+    pub fn files(&self) -> Files {
+        let Self { no_weights, polarisation_first, .. } = *self;
+        Files { paths: self.paths.clone(), weights: self.weights.clone(), no_weights, polarisation_first }
+    }
+
     pub fn open(&self, contents: Contents) -> Result<Reader> {
-        let source =
-            Source::new(self.files.clone(), self.weights.clone(), self.no_weights, self.polarisation_first);
-        let reader = Reader::open_source(&source, contents)?;
-        if reader.missing_bytes() > 0 {
-            note(format_args!(
-                "{} is {} bytes shorter than its FILE_SIZE, and what is there is used",
-                reader.path().display(),
-                reader.missing_bytes()
-            ));
-        }
-        Ok(reader)
+        Ok(Reader::open_files(&self.files(), contents).inspect(note_missing)?)
+    }
+}
+
+pub fn note_missing(reader: &Reader) {
+    if let bytes @ 1.. = reader.storage().missing_bytes {
+        let name = reader.path().display();
+        note(format_args!("{name} is {bytes} bytes shorter than its FILE_SIZE, and what is there is used"));
     }
 }
 
@@ -63,27 +70,18 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// `prints` says whether the command has its own use for standard output.
-    pub fn destination(&self, prints: bool) -> Result<Destination> {
-        if is_standard_stream(&self.output) {
-            ensure!(
-                !prints,
-                "the samples and the JSON cannot both go to standard output: name a file, or drop --json"
-            );
-            ensure!(
-                !std::io::stdout().is_terminal(),
-                "standard output is a terminal: send it to a pipe or a file"
-            );
-        }
+    pub fn destination(&self) -> Result<Destination> {
+        let is_terminal = is_standard_stream(&self.output) && std::io::stdout().is_terminal();
+        ensure!(!is_terminal, "standard output is a terminal: send it to a pipe or a file");
         Ok(Destination { path: self.output.clone(), force: self.force, format: self.output_bits })
     }
 }
 
 pub fn note_written(path: &Path, written: Written) {
     let Written { times, channels, polarisations, bits, scale, clipped } = written;
+    let name = path.display();
     note(format_args!(
-        "wrote {}: {times} × {channels} × {polarisations} (time, channel, polarisation), {bits} bits",
-        path.display()
+        "wrote {name}: {times} × {channels} × {polarisations} (time, channel, polarisation), {bits} bits"
     ));
     if scale != 1.0 {
         note(format_args!("the values were multiplied by {scale:.6e}, and {clipped} parts clipped"));
@@ -96,4 +94,22 @@ pub fn note_spare(bytes: u64) {
             "the last {bytes} bytes of the input make no whole time sample or heap, and were left out"
         ));
     }
+}
+
+/// Says what an inversion did.
+pub fn report(done: &Inverted, path: &Path, plan: Option<Value>, as_json: bool) -> Result<bool> {
+    note_written(path, done.output);
+    note_spare(done.spare_bytes);
+    let Inverted { unused_spectra: [first, last], unused_samples: [before, after], .. } = done;
+    note(format_args!(
+        "the first {first} and the last {last} spectra could not be inverted: {before} and {after} output samples"
+    ));
+    done.dropped_packets
+        .inspect(|count| note(format_args!("{count} packets were dropped, and count as zeros")));
+    if let Some(path) = &done.validity {
+        note(format_args!("the valid fraction of each block is in {}", path.display()));
+    }
+    let mut facts = json!(done);
+    plan.into_iter().for_each(|plan| facts["plan"] = plan);
+    say_json(&facts, as_json)
 }

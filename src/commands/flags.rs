@@ -1,16 +1,21 @@
 //! Flags that several commands share.
 
-use std::num::NonZeroUsize;
+use std::{num::NonZeroUsize, path::PathBuf};
 
+use anyhow::Result;
 use clap::{
     Args,
-    builder::{PossibleValuesParser, TypedValueParser},
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
 };
 use ipfb::{
+    Settings,
+    cases::{Job, Keys},
     engine::{EngineFactory, Options},
     engines::{self, check_available},
-    signal::SampleFormat,
+    signal::{FromText, SampleFormat},
 };
+
+use super::terminal::note;
 
 pub type Engine = &'static dyn EngineFactory;
 
@@ -20,11 +25,42 @@ fn engine_names() -> impl TypedValueParser<Value = Engine> {
     PossibleValuesParser::new(engines::ALL.map(EngineFactory::name)).try_map(|name| engines::by_name(&name))
 }
 
+/// One of the words of a choice.
+pub fn choice<T: FromText + Clone + Send + Sync + 'static>() -> impl TypedValueParser<Value = T> {
+    let words = T::WORDS.iter().map(|&(word, help)| PossibleValue::new(word).help(help));
+    PossibleValuesParser::new(words).try_map(|word| T::from_text(word.as_ref()))
+}
+
 pub fn sample_bits() -> impl TypedValueParser<Value = SampleFormat> {
     let format =
-        |bits: String| SampleFormat::ALL.into_iter().find(|format| format.bits().to_string() == bits);
-    PossibleValuesParser::new(["8", "16", "32", "64"])
-        .map(move |bits| format(bits).expect("each has a format"))
+        |bits: String| bits.parse().ok().and_then(SampleFormat::from_bits).expect("each has a format");
+    PossibleValuesParser::new(["8", "16", "32", "64"]).map(format)
+}
+
+/// What a configuration is judged against.
+#[derive(Args)]
+pub struct Judged {
+    /// A TOML file of limits [default: the SKA's, for the preset's or the channelizer's telescope]
+    #[arg(long, value_name = "FILE")]
+    requirements: Option<PathBuf>,
+    /// The margin that every requirement must be met by [default: 0]
+    #[arg(long, value_name = "dB", alias = "margin", allow_negative_numbers = true)]
+    margin_db: Option<f64>,
+}
+
+impl Judged {
+    pub fn keys(&self) -> Keys {
+        Keys { requirements: self.requirements.clone(), margin_db: self.margin_db, ..Keys::default() }
+    }
+
+    /// The purity case of these settings and keys.
+    pub fn job(settings: &Settings, keys: Keys) -> Result<Job> {
+        let job = Job::purity(settings.clone(), keys)?;
+        if let (None, Some(limits)) = (settings.with_preset().sample_time, job.limits()) {
+            note(format_args!("assuming a sample time of {} µs (--sample-time)", limits.sample_time_us));
+        }
+        Ok(job)
+    }
 }
 
 #[derive(Args)]
@@ -46,13 +82,13 @@ pub struct Hardware {
 impl Hardware {
     pub fn options(&self) -> Options {
         let batch_blocks = self.batch_blocks.and_then(|blocks| NonZeroUsize::new(blocks.into()));
-        Options {
-            threads: self.threads,
-            simd: self.simd.clone(),
-            device: self.device.unwrap_or(0),
-            batch_blocks,
-            ..Options::default()
-        }
+        let device = self.device.unwrap_or(0);
+        Options { threads: self.threads, simd: self.simd.clone(), device, batch_blocks, ..Options::default() }
+    }
+
+    /// The options, if the engines that were `named` are available.
+    pub fn options_for(&self, named: &[Engine]) -> Result<Options> {
+        Ok(check_available(named, &self.options()).map(|()| self.options())?)
     }
 }
 
@@ -67,10 +103,8 @@ pub struct OneEngine {
 
 impl OneEngine {
     /// The options, if the engine is available.
-    pub fn options(&self) -> anyhow::Result<Options> {
-        let options = self.hardware.options();
-        check_available(&[self.engine], &options)?;
-        Ok(options)
+    pub fn options(&self) -> Result<Options> {
+        self.hardware.options_for(&[self.engine])
     }
 }
 
@@ -81,13 +115,4 @@ pub struct SomeEngines {
     pub named: Vec<Engine>,
     #[command(flatten)]
     pub hardware: Hardware,
-}
-
-impl SomeEngines {
-    /// The options, if the engines that were named are available.
-    pub fn options(&self) -> anyhow::Result<Options> {
-        let options = self.hardware.options();
-        check_available(&self.named, &options)?;
-        Ok(options)
-    }
 }

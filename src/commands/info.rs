@@ -1,17 +1,17 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use ipfb::{
-    formats::{self, Contents, Reader, taps, write_folder},
-    pipeline::{InvertJob, Levels, Wanted},
-    plan::{Bank, Channelizer, Settings},
+    formats::{At, Contents, InputFile, Reader, Shape, Source, taps, write_folder},
+    pipeline::{ChannelSelection, Levels},
     plots::{Bundle, level_figures, purity_figures},
+    settings::{Resolver, Settings},
 };
 use serde_json::{Value, json};
 
 use super::{
-    files::Input,
+    files::{Input, note_missing},
     terminal::{Bar, describe, note},
 };
 
@@ -29,8 +29,6 @@ pub struct Info {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    settings: Settings,
 }
 
 fn merge(facts: &mut Value, more: Value) {
@@ -38,109 +36,95 @@ fn merge(facts: &mut Value, more: Value) {
 }
 
 impl Info {
-    fn filter(&self, plots: &mut Bundle) -> Result<Value> {
-        let filter = taps::read(&self.input.files[0], self.settings.filter_variable.as_deref())?;
-        let settings = self.settings.with_preset();
-        if settings.channels.is_none() && settings.oversampling.is_none() && self.plot.is_none() {
+    fn filter(&self, file: InputFile, settings: &Settings, plots: &mut Bundle) -> Result<Value> {
+        self.input.files().check_plain().at(&file.path)?;
+        let mut resolver = Resolver::new(settings);
+        let filter = resolver.filter_in(file)?;
+        let Settings { channels, oversampling, .. } = settings.with_preset();
+        let size = (channels.is_some() || oversampling.is_some() || self.plot.is_some())
+            .then(|| resolver.bank_size());
+        resolver.usage.check(settings)?;
+        let Some((channels, oversampling)) = size.transpose()? else {
             note("give --channels and --oversampling, or a --preset, for the ripple and the stop band");
             return Ok(json!({"taps": filter.taps().len(), "centre": filter.centre(), "sum": filter.sum()}));
-        }
-        let (channels, oversampling) = settings.bank_size()?;
-        let facts = json!(filter.measure(channels, oversampling));
+        };
         if self.plot.is_some() {
-            let bank = Bank {
-                channelizer: Channelizer::Low,
-                channels,
-                kept_channels: None,
-                first_channel: 0,
-                oversampling,
-                filter,
-            };
-            plots.add_figures("", &[purity_figures::filter(&bank)]);
+            plots.add_figures("", &[purity_figures::filter(&filter, channels, oversampling)]);
         }
+        Ok(json!(filter.measure(channels, oversampling)))
+    }
+
+    fn recording(&self, mut reader: Reader, settings: &Settings, plots: &mut Bundle) -> Result<Value> {
+        note_missing(&reader);
+        let inversion = inversion(&reader, settings)?;
+        let metadata = reader.known_metadata().clone();
+        let observation = metadata.observation;
+        let sample_time = observation.sample_time.as_ref().map(|time| time.to_f64());
+        if self.plot.is_some() {
+            let levels = Levels::measure(&mut reader, &Bar::new("reading").progress())?;
+            plots.add_figures("", &level_figures::of(&levels, reader.shape(), sample_time));
+        }
+        let shape = reader.shape();
+        let storage = reader.storage();
+        let times = Some(shape.times).filter(|&times| times != Shape::OPEN_ENDED && !storage.is_auxiliary);
+        let mut facts = json!({
+            "format": reader.format().name, "layout": storage.layout.as_deref().unwrap_or("time, channel, polarisation"),
+            "times": times, "channels": shape.channels, "polarisations": shape.polarisations,
+            "bits": storage.bits.unwrap_or(shape.format.bits()), "complex": !shape.is_real,
+            "scale": Some(metadata.scale).filter(|&scale| scale != 1.0),
+            "spare_bytes": Some(storage.spare_bytes).filter(|&bytes| bytes > 0 && !storage.is_auxiliary),
+        });
+        storage.labels.iter().for_each(|(label, text)| facts[label] = json!(text));
+        if reader.format().has_metadata && !storage.is_auxiliary {
+            let seconds =
+                observation.sample_time.zip(times).map(|(time, times)| (time * times / 1_000_000).to_f64());
+            let [frequency, bandwidth] =
+                [observation.frequency, observation.bandwidth].map(|mhz| Some(mhz?.to_f64()));
+            let placed = json!({
+                "start_utc": observation.start.map(|start| start.to_string()), "sample_time_us": sample_time,
+                "seconds": seconds, "frequency_mhz": frequency, "bandwidth_mhz": bandwidth,
+            });
+            merge(&mut facts, placed);
+        }
+        merge(&mut facts, inversion);
         Ok(facts)
     }
 
-    fn recording(&self, mut reader: Reader, plots: &mut Bundle) -> Result<Value> {
-        if self.plot.is_some() {
-            let bar = Bar::new("reading");
-            let levels = Levels::measure(&mut reader, &|done, total| bar.set(done, total))?;
-            plots.add_figures(
-                "",
-                &level_figures::of(
-                    &levels,
-                    reader.shape(),
-                    reader.observation()?.map(|found| found.sample_time.to_f64()),
-                ),
-            );
-        }
-        let (shape, is_weights) =
-            (reader.stored_shape(), reader.header().is_some_and(|header| header.is_of_weights()));
-        let times = Some(shape.times).filter(|&times| times != formats::Shape::OPEN_ENDED && !is_weights);
-        let layout = reader
-            .heap_times()
-            .map_or("time, channel, polarisation".into(), |times| format!("heaps of {times} spectra"));
-        let mut facts = json!({
-            "format": if reader.header().is_some() { "DADA" } else { "npy" },
-            "layout": if is_weights { "a scale and weights for each packet".into() } else { layout },
-            "times": times, "channels": shape.channels, "polarisations": shape.polarisations, "bits": shape.format.bits(),
-            "complex": !shape.is_real, "scale": Some(reader.scale()).filter(|&scale| scale != 1.0),
-            "spare_bytes": Some(reader.spare_bytes()).filter(|&bytes| bytes > 0 && !is_weights),
-        });
-        if let Some(header) = reader.header() {
-            merge(
-                &mut facts,
-                json!({"source": header.text("SOURCE"), "telescope": header.text("TELESCOPE"), "dm_removed": header.text("IPFB_DM"), "instrument": header.text("INSTRUMENT")}),
-            );
-        }
-        if is_weights {
-            return Ok(facts);
-        }
-        if let Some(observation) = reader.observation()? {
-            merge(
-                &mut facts,
-                json!({
-                    "start_utc": observation.start.map(|start| start.to_string()),
-                    "sample_time_us": observation.sample_time.to_f64(),
-                    "seconds": times.map(|times| (observation.sample_time * times / 1_000_000).to_f64()),
-                    "frequency_mhz": observation.frequency.map(|frequency| frequency.to_f64()),
-                    "bandwidth_mhz": observation.bandwidth.map(|bandwidth| bandwidth.to_f64()),
-                }),
-            );
-        }
-        if shape.channels > 1 {
-            merge(&mut facts, self.filterbank(reader));
-        }
-        Ok(facts)
-    }
-
-    /// What `invert` would understand and assume.
-    fn filterbank(&self, reader: Reader) -> Value {
-        let job = match InvertJob::new(reader, &self.settings, &Wanted::default()) {
-            Ok(job) => job,
-            Err(error) => return json!({"cannot_invert": error.to_string()}),
+    pub fn run(self, settings: &Settings) -> Result<bool> {
+        let files = self.input.files();
+        let first = InputFile::open(&files.paths[0])?;
+        let mut plots = Bundle::default();
+        let facts = match files.paths.len() == 1 && taps::is_filter(&first) {
+            true => self.filter(first, settings, &mut plots)?,
+            false => self.recording(Reader::new(first, &files, Contents::Either)?, settings, &mut plots)?,
         };
-        let (inversion, analysis) = (&job.plan.inversion, &job.plan.inversion.analysis);
-        let mut facts = json!({
-            "oversampling": inversion.geometry.oversampling, "fft_channels": analysis.channels,
-            "kept_channels": analysis.kept_channels, "channel_order": analysis.order,
-            "taps": inversion.deripple.as_ref().map(|filter| filter.taps().len()), "first_spectrum": analysis.first_spectrum,
-        });
-        merge(&mut facts, json!(analysis.timing()));
-        merge(&mut facts, json!({"assumed": job.assumptions}));
-        facts
+        if let Some(folder) = &self.plot {
+            write_folder(folder, plots.0, Vec::new(), self.force)?;
+        }
+        describe(&facts, self.json)
     }
+}
 
-    pub fn run(self) -> Result<bool> {
-        let (first, mut plots) = (self.input.files.first().context("name a file")?, Bundle::default());
-        let facts = match self.input.files.len() > 1 || formats::is_recording(first)? {
-            true => self.recording(self.input.open(Contents::Either)?, &mut plots)?,
-            false => self.filter(&mut plots)?,
-        };
-        self.plot
-            .iter()
-            .try_for_each(|folder| write_folder(folder, plots.0.split_off(0), Vec::new(), self.force))?;
-        describe(&facts, self.json)?;
-        Ok(true)
-    }
+/// What `invert` would understand and assume, if the recording has channels to join.
+fn inversion(reader: &Reader, settings: &Settings) -> Result<Value> {
+    let mut resolver = Resolver::new(settings);
+    let metadata = reader.metadata()?.clone();
+    let has_channels = metadata.shape.channels > 1 && !reader.storage().is_auxiliary;
+    let facts = match has_channels.then(|| resolver.inversion(metadata, &ChannelSelection::default())) {
+        None => Value::Null,
+        Some(Err(error)) => return Ok(json!({"cannot_invert": error.to_string()})),
+        Some(Ok(resolved)) => {
+            let inversion = &resolved.inversion;
+            let analysis = &inversion.analysis;
+            let alignment = analysis.alignment();
+            json!({
+                "oversampling": inversion.geometry.oversampling, "fft_channels": analysis.channels,
+                "kept_channels": analysis.kept_channels, "channel_order": analysis.order,
+                "output_channels": inversion.geometry.groups, "taps": inversion.deripple().map(|filter| filter.taps().len()),
+                "first_spectrum": analysis.first_spectrum, "delay": alignment.delay, "mixer_origin": alignment.mixer_origin,
+                "gain": alignment.gain, "assumed": resolved.assumptions,
+            })
+        }
+    };
+    Ok(resolver.usage.check(settings).map(|()| facts)?)
 }

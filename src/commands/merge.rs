@@ -2,16 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
-use ipfb::{engines::check_available, pipeline::Assembly, signal::SampleFormat};
+use ipfb::{pipeline::Assembly, signal::SampleFormat, task::Task};
 
 use super::{
-    files::Recording,
+    files::{Recording, report},
     flags::{Hardware, sample_bits},
-    invert::report,
     results::Results,
     split::{
         parts::{self, Contents, Part},
-        task::{Goal, Task},
+        study,
     },
     terminal::Bar,
 };
@@ -37,50 +36,53 @@ pub struct Merge {
 }
 
 impl Merge {
-    pub fn run(mut self) -> Result<bool> {
-        let (mut recordings, mut results) = (Vec::new(), Vec::new());
-        let (mut whole, mut all_dropped) = (None, Vec::new());
-        for (path, Part { shard, contents }) in parts::read_all(&self.parts)? {
-            match contents {
-                Contents::Recording { whole: described, dropped, fingerprint } => {
-                    let samples = path.with_extension("");
+    pub fn run(self) -> Result<bool> {
+        let mut samples = Vec::new();
+        let mut all_dropped = Vec::new();
+        let mut shares = Vec::new();
+        let mut first = None;
+        for (path, Part { shard, mut contents }) in parts::read_all(&self.parts)? {
+            match &mut contents {
+                Contents::Recording { dropped, checksum, .. } => {
+                    let (_, recording) = samples.push_mut((shard, path.with_extension("")));
+                    let name = recording.display();
                     ensure!(
-                        parts::fingerprint(&samples)? == fingerprint,
-                        "{} has changed since it was written: copy it again, or run --shard {shard} again",
-                        samples.display()
+                        parts::checksum(recording)? == *checksum,
+                        "{name} has changed since it was written: copy it again, or run --shard {shard} again"
                     );
-                    whole = Some(described);
-                    all_dropped.extend(dropped);
-                    recordings.push((shard, samples));
+                    all_dropped.append(dropped);
                 }
-                Contents::Results { request, share, machine } => {
-                    results.push(((request, path, machine), share))
-                }
+                Contents::Results { share, .. } => shares.push(std::mem::take(share)),
+            }
+            first.get_or_insert((path, contents));
+        }
+        match first.expect("a job has a part") {
+            (_, Contents::Recording { manifest, .. }) => {
+                let output = self.output.context("these are the parts of a recording: give -o FILE")?;
+                ensure!(
+                    self.results.out.is_none() && self.results.csv.is_none(),
+                    "a recording has no tables: drop --out and --csv"
+                );
+                let destination =
+                    Recording { output, output_bits: self.output_bits, force: self.results.force }
+                        .destination()?;
+                let mut assembly = Assembly::new(&manifest, &destination, self.valid)?;
+                assembly.copy_files(&samples, &Bar::new("merging").progress())?;
+                report(&assembly.finish(all_dropped)?, &destination.path, None, self.results.json)
+            }
+            (path, Contents::Results { request, machine, .. }) => {
+                ensure!(
+                    self.output.is_none(),
+                    "these parts hold results and no samples: give --out DIR in place of --output"
+                );
+                study::merge(
+                    &Task::of(request, &path)?,
+                    &shares,
+                    machine,
+                    &self.hardware.options(),
+                    self.results,
+                )
             }
         }
-        if let Some(whole) = whole {
-            let output = self.output.context("these are the parts of a recording: give -o FILE")?;
-            ensure!(
-                self.results.out.is_none() && self.results.csv.is_none(),
-                "a recording has no tables: drop --out and --csv"
-            );
-            let recording = Recording { output, output_bits: self.output_bits, force: self.results.force };
-            let (destination, bar) = (recording.destination(self.results.json)?, Bar::new("merging"));
-            let mut assembly = Assembly::new(&whole, &destination, self.valid)?;
-            assembly.copy_files(&recordings, &|done, total| bar.set(done, total))?;
-            drop(bar);
-            return report(&assembly.finish(all_dropped)?, &destination.path, None, self.results.json);
-        }
-        ensure!(
-            self.output.is_none(),
-            "these parts hold results and no samples: give --out DIR in place of -o"
-        );
-        let (mut described, shares): (Vec<_>, Vec<_>) = results.into_iter().unzip();
-        let (request, path, machine) = described.swap_remove(0);
-        let (task, options) = (Task::of(request, &path)?, self.hardware.options());
-        // The sweeps refine their worst cases here.
-        check_available(if task.goal == Goal::Verify { &[] } else { &task.engines }, &options)?;
-        task.prepare(&mut self.results)?;
-        task.finish((shares.into_iter().collect(), machine), &options, &self.results)
     }
 }

@@ -1,4 +1,4 @@
-//! A file for each command. Each `run` says whether its checks passed.
+//! A file for each command, whose `run` says whether its checks passed. No command uses another's file.
 
 pub mod bench;
 pub mod channelize;
@@ -16,6 +16,7 @@ pub mod merge;
 pub mod precision;
 pub mod purity;
 mod results;
+pub mod settings;
 mod split;
 mod terminal;
 pub mod tune;

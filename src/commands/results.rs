@@ -5,30 +5,26 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use clap::Args;
 use ipfb::{
-    cases::{Headed, Report},
-    engines,
-    formats::{OutputFile, write_folder},
-    plots::{Bundle, Table, tables},
+    formats::{OutputFile, is_standard_stream, write_folder},
+    plots::{Bundle, Document},
 };
-use serde::Serialize;
 
-use super::terminal::{note, say, say_json};
-
-const RESULTS: &str = "Results";
+use super::terminal::{note, say};
 
 #[derive(Args)]
+#[command(next_help_heading = "Results")]
 pub struct Results {
     /// Write JSON, CSV, plots and any report into this folder
-    #[arg(long, value_name = "DIR", help_heading = RESULTS)]
+    #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// Write the main table as CSV
-    #[arg(long, value_name = "FILE", help_heading = RESULTS)]
+    /// Write the main table as CSV; - prints it in place of text
+    #[arg(long, value_name = "FILE")]
     pub csv: Option<PathBuf>,
     /// Print one JSON document in place of text
-    #[arg(long, help_heading = RESULTS)]
+    #[arg(long)]
     pub json: bool,
     /// Replace files that exist
-    #[arg(long, help_heading = RESULTS)]
+    #[arg(long)]
     pub force: bool,
 }
 
@@ -41,13 +37,14 @@ impl Results {
 
     /// Refuses before any work what would be refused after it.
     pub fn check(&self) -> Result<()> {
-        let is_in_new_folder = |path: &&PathBuf| path.parent() == self.out.as_deref() && !path.exists();
-        if let Some(path) = self.csv.as_ref().filter(|path| !is_in_new_folder(path)) {
-            OutputFile::create(path, self.force)?;
-        }
+        let is_in_new_folder = |path: &&PathBuf| {
+            self.out.as_ref().is_some_and(|out| !out.exists() && path.parent() == Some(out))
+        };
+        let csv = self.csv.as_ref().filter(|path| !is_in_new_folder(path));
+        let _csv = csv.map(|path| OutputFile::reserve(path, self.force)).transpose()?;
         match &self.out {
             Some(folder) if folder.is_dir() => {
-                drop(OutputFile::create(&folder.join(Bundle::RESULTS), self.force)?)
+                drop(OutputFile::reserve(&folder.join(Bundle::RESULTS), self.force)?)
             }
             Some(folder) if folder.exists() => bail!("{} is a file: give --out a folder", folder.display()),
             _ => {}
@@ -55,17 +52,16 @@ impl Results {
         Ok(())
     }
 
-    /// Writes the files that were asked for, and prints the JSON if that was.
-    pub fn deliver(
-        &self,
-        document: &impl Serialize,
-        table: &Table,
-        bundle: impl FnOnce() -> Bundle,
-    ) -> Result<()> {
-        let mut bundle = self.out.as_ref().map(|_| bundle()).unwrap_or_default();
-        self.out.iter().for_each(|_| bundle.add_json(Bundle::RESULTS, document));
-        let others = self.csv.iter().map(|path| (path.clone(), table.csv())).collect();
-        write_folder(self.out.as_deref().unwrap_or(Path::new("")), bundle.0, others, self.force)?;
+    /// Prints the results, writes the files that were asked for, and says whether they passed.
+    pub fn deliver(&self, document: &Document) -> Result<bool> {
+        let files = self.out.as_ref().map_or_default(|_| document.files(&command_line()).0);
+        let csv = self.csv.iter().map(|path| (path.clone(), document.table.csv())).collect();
+        // The verdicts are shown even if a file cannot be written.
+        let written = write_folder(self.out.as_deref().unwrap_or(Path::new("")), files, csv, self.force);
+        if self.json || !self.csv.as_deref().is_some_and(is_standard_stream) {
+            say(if self.json { &document.json } else { &document.text })?;
+        }
+        written?;
         if let Some(folder) = &self.out {
             let report = folder.join("report.html");
             note(format_args!(
@@ -73,29 +69,12 @@ impl Results {
                 if report.exists() { &report } else { folder }.display()
             ));
         }
-        Ok(if self.json { say_json(document) } else { Ok(()) }?)
-    }
-
-    /// Delivers `document`, with the report's page and table.
-    pub fn deliver_report(&self, document: &impl Serialize, report: &Report) -> Result<()> {
-        let bundle = || Bundle::of_report(report, &command_line(), engines::DEFAULT.name());
-        self.deliver(document, &tables::checks(&report.outcomes, true), bundle)
-    }
-
-    /// Shows and delivers a report of one purity case. Its figures are also at the top of the JSON, with `extra`.
-    pub fn deliver_purity(&self, report: &Report, extra: serde_json::Value) -> Result<bool> {
-        let purity = report.purity()?;
-        self.deliver_report(&Headed { head: extra, rest: report.headed_by(purity) }, report)?;
-        if !self.json {
-            say(tables::of_purity(report, purity))?;
-        }
-        Ok(report.passed)
+        Ok(document.passed)
     }
 }
 
 /// This command, quoted so that it can be pasted into a shell.
 fn command_line() -> String {
-    let words: Vec<String> =
-        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let words = Vec::from_iter(std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()));
     format!("ipfb {}", shlex::try_join(words.iter().map(String::as_str)).expect("arguments hold no NUL"))
 }

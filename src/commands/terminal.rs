@@ -5,6 +5,7 @@ use std::{
     io::{self, Write},
 };
 
+use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
@@ -12,22 +13,25 @@ pub fn say(text: impl Display) -> io::Result<()> {
     writeln!(io::stdout(), "{text}")
 }
 
-pub fn say_json(value: &impl Serialize) -> io::Result<()> {
-    say(serde_json::to_string_pretty(value)?)
+/// Ends a command that has nothing to judge, with its facts as JSON if that `is_wanted`.
+pub fn say_json(facts: &impl Serialize, is_wanted: bool) -> Result<bool> {
+    if is_wanted {
+        say(serde_json::to_string_pretty(facts)?)?;
+    }
+    Ok(true)
 }
 
-/// Names and values, as JSON or as a line for each.
-pub fn describe(facts: &serde_json::Value, as_json: bool) -> io::Result<()> {
-    if as_json {
-        return say_json(facts);
+/// As [`say_json`], or else with a line for each name and value.
+pub fn describe(facts: &serde_json::Value, as_json: bool) -> Result<bool> {
+    for (name, value) in
+        facts.as_object().into_iter().flatten().filter(|(_, value)| !as_json && !value.is_null())
+    {
+        let sentences = value.as_array().filter(|lines| lines.iter().all(serde_json::Value::is_string));
+        for line in sentences.map_or(std::slice::from_ref(value), Vec::as_slice) {
+            say(format_args!("{:<22} {}", name.replace('_', " "), plain(line)))?;
+        }
     }
-    let mut facts = facts.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
-    facts.try_for_each(|(name, value)| match value {
-        serde_json::Value::Array(lines) if lines.iter().all(serde_json::Value::is_string) => lines
-            .iter()
-            .try_for_each(|line| say(format_args!("{:<22} {}", name.replace('_', " "), plain(line)))),
-        _ => say(format_args!("{:<22} {}", name.replace('_', " "), plain(value))),
-    })
+    say_json(facts, as_json)
 }
 
 /// Text comes from users' files, so it must not steer the terminal.
@@ -35,8 +39,9 @@ fn plain(value: &serde_json::Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), |text| text.replace(char::is_control, " "))
 }
 
+/// A note that cannot be written is no reason to give up the work.
 pub fn note(text: impl Display) {
-    eprintln!("note: {text}");
+    let _ = writeln!(io::stderr(), "note: {text}");
 }
 
 /// A bar that shows only on a terminal, and goes when it is dropped.
@@ -44,28 +49,24 @@ pub struct Bar(ProgressBar);
 
 impl Bar {
     pub fn new(label: &str) -> Self {
-        let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {elapsed:>4} {wide_msg}")
-            .expect("the template is fixed");
-        Self(
-            ProgressBar::new(1)
-                .with_style(style)
-                .with_message(label.to_owned())
-                .with_finish(ProgressFinish::AndClear),
-        )
+        let style = ProgressStyle::with_template("{bar:24} {percent:>3}% {elapsed:>4} {wide_msg}");
+        let bar = ProgressBar::new(1).with_style(style.expect("the template is fixed"));
+        Self(bar.with_message(label.to_owned()).with_finish(ProgressFinish::AndClear))
     }
 
-    pub fn set(&self, done: u64, total: u64) {
-        self.0.set_length(total);
-        self.0.set_position(done);
+    /// What a job tells how much it has done, and of how much.
+    pub fn progress(&self) -> impl Fn(u64, u64) + Sync {
+        |done, total| {
+            self.0.set_length(total);
+            self.0.set_position(done);
+        }
     }
 
-    /// Moves on to the next of some named jobs.
-    pub fn start(&self, done: u64, total: u64, label: String) {
-        self.set(done, total);
+    pub fn clear(&self) {
+        self.0.finish_and_clear();
+    }
+
+    pub fn label(&self, label: String) {
         self.0.set_message(label);
-    }
-
-    pub fn tick(&self) {
-        self.0.tick();
     }
 }

@@ -3,20 +3,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use ipfb::{
-    cases::{self, Report, Suite},
+    Settings,
+    cases::{self, Suite},
     engines,
-    plan::Settings,
-    plots::tables,
+    task::{Goal, Task},
 };
 
 use super::{
     flags::SomeEngines,
     results::Results,
-    split::{
-        Split,
-        task::{Goal, Task},
-    },
-    terminal::say,
+    split::{role::Split, study},
+    terminal::{say, say_json},
 };
 
 #[derive(Args)]
@@ -37,34 +34,19 @@ pub struct Verify {
     results: Results,
     #[command(flatten)]
     split: Split,
-    #[command(flatten)]
-    settings: Settings,
 }
 
 impl Verify {
-    pub fn run(self) -> Result<bool> {
-        let jobs = cases::select(&self.cases, &self.only, &self.settings)?;
-        let engines =
-            if self.engines.named.is_empty() { engines::ALL.to_vec() } else { self.engines.named.clone() };
-        let suite = Suite::new(&jobs, &engines)?;
+    pub fn run(self, settings: &Settings) -> Result<bool> {
+        let jobs = cases::select(&self.cases, &self.only, settings)?;
+        let SomeEngines { named, hardware } = &self.engines;
+        let engines = if named.is_empty() { engines::ALL.to_vec() } else { named.clone() };
+        let names = Vec::from_iter(Suite::new(&jobs, &engines)?.names());
         if self.dry_run {
-            self.engines.options()?;
-            suite.names().try_for_each(say)?;
-            return Ok(true);
+            hardware.options_for(named)?;
+            names.iter().filter(|_| !self.results.json).try_for_each(say)?;
+            return say_json(&serde_json::json!({"runs": names}), self.results.json);
         }
-        Task { goal: Goal::Verify, jobs, engines }.run(
-            &self.split,
-            (&self.engines.hardware, &self.engines.named),
-            self.results,
-        )
+        study::run(&Task { goal: Goal::Verify, jobs, engines }, &self.split, hardware, named, self.results)
     }
-}
-
-pub fn deliver(report: &Report, results: &Results) -> Result<bool> {
-    if !results.json {
-        say(tables::of_suite(report))?;
-    }
-    results.deliver_report(report, report)?;
-    report.check_something_ran()?;
-    Ok(report.passed)
 }

@@ -2,18 +2,21 @@ use ipfb_engine::{EngineError, Options};
 use ipfb_plan::Cascade;
 use ipfb_signal::{Complex, Complex32, Component};
 
-use crate::channelizer::Stage;
+use crate::channelizer::Polyphase;
 
 /// Splits series into channels, piece by piece. The result does not depend on where the pieces are cut.
 pub struct Channelizer {
-    station: Option<Stage>,
-    last: Stage,
+    station: Option<Polyphase>,
+    last: Polyphase,
     ending: Vec<Complex32>,
+    /// The values that are left out at the start of each stream, and those of them that are still to come.
+    left_out: usize,
+    still_left_out: usize,
 }
 
 impl Channelizer {
     /// Input in pieces of this many spectra for each thread keeps every thread busy.
-    pub const TASK_SPECTRA: usize = Stage::TASK_SPECTRA;
+    pub const TASK_SPECTRA: usize = Polyphase::TASK_SPECTRA;
 
     /// A channelizer from `[time][group][polarisation]` to `[time][group][channel][polarisation]`.
     pub fn new(
@@ -22,33 +25,45 @@ impl Channelizer {
         polarisations: usize,
         options: &Options,
     ) -> Result<Self, EngineError> {
-        let station = cascade
-            .station
-            .as_ref()
-            .map(|bank| Stage::new(bank, groups, polarisations, options))
-            .transpose()?;
-        let groups = groups * cascade.output_channels() / cascade.bank.output_channels();
+        let station =
+            cascade.station.as_ref().map(|bank| Polyphase::new(bank, groups, polarisations, options));
+        let width = groups * cascade.output_channels() * polarisations;
+        let last = Polyphase::new(
+            &cascade.bank,
+            width / polarisations / cascade.bank.output_channels(),
+            polarisations,
+            options,
+        )?;
+        let left_out = width.saturating_mul(cascade.first_spectrum as usize);
         Ok(Self {
-            station,
-            last: Stage::new(&cascade.bank, groups, polarisations, options)?,
+            station: station.transpose()?,
+            last,
             ending: Vec::new(),
+            left_out,
+            still_left_out: left_out,
         })
     }
 
     /// Takes more of the input, and gives the spectra that it completes.
     pub fn push<T: Component>(&mut self, samples: &[Complex<T>]) -> &[Complex32] {
-        match &mut self.station {
+        let spectra = match &mut self.station {
             Some(station) => self.last.push(station.push(samples)),
             None => self.last.push(samples),
-        }
+        };
+        let left_out = self.still_left_out.min(spectra.len());
+        self.still_left_out -= left_out;
+        &spectra[left_out..]
     }
 
     /// Gives the last spectra, and starts a new stream.
     pub fn finish(&mut self) -> &[Complex32] {
-        let Some(station) = &mut self.station else { return self.last.finish() };
-        self.last.push(station.finish()).clone_into(&mut self.ending);
+        self.ending.clear();
+        if let Some(station) = &mut self.station {
+            self.ending.extend_from_slice(self.last.push(station.finish()));
+        }
         self.ending.extend_from_slice(self.last.finish());
-        &self.ending
+        let left_out = std::mem::replace(&mut self.still_left_out, self.left_out);
+        self.ending.get(left_out..).unwrap_or_default()
     }
 
     /// The spectra of a whole input.

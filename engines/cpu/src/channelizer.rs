@@ -1,14 +1,11 @@
-//! The three channelizers as one streaming filterbank in f32.
-//!
-//! Each is a window of taps that slides along the input: `mid` has its taps reversed, and they differ
-//! otherwise only in the zeros before the input, the mixers' phase and which spectra come last.
+//! One streaming filterbank in f32: a window of taps that slides along the input, in any convention.
 
 use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
 use ipfb_engine::{EngineError, Options};
-use ipfb_plan::Bank;
+use ipfb_plan::{Convention, Filterbank};
 use ipfb_signal::{Complex, Complex32, Component, narrow};
 use rustfft::{Fft, FftPlanner};
 
@@ -24,8 +21,8 @@ const STRIP_VECTORS: usize = 8;
 const STRIP_VALUES: usize = 64;
 
 /// One filterbank of a [`crate::Channelizer`].
-pub struct Stage {
-    bank: Bank,
+pub struct Polyphase {
+    bank: Filterbank,
     polarisations: usize,
     window: Window,
     workers: Workers<Scratch>,
@@ -57,13 +54,13 @@ struct Scratch {
     fft: Vec<Complex32>,
 }
 
-impl Stage {
+impl Polyphase {
     /// Spectra that a thread makes together, while each strip of taps is in the first-level cache.
     pub const TASK_SPECTRA: usize = 16;
 
     /// A channelizer from `[time][group][polarisation]` to `[time][group][channel][polarisation]`.
     pub fn new(
-        bank: &Bank,
+        bank: &Filterbank,
         groups: usize,
         polarisations: usize,
         options: &Options,
@@ -80,7 +77,7 @@ impl Stage {
             polarisations,
             workers: Workers::new(options, scratch)?,
             window,
-            pending: vec![zeros(bank.lead()); groups * polarisations],
+            pending: vec![zeros(bank.convention.lead.max(0) as usize); groups * polarisations],
             samples_seen: 0,
             next_window: 0,
             wrapped: Vec::new(),
@@ -91,17 +88,20 @@ impl Stage {
     /// Takes more of the input, and gives the spectra that it completes.
     pub fn push<T: Component>(&mut self, samples: &[Complex<T>]) -> &[Complex32] {
         let width = self.pending.len();
+        // A negative lead passes over the first samples.
+        let passed_over = (-self.bank.convention.lead - self.samples_seen as i64).max(0) as usize;
+        self.samples_seen += (samples.len() / width) as u64;
+        let samples = samples.get(passed_over * width..).unwrap_or_default();
         for (series, pending) in self.pending.iter_mut().enumerate() {
             match width {
                 1 => pending.extend(samples.iter().copied().map(narrow)),
                 _ => pending.extend(samples.chunks_exact(width).map(|time| narrow(time[series]))),
             }
         }
-        self.samples_seen += (samples.len() / width) as u64;
         let whole_windows =
-            (self.pending[0].len() + self.bank.step()).saturating_sub(self.bank.filter.taps().len());
+            (self.pending[0].len() + self.bank.decimation()).saturating_sub(self.bank.filter.taps().len());
         let due = self.bank.spectra_in(self.samples_seen) - self.next_window;
-        self.transform((whole_windows / self.bank.step()).min(due as usize));
+        self.transform((whole_windows / self.bank.decimation()).min(due as usize));
         self.hold_wrapped()
     }
 
@@ -111,21 +111,21 @@ impl Stage {
         self.transform((count - self.next_window) as usize);
         let given = self.hold_wrapped().len();
         self.spectra.drain(..self.spectra.len() - given);
-        if (1..self.bank.wrapped_spectra() as u64).contains(&count) {
-            let shift = self.bank.wrapped_spectra() % count as usize;
+        if (1..self.bank.convention.wrapped_spectra as u64).contains(&count) {
+            let shift = self.bank.convention.wrapped_spectra % count as usize;
             self.wrapped.rotate_left(shift * self.bank.output_channels() * self.pending.len());
         }
         self.spectra.append(&mut self.wrapped);
         for pending in &mut self.pending {
             pending.clear();
-            pending.resize(self.bank.lead(), Complex32::ZERO);
+            pending.resize(self.bank.convention.lead.max(0) as usize, Complex32::ZERO);
         }
         (self.samples_seen, self.next_window) = (0, 0);
         &self.spectra
     }
 
     fn hold_wrapped(&mut self) -> &[Complex32] {
-        let room = self.bank.wrapped_spectra() * self.bank.output_channels() * self.pending.len();
+        let room = self.bank.convention.wrapped_spectra * self.bank.output_channels() * self.pending.len();
         let (held, given) = self.spectra.split_at((room - self.wrapped.len()).min(self.spectra.len()));
         self.wrapped.extend_from_slice(held);
         given
@@ -133,28 +133,32 @@ impl Stage {
 
     fn transform(&mut self, count: usize) {
         let (bank, window) = (&self.bank, &self.window);
-        let (step, channels, polarisations) = (bank.step(), bank.channels, self.polarisations);
-        let (group_width, first_bin) = (bank.output_channels() * polarisations, bank.first_bin());
+        let (decimation, channels, polarisations) = (bank.decimation(), bank.channels, self.polarisations);
+        let (group_width, first_bin) =
+            (bank.output_channels() * polarisations, bank.first_channel.rem_euclid(channels as i64) as usize);
         let width = bank.output_channels() * self.pending.len();
         // Whole strips reach past a window's last tap, and past the input's end there are zeros.
-        let (known, reach) = (self.pending[0].len(), count * step + window.rows * channels + window.padded);
+        let (known, reach) =
+            (self.pending[0].len(), count * decimation + window.rows * channels + window.padded);
         self.pending.iter_mut().for_each(|pending| pending.resize(known.max(reach), Complex32::ZERO));
         self.spectra.resize(count * width, Complex32::ZERO);
-        let first_turn = window.origin + (self.next_window % channels as u64) as usize * step;
+        let first_turn = window.origin + (self.next_window % channels as u64) as usize * decimation;
         self.workers.for_each_chunk(
             &mut self.spectra,
             Self::TASK_SPECTRA * width,
             |scratch, task, spectra| {
                 let Scratch { sums, bins, fft } = scratch;
-                let (first, sums) =
-                    (task * Self::TASK_SPECTRA * step, &mut sums[..spectra.len() / width * window.padded]);
+                let (first, sums) = (
+                    task * Self::TASK_SPECTRA * decimation,
+                    &mut sums[..spectra.len() / width * window.padded],
+                );
                 for (series, pending) in self.pending.iter().enumerate() {
                     let (group, polarisation) = (series / polarisations, series % polarisations);
-                    with_simd!(window.simd, simd => window.fold(simd, &pending[first..], step, sums));
+                    with_simd!(window.simd, simd => window.fold(simd, &pending[first..], decimation, sums));
                     for (index, (sums, spectrum)) in
                         sums.chunks(window.padded).zip(spectra.chunks_mut(width)).enumerate()
                     {
-                        let turn = (first_turn + first + index * step) % channels;
+                        let turn = (first_turn + first + index * decimation) % channels;
                         bins[turn..].copy_from_slice(&sums[..channels - turn]);
                         bins[..turn].copy_from_slice(&sums[channels - turn..channels]);
                         window.fft.process_with_scratch(bins, fft);
@@ -172,36 +176,37 @@ impl Stage {
         );
         for pending in &mut self.pending {
             pending.truncate(known);
-            pending.drain(..known.min(count * step));
+            pending.drain(..known.min(count * decimation));
         }
         self.next_window += count as u64;
     }
 }
 
 impl Window {
-    fn new(bank: &Bank, simd: SimdLevel) -> Self {
-        let (channels, mut taps) = (bank.channels, bank.filter.taps().to_vec());
-        let mut origin = 0;
-        if bank.channelizer == ipfb_plan::Channelizer::Mid {
+    fn new(bank: &Filterbank, simd: SimdLevel) -> Self {
+        let Convention { reverses_taps, lead, mixer_origin, .. } = bank.convention;
+        let channels = bank.channels;
+        let mut taps = bank.filter.taps().to_vec();
+        if reverses_taps {
             taps.reverse();
-            origin = (channels - (taps.len() - 1) % channels) % channels;
         }
+        let origin = (-lead - mixer_origin % channels as i64).rem_euclid(channels as i64) as usize;
         let (rows, padded) = (taps.len().div_ceil(channels), channels.next_multiple_of(STRIP_VALUES));
         let strip_values = with_simd!(simd, simd => strip_floats(simd) / 2);
         let tap = |index: usize| {
             let (strip, row) = (index / strip_values / rows, index / strip_values % rows);
             let column = strip * strip_values + index % strip_values;
             let tap = taps.get(row * channels + column).filter(|_| column < channels);
-            [tap.map_or(0.0, |tap| (tap * bank.scale()) as f32); 2]
+            [tap.map_or(0.0, |tap| (tap * bank.convention.scale) as f32); 2]
         };
         let (taps, fft) =
             ((0..rows * padded).flat_map(tap).collect(), FftPlanner::new().plan_fft_forward(channels));
         Self { simd, channels, padded, rows, taps, origin, fft }
     }
 
-    /// Weights windows that start every `step` samples, and adds up each one's rows.
+    /// Weights windows that start every `decimation` samples, and adds up each one's rows.
     #[inline(never)]
-    fn fold<S: Simd>(&self, simd: S, samples: &[Complex32], step: usize, sums: &mut [Complex32]) {
+    fn fold<S: Simd>(&self, simd: S, samples: &[Complex32], decimation: usize, sums: &mut [Complex32]) {
         let (samples, sums): (&[f32], &mut [f32]) = (cast_slice(samples), cast_slice_mut(sums));
         let (lanes, strip_floats) = (lane_count::<S>(), strip_floats(simd));
         simd.vectorize(
@@ -212,7 +217,7 @@ impl Window {
                     for (window, sums) in sums.chunks_exact_mut(2 * self.padded).enumerate() {
                         let mut totals = [S::f32s::splat(simd, 0.0); STRIP_VECTORS];
                         for (row, taps) in taps.chunks_exact(strip_floats).enumerate() {
-                            let samples = &samples[2 * (window * step + row * self.channels) + strip * strip_floats..][..strip_floats];
+                            let samples = &samples[2 * (window * decimation + row * self.channels) + strip * strip_floats..][..strip_floats];
                             unrolled!(i < STRIP_VECTORS => {
                                 let samples = S::f32s::from_slice(simd, &samples[i * lanes..][..lanes]);
                                 totals[i] = samples.mul_add(S::f32s::from_slice(simd, &taps[i * lanes..][..lanes]), totals[i]);

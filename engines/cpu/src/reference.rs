@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use ipfb_engine::{
     Blocking, Blocks, Engine, EngineError, EngineFactory, Footprint, History, Options, Platform, Probe,
-    Processor,
+    Processor, form,
 };
 use ipfb_plan::{Method, Plan};
 use ipfb_reference::Inverter;
@@ -31,7 +31,7 @@ impl EngineFactory for Reference {
         let layout = options.layout(plan, 0, SampleFormat::F64);
         let work = 4 * plan.geometry.channels * plan.geometry.fft_length * size_of::<Complex64>();
         let host_bytes = layout.batch_bytes() + History::bytes(&layout) + work;
-        let form = if plan.inversion.dual.is_some() { "dual filter" } else { "staged" };
+        let form = if plan.inversion.dual().is_some() { form::DUAL_FILTER } else { form::STAGED };
         Ok(Footprint { layout, form, host_bytes, device_bytes: 0 })
     }
 

@@ -8,7 +8,7 @@ use std::{
 use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_engine::{
     Blocking, Blocks, Engine, EngineError, EngineFactory, Footprint, History, Layout, Options, Pages,
-    Platform, Probe, Processor, Spectra, Unit,
+    Platform, Probe, Processor, Spectra, Unit, form,
 };
 use ipfb_plan::{Geometry, Plan};
 use ipfb_signal::{Complex, Complex32, Component, SampleFormat, Stage, narrow, with_component};
@@ -52,7 +52,7 @@ impl EngineFactory for Staged {
             + layout.output_capacity()
             + History::bytes(&layout)
             + work * size_of::<Complex32>();
-        Ok(Footprint { layout, form: "staged", host_bytes, device_bytes: 0 })
+        Ok(Footprint { layout, form: form::STAGED, host_bytes, device_bytes: 0 })
     }
 
     fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError> {

@@ -18,7 +18,7 @@ TILE_KERNEL along_time(const float2 *__restrict__ ring, float2 *__restrict__ out
     unsigned start = ring_row<RING_ROWS>(*cursor, place.block * HOP);
     ring += place.column;
 
-    descend<-1>(
+    decimate_in_frequency<-1>(
         forward_twiddles,
         [&](unsigned time) { return tapered(ring[Index(ring_row<RING_ROWS>(start, time)) * WIDTH], time, taper); },
         [&](unsigned low, float2(&bins)[LAST_RADIX], float2 *tile) {
@@ -36,5 +36,5 @@ TILE_KERNEL along_time(const float2 *__restrict__ ring, float2 *__restrict__ out
                 else tile[i * COLUMNS] = kept[i] * shared_twiddle;
             });
         });
-    ascend<Inverse, +1>(inverse_twiddles, store);
+    decimate_in_time<Inverse, +1>(inverse_twiddles, store);
 }

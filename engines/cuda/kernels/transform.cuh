@@ -5,8 +5,8 @@
 // independent tiles.
 //
 // An index is a number whose digits have the transform's radices. A pass transforms one digit in place.
-// Descending from the first digit to the last takes natural order to digit-reversed order, and ascending
-// takes it back, so a forward and an inverse transform can meet in the last digit without any reordering.
+// Decimation in frequency takes natural order to digit-reversed order, and decimation in time takes it
+// back, so a forward and an inverse transform can meet in the last digit without any reordering.
 #pragma once
 #include "butterfly.cuh"
 
@@ -94,7 +94,7 @@ __forceinline__ void pass(const float2 *__restrict__ twiddles, Edge edge) {
 // Transforms every digit of Shape, and calls `use(low, bins, tile)` with bins low + i * OUTER_LENGTH for all i.
 // `tile` is where those values lay, COLUMNS apart, which the callee may overwrite.
 template <int SIGN, class Load, class Use>
-__forceinline__ void descend(const float2 *__restrict__ twiddles, Load load, Use use) {
+__forceinline__ void decimate_in_frequency(const float2 *__restrict__ twiddles, Load load, Use use) {
     unrolled<LAST_DIGIT>([&](auto digit) {
         pass<Shape, SIGN, DESCENDING, decltype(digit){}>(twiddles, load);
         __syncthreads();
@@ -119,7 +119,7 @@ __forceinline__ void descend(const float2 *__restrict__ twiddles, Load load, Use
 
 // Finishes a transform whose last digit is done. Its other digits are those of Shape.
 template <class Transform, int SIGN, class Store>
-__forceinline__ void ascend(const float2 *__restrict__ twiddles, Store store) {
+__forceinline__ void decimate_in_time(const float2 *__restrict__ twiddles, Store store) {
     unrolled<LAST_DIGIT>([&](auto from_last) {
         __syncthreads();
         pass<Transform, SIGN, ASCENDING, LAST_DIGIT - 1 - decltype(from_last){}>(twiddles, store);
@@ -129,7 +129,7 @@ __forceinline__ void ascend(const float2 *__restrict__ twiddles, Store store) {
 // A whole transform, from `load(index)` to `store(index, value)`. A column's loads all precede its stores.
 template <int SIGN, class Load, class Store>
 __forceinline__ void transform(const float2 *__restrict__ twiddles, Load load, Store store) {
-    descend<SIGN>(twiddles, load, [&](unsigned low, float2(&bins)[LAST_RADIX], float2 *) {
+    decimate_in_frequency<SIGN>(twiddles, load, [&](unsigned low, float2(&bins)[LAST_RADIX], float2 *) {
         unrolled<LAST_RADIX>([&](auto i) { store(low + i * OUTER_LENGTH, bins[i]); });
     });
 }

@@ -3,7 +3,7 @@ use ipfb_plan::Plan;
 use ipfb_signal::{SampleFormat, Stage, human_bytes};
 
 use crate::{
-    Limits, Program, Tuning,
+    DeviceLimits, Program, Tuning,
     driver::{Device, FftPlan, Result},
     engine::CudaEngine,
     executor::Executor,
@@ -33,7 +33,7 @@ impl Fitted {
         plan: &Plan,
         options: &Options,
         tuning: Tuning,
-        program: impl Fn(Layout, Limits) -> Program,
+        program: impl Fn(Layout, DeviceLimits) -> Program,
     ) -> Result<Self> {
         let device = Device::open(options.device)?;
         let free = device.free_bytes()?;
@@ -44,7 +44,7 @@ impl Fitted {
         loop {
             let program = program(layout, device.limits);
             let mut device_bytes = program.device_bytes();
-            if device_bytes <= budget && program.largest_grid() <= Limits::GRID_BLOCKS {
+            if device_bytes <= budget && program.largest_grid() <= DeviceLimits::GRID_BLOCKS {
                 let ffts = program.ffts.iter().map(|&fft| FftPlan::new(fft)).collect::<Result<Vec<_>>>()?;
                 device_bytes += ffts.iter().map(|fft| fft.work_bytes).max().unwrap_or(0);
                 if device_bytes <= budget {

@@ -12,4 +12,4 @@ mod program;
 
 pub use driver::{check_compiler, compile_strictly};
 pub use factory::{Fused, Staged};
-pub use program::{Kernel, Limits, Program, TileTuning, Tuning};
+pub use program::{DeviceLimits, Kernel, Program, TileTuning, Tuning};

@@ -67,7 +67,7 @@ pub struct Blocks<'a> {
     pub count: usize,
     /// The spectra that no earlier batch brought.
     pub input: &'a [u8],
-    /// The room for their samples.
+    /// The buffer for their samples.
     pub output: &'a mut [u8],
     /// The size of the memory that `output` is part of, which tells whether it can be in a cache.
     pub whole_output_bytes: usize,
@@ -129,7 +129,7 @@ impl Batch {
         &self.input[..self.input_bytes()]
     }
 
-    /// The room for the new spectra, all of which must be filled.
+    /// The buffer for the new spectra, all of which must be filled.
     pub fn input_mut(&mut self) -> &mut [u8] {
         let bytes = self.input_bytes();
         &mut self.input[..bytes]

@@ -54,9 +54,8 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        let input = SampleFormat::F32;
         Self {
-            input,
+            input: SampleFormat::F32,
             threads: None,
             simd: None,
             device: 0,
@@ -94,16 +93,28 @@ pub struct Platform {
     pub is_real: bool,
 }
 
+/// The forms that the roofline knows the cost of.
+pub mod form {
+    /// Window, FFT, stitch, a long inverse FFT, and discard.
+    pub const STAGED: &str = "staged";
+    /// Across channels, and then along time.
+    pub const TWO_PASSES: &str = "two passes";
+    /// Along time, across channels, and along time again.
+    pub const THREE_PASSES: &str = "three passes";
+    /// Across channels, and then the synthesis filter.
+    pub const DUAL_FILTER: &str = "dual filter";
+}
+
 /// What an engine will be like once it is built.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Footprint {
-    /// Its batches.
+    /// The sizes and formats of its batches.
     pub layout: Layout,
-    /// How it computes the inversion, such as `two passes`.
+    /// How it computes the inversion: one of [`form`], or an outside engine's own words.
     pub form: &'static str,
     /// Host memory, with its batches.
     pub host_bytes: usize,
-    /// Device memory.
+    /// Bytes of device memory.
     pub device_bytes: usize,
 }
 
@@ -127,7 +138,7 @@ pub trait Probe: Send {
 pub struct StepProfile {
     /// The pass, stage or kernel.
     pub name: String,
-    /// Its time.
+    /// How long it took.
     pub seconds: f64,
     /// What a GPU kernel of ours uses.
     #[serde(flatten)]

@@ -1,7 +1,6 @@
 use std::{fmt::Display, io::Read, str::FromStr};
 
 use ipfb_filters::Filter;
-use serde::{Deserialize, Serialize};
 
 const BLOCK: usize = 4096;
 
@@ -9,9 +8,10 @@ const BLOCK: usize = 4096;
 pub const MAX_HEADER_BYTES: usize = 128 << 20;
 
 /// The `KEY value` lines of a header, in order. Keys that ipfb does not know are carried through.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Header {
-    entries: Vec<(String, String)>,
+    /// Every key and its value.
+    pub entries: Vec<(String, String)>,
 }
 
 impl Header {
@@ -26,26 +26,18 @@ impl Header {
         };
         let size = loop {
             let has_ended = read_up_to(bytes.len() + STEP, &mut bytes)? < STEP || bytes.len() >= BLOCK;
-            let whole_lines = bytes.iter().rposition(|byte| b"\n\r\0".contains(byte)).filter(|_| !has_ended);
-            match Self::parse(&bytes[..whole_lines.unwrap_or(if has_ended { bytes.len() } else { 0 })])
-                .text("HDR_SIZE")
-            {
-                Some(size) => break size.to_owned(),
-                None if has_ended => {
-                    return Err(
-                        "this is neither a .npy file nor a DADA file, whose first 4096 bytes name HDR_SIZE"
-                            .into(),
-                    );
-                }
-                None => {}
+            let last_break = bytes.iter().rposition(|byte| b"\n\r\0".contains(byte)).unwrap_or(0);
+            let whole_lines = Self::parse(if has_ended { &bytes } else { &bytes[..last_break] });
+            if let Some(size) = whole_lines.text("HDR_SIZE") {
+                break size.to_owned();
             }
+            (!has_ended)
+                .ok_or("this is neither a .npy file nor a DADA file, whose first 4096 bytes name HDR_SIZE")?;
         };
-        let Some(size) = size.parse().ok().filter(|size| (bytes.len()..=MAX_HEADER_BYTES).contains(size))
-        else {
-            return Err(format!(
-                "HDR_SIZE is {size:?}: it must be the header's size in bytes, up to {MAX_HEADER_BYTES}"
-            ));
-        };
+        let possible = size.parse().ok().filter(|size| (bytes.len()..=MAX_HEADER_BYTES).contains(size));
+        let size = possible.ok_or_else(|| {
+            format!("HDR_SIZE is {size:?}: it must be the header's size in bytes, up to {MAX_HEADER_BYTES}")
+        })?;
         read_up_to(size, &mut bytes)?;
         Ok(Self::parse(&bytes))
     }
@@ -63,11 +55,6 @@ impl Header {
     fn values(&self, key: &str) -> impl Iterator<Item = &str> {
         let named = self.entries.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(key));
         named.map(|(_, value)| value.as_str()).filter(|value| !value.eq_ignore_ascii_case("unset"))
-    }
-
-    /// Every key and its value, in order.
-    pub fn entries(&self) -> &[(String, String)] {
-        &self.entries
     }
 
     /// The value of `key`, unless it is missing or `unset`.
@@ -121,10 +108,11 @@ impl Header {
         self.entries.insert(place.unwrap_or(self.entries.len()), (key.to_owned(), value.to_string()));
     }
 
-    /// Gives `key` a value unless it has one.
-    pub fn set_default(&mut self, key: &str, value: impl Display) {
-        if self.text(key).is_none() {
-            self.set(key, value);
+    /// Gives `key` a value, or drops it if there is none.
+    pub fn update(&mut self, key: &str, value: Option<impl Display>) {
+        match value {
+            Some(value) => self.set(key, value),
+            None => self.remove(|name| name == key),
         }
     }
 

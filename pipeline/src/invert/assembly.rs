@@ -1,61 +1,77 @@
-//! Joins the parts of an inversion into the file that one run would have written.
+//! Writes an inversion's output, whether one run makes it or many parts do.
 
-use std::{
-    fs::File,
-    path::{Path, PathBuf},
+use std::path::{Path, PathBuf};
+
+use ipfb_formats::{
+    At, Destination, Dropped, Format, FormatError, OutputFile, Reader, Source, Writer, folder_beside,
 };
-
-use ipfb_formats::{Container, Dropped, FormatError, OutputFile, Shape};
-use ipfb_plan::Geometry;
-use ipfb_signal::{SampleFormat, Shard};
+use ipfb_plan::{Geometry, Metadata};
+use ipfb_signal::{SampleFormat, Shape, Shard};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Axis, Ends, Inverted,
-    turns::{Stretch, folder_beside, side_by_side},
+    Axis, Inverted,
+    slabs::{SideBySide, Slab},
     validity::Validity,
 };
-use crate::{Destination, Error, Output, Progress};
+use crate::{Error, Output, Progress, copy};
+
+/// What is known of a recording once all of it has been read.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Ends {
+    spectra: u64,
+    spare_bytes: u64,
+    pub knows_losses: bool,
+}
+
+impl Ends {
+    pub fn of(reader: &Reader) -> Self {
+        let storage = reader.storage();
+        Self {
+            spectra: reader.shape().times,
+            spare_bytes: storage.spare_bytes,
+            knows_losses: storage.knows_losses,
+        }
+    }
+}
 
 /// What every part of one inversion agrees on, which is all that is needed to join them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Whole {
+pub struct Manifest {
     pub(super) identity: String,
     pub(super) axis: Axis,
-    pub(super) container: Container,
+    /// That of the output's kind of file.
+    pub(super) ending: String,
+    pub(super) metadata: Metadata,
+    /// The format that the user wants the samples stored in.
+    pub(super) stored: Option<SampleFormat>,
     pub(super) geometry: Geometry,
-    pub(super) blocks: u64,
-    pub(super) source_bits: usize,
-    pub(super) output_bits: Option<usize>,
     /// The output channel that each of the input's channels goes into.
     pub(super) outputs: Vec<Option<usize>>,
     pub(super) is_damaged: bool,
     pub(super) ends: Ends,
 }
 
-impl Whole {
-    fn shape(&self, part: Option<Shard>) -> Shape {
-        let (geometry, format) =
-            (self.geometry, SampleFormat::from_bits(self.source_bits).unwrap_or(SampleFormat::F32));
-        let (blocks, outputs) = part.map_or((0..self.blocks, 0..geometry.groups), |shard| {
-            self.axis.cut(shard, self.blocks, geometry.groups)
-        });
-        Shape::new(
-            (blocks.end - blocks.start) * geometry.block_samples() as u64,
-            outputs.len(),
-            geometry.polarisations,
-            format,
-        )
+impl Manifest {
+    pub(super) fn blocks(&self) -> u64 {
+        self.geometry.blocks_in(self.ends.spectra)
+    }
+
+    /// The size of one part.
+    pub(super) fn shape(&self, shard: Shard) -> Shape {
+        let (blocks, outputs) = self.axis.cut(shard, self.blocks(), self.geometry.groups);
+        let times = (blocks.end - blocks.start) * self.geometry.block_samples() as u64;
+        Shape { times, channels: outputs.len(), ..self.metadata.shape }
     }
 
     fn bytes(&self, shard: Shard) -> u64 {
-        let shape = self.shape(Some(shard));
-        shape.times * shape.row_bytes() as u64
+        self.shape(shard).times * self.shape(shard).row_bytes() as u64
     }
 
-    /// Bytes in the samples of all earlier parts.
-    pub(super) fn bytes_before(&self, shard: Shard) -> u64 {
-        shard.all().take(shard.index()).map(|earlier| self.bytes(earlier)).sum()
+    /// One part's own stretch of a place that they all share.
+    pub(super) fn slab(&self, shard: Shard, place: &Place, is_written: bool) -> Result<Slab, FormatError> {
+        let before: u64 = shard.all().take(shard.index()).map(|earlier| self.bytes(earlier)).sum();
+        Slab::open(&place.path, place.offset + before, self.shape(shard), is_written)
     }
 }
 
@@ -63,15 +79,15 @@ impl Whole {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Place {
     pub(super) path: PathBuf,
-    pub(super) offset: u64,
+    offset: u64,
 }
 
-/// An output that is waiting for its parts. It gets its name only when it has them all.
+/// An output that is waiting for its samples. It gets its name only when it has them all.
 pub struct Assembly<'a> {
-    whole: &'a Whole,
+    manifest: &'a Manifest,
     folder: PathBuf,
-    output: Output,
-    validity: Option<Validity>,
+    writer: Writer,
+    validity: Validity<'a>,
     /// Holds parts that cannot go straight into the output.
     scratch: Option<OutputFile>,
 }
@@ -79,106 +95,110 @@ pub struct Assembly<'a> {
 impl<'a> Assembly<'a> {
     /// Starts the output, in the format that the parts were asked for unless `destination` names one.
     pub fn new(
-        whole: &'a Whole,
+        manifest: &'a Manifest,
         destination: &Destination,
         validity: Option<PathBuf>,
     ) -> Result<Self, Error> {
-        let is_dada = matches!(whole.container, Container::Dada(_));
-        if Container::is_dada_name(&destination.path) == Some(!is_dada) {
-            let ending = if is_dada { "dada" } else { "npy" };
-            let message =
-                format!("the parts are .{ending} files: merge them into one, and then use `ipfb convert`");
-            return Err(FormatError::new(&destination.path, message).into());
-        }
-        let format = destination.format.or(whole.output_bits.and_then(SampleFormat::from_bits));
-        let output = Output::create(
-            &Destination { format, ..destination.clone() },
-            whole.container.clone(),
-            whole.shape(None),
-        )?;
-        let is_wanted = whole.is_damaged && !output.is_stream();
-        let validity =
-            Validity::start((validity, is_wanted), destination, whole.geometry, whole.outputs.clone())?;
+        let ending = &manifest.ending;
+        let own_kind = Format::of_name(&Path::new("part").with_extension(ending));
+        let kind = own_kind.filter(|kind| destination.kind(kind).ending == ending);
+        let kind = kind.ok_or_else(|| {
+            format!("the parts are .{ending} files: merge them into one, and then use `ipfb convert`")
+        });
+        let stored = Destination { format: destination.format.or(manifest.stored), ..destination.clone() };
+        let writer = Writer::create(&stored, kind.at(&destination.path)?, manifest.metadata.clone())?;
+        let path = validity
+            .or_else(|| (manifest.is_damaged && !writer.is_stream()).then(|| destination.validity_path()));
+        let validity = Validity::new(path, destination.force, manifest.geometry, &manifest.outputs)?;
         Ok(Self {
-            whole,
+            manifest,
             folder: folder_beside(&destination.path).to_owned(),
-            output,
+            writer,
             validity,
             scratch: None,
         })
     }
 
+    /// For a run that makes all the samples itself.
+    pub(super) fn split(&mut self) -> (&mut Writer, &mut Validity<'a>) {
+        (&mut self.writer, &mut self.validity)
+    }
+
     /// Takes each part, in order, from the end of its own file.
     pub fn copy_files(&mut self, parts: &[(Shard, PathBuf)], progress: Progress<'_>) -> Result<(), Error> {
-        let whole = self.whole;
-        let stretch = |(shard, path): &(Shard, PathBuf)| {
-            let length = path.metadata().map_err(|error| FormatError::new(path, error))?.len();
-            Ok((*shard, Self::stretch(whole, *shard, path, length.saturating_sub(whole.bytes(*shard)))?))
+        let manifest = self.manifest;
+        let slab = |(shard, path): &(Shard, PathBuf)| {
+            let offset = path.metadata().at(path)?.len().saturating_sub(manifest.bytes(*shard));
+            Slab::open(path, offset, manifest.shape(*shard), false)
         };
-        self.copy(parts.iter().map(stretch), progress)
+        self.copy(parts.iter().map(slab), progress)
     }
 
     /// A place that all the parts can write at once. Where it can be, it is within the output itself.
     pub fn place(&mut self) -> Result<Place, Error> {
-        let in_output = if self.whole.axis == Axis::Time { self.output.hand_over()? } else { None };
-        let (path, offset) = match in_output {
-            Some(place) => place,
-            None => {
-                let scratch = self.scratch.insert(OutputFile::scratch(&self.folder)?);
-                (scratch.unfinished_path().expect("it is no stream").to_owned(), 0)
-            }
-        };
-        Ok(Place {
-            path: std::path::absolute(&path).map_err(|error| FormatError::new(&path, error))?,
-            offset,
-        })
+        let (path, offset) =
+            match (self.manifest.axis == Axis::Time).then(|| self.writer.hand_over()).flatten() {
+                Some(in_output) => in_output,
+                None => (
+                    self.scratch
+                        .insert(OutputFile::scratch(&self.folder)?)
+                        .unfinished_path()
+                        .expect("it is no stream")
+                        .to_owned(),
+                    0,
+                ),
+            };
+        Ok(Place { path: std::path::absolute(&path).at(&path)?, offset })
     }
 
     /// Takes every part of the job that `shard` belongs to from the [`Self::place`] that they have written.
-    pub fn copy_placed(&mut self, shard: Shard, progress: Progress<'_>) -> Result<(), Error> {
-        let (whole, scratch) = (self.whole, self.scratch.take());
-        let Some(path) = scratch.as_ref().and_then(OutputFile::unfinished_path) else { return Ok(()) };
-        self.copy(
-            shard
-                .all()
-                .map(|shard| Ok((shard, Self::stretch(whole, shard, path, whole.bytes_before(shard))?))),
-            progress,
-        )
-    }
-
-    fn stretch(whole: &Whole, shard: Shard, path: &Path, offset: u64) -> Result<Stretch, FormatError> {
-        let file = File::open(path).map_err(|error| FormatError::new(path, error))?;
-        Ok(Stretch { file, path: path.to_owned(), offset, row_bytes: whole.shape(Some(shard)).row_bytes() })
+    pub fn copy_placed(&mut self, shard: Shard, place: &Place, progress: Progress<'_>) -> Result<(), Error> {
+        let Some(_scratch) = self.scratch.take() else { return Ok(()) };
+        let manifest = self.manifest;
+        self.copy(shard.all().map(|shard| manifest.slab(shard, place, false)), progress)
     }
 
     fn copy(
         &mut self,
-        mut parts: impl Iterator<Item = Result<(Shard, Stretch), FormatError>>,
+        mut slabs: impl Iterator<Item = Result<Slab, FormatError>>,
         progress: Progress<'_>,
     ) -> Result<(), Error> {
-        let (shape, mut done) = (self.whole.shape(None), 0);
-        let mut write = |rows: &[u8]| {
-            done += (rows.len() / shape.row_bytes()) as u64;
-            progress(done, shape.times);
-            self.output.write(rows)
+        let total = self.manifest.metadata.shape.times;
+        let mut before = 0;
+        let mut append = |slabs| {
+            let mut rows = SideBySide::new(slabs);
+            copy(&mut rows, Output::Sink(&mut self.writer), &|done, _| progress(before + done, total))?;
+            before += rows.shape().times;
+            Ok(())
         };
-        Ok(match self.whole.axis {
-            Axis::Time => parts.try_for_each(|part| {
-                let (shard, stretch) = part?;
-                side_by_side(&[stretch], self.whole.shape(Some(shard)).times, &mut write)
-            }),
-            Axis::Frequency => side_by_side(
-                &parts.map(|part| Ok(part?.1)).collect::<Result<Vec<_>, FormatError>>()?,
-                shape.times,
-                write,
-            ),
-        }?)
+        match self.manifest.axis {
+            Axis::Time => slabs.try_for_each(|slab| append(vec![slab?])),
+            Axis::Frequency => append(slabs.collect::<Result<_, _>>()?),
+        }
     }
 
     /// Gives the output its name. `dropped` holds the lost packets of all the parts, in their order.
     pub fn finish(mut self, dropped: Vec<Dropped>) -> Result<Inverted, Error> {
-        let count = dropped.len() as u64;
-        self.validity.as_mut().map(|validity| validity.add(0..self.whole.blocks, dropped)).transpose()?;
-        self.whole.ends.conclude(self.output, self.validity, count)
+        self.validity.add(self.manifest.blocks(), dropped)?;
+        let ends = self.manifest.ends;
+        self.conclude(ends)
+    }
+
+    pub(super) fn conclude(
+        self,
+        Ends { spectra, spare_bytes, knows_losses }: Ends,
+    ) -> Result<Inverted, Error> {
+        let geometry = self.manifest.geometry;
+        let [overlap, hop, block_samples] =
+            [geometry.overlap, geometry.hop(), geometry.block_samples()].map(|size| size as u64);
+        let unused_spectra = [overlap, spectra - overlap - geometry.blocks_in(spectra) * hop];
+        Ok(Inverted {
+            output: self.writer.finish()?,
+            unused_spectra,
+            unused_samples: unused_spectra.map(|spectra| spectra * block_samples / hop),
+            dropped_packets: knows_losses.then_some(self.validity.dropped_packets),
+            spare_bytes,
+            validity: self.validity.finish()?,
+        })
     }
 }

@@ -1,84 +1,121 @@
-//! Samples that were made apart and wait on disk, until they can be written in their order.
+//! Takes a recording through an engine, in turns if it is too wide for the memory.
 
-use std::{
-    fs::File,
-    io::{self, Write},
-    os::unix::fs::FileExt,
-    path::{Path, PathBuf},
+use std::path::Path;
+
+use ipfb_engine::{EngineError, Footprint, Options};
+use ipfb_formats::Source;
+use ipfb_signal::{Shape, human_bytes};
+
+use super::{
+    InvertJob, RunContext,
+    excerpt::{Excerpt, Losses},
+    slabs::{SideBySide, Slab},
 };
+use crate::{Driver, Error, Input, Output, Stream, copy, flow::BUFFERS, pump};
 
-use ipfb_formats::FormatError;
+/// What an inversion keeps to, if it can, when the user sets no limit.
+const DEFAULT_MEMORY_LIMIT: usize = 3 << 30;
 
-use crate::PIECE_BYTES;
-
-/// Rows of samples in a file.
-pub struct Stretch {
-    pub file: File,
-    /// For messages.
-    pub path: PathBuf,
-    pub offset: u64,
-    pub row_bytes: usize,
-}
-
-/// Gives `write` the first `times` rows of all the stretches, side by side.
-pub fn side_by_side(
-    stretches: &[Stretch],
-    times: u64,
-    mut write: impl FnMut(&[u8]) -> Result<(), FormatError>,
-) -> Result<(), FormatError> {
-    let row_bytes @ 1.. = stretches.iter().map(|stretch| stretch.row_bytes).sum::<usize>() else {
-        return Ok(());
-    };
-    let piece = PIECE_BYTES.div_ceil(row_bytes);
-    // Every sample is a whole number of these, which also align the rows.
-    let (mut rows, mut part) = (vec![0u64; piece * row_bytes / 8], Vec::<u64>::new());
-    for done in (0..times).step_by(piece) {
-        let count = piece.min((times - done) as usize);
-        let (rows, mut start) = (&mut rows[..count * row_bytes / 8], 0);
-        for Stretch { file, path, offset, row_bytes: bytes } in stretches {
-            let read = |values: &mut [u64]| {
-                let read =
-                    file.read_exact_at(bytemuck::cast_slice_mut(values), offset + done * *bytes as u64);
-                read.map_err(|error| FormatError::new(path, error))
-            };
-            if *bytes == row_bytes {
-                read(rows)?;
-                continue;
-            }
-            part.resize(count * bytes / 8, 0);
-            read(&mut part)?;
-            for (row, part) in rows.chunks_mut(row_bytes / 8).zip(part.chunks(bytes / 8)) {
-                row[start..][..part.len()].copy_from_slice(part);
-            }
-            start += bytes / 8;
+impl InvertJob {
+    /// A part that is made in one turn rounds as the whole would.
+    fn options(&self, context: RunContext<'_>, groups: usize) -> Options {
+        Options {
+            input: self.reader.shape().format,
+            stream_blocks: Some(self.blocks.end - self.blocks.start),
+            whole_groups: (groups == self.outputs.len()).then_some(self.plan.geometry.groups),
+            ..context.options.clone()
         }
-        write(bytemuck::cast_slice(rows))?;
-    }
-    Ok(())
-}
-
-/// The folder for what waits: that of the output, since the system's own temporary folder is often in memory.
-pub fn folder_beside(output: &Path) -> &Path {
-    let is_device = output.metadata().is_ok_and(|found| !found.is_file());
-    output.parent().filter(|folder| *folder != Path::new("") && !is_device).unwrap_or(Path::new("."))
-}
-
-fn failed(folder: &Path) -> impl Fn(io::Error) -> FormatError {
-    move |error| {
-        let message =
-            format!("cannot keep part of the output here ({error}): free some room, or raise --memory-limit");
-        FormatError::new(folder, message)
-    }
-}
-
-impl Stretch {
-    /// An empty one, in a file with no name.
-    pub fn temporary(folder: &Path, row_bytes: usize) -> Result<Self, FormatError> {
-        let file = tempfile::tempfile_in(folder).map_err(failed(folder))?;
-        Ok(Self { file, path: folder.to_owned(), offset: 0, row_bytes })
     }
 
-    pub fn append(&mut self, samples: &[u8]) -> Result<(), FormatError> {
-        self.file.write_all(samples).map_err(failed(&self.path))
+    /// The output channels that are made in each turn, and what an engine needs for that many.
+    pub fn footprint(&self, context: RunContext<'_>) -> Result<(usize, Footprint), Error> {
+        let limit = context.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT);
+        let needs = |groups: usize| {
+            let footprint = Driver::footprint(
+                context.engine,
+                &self.plan.of_groups(0..groups),
+                &self.options(context, groups),
+            )?;
+            let layout = footprint.layout;
+            let pieces = (self.blocks.end - self.blocks.start)
+                .div_ceil(layout.batch_blocks as u64)
+                .clamp(1, BUFFERS as u64);
+            // An engine with one batch in flight works straight on the loop's buffers.
+            let added = (pieces as usize - usize::from(layout.in_flight == 1)) * layout.batch_bytes()
+                / layout.in_flight;
+            Ok::<_, EngineError>(Footprint { host_bytes: footprint.host_bytes + added, ..footprint })
+        };
+        let all = self.outputs.len();
+        let least = if self.reader.storage().is_seekable { 1 } else { all };
+        let fits = |groups: &usize| needs(*groups).is_ok_and(|footprint| footprint.host_bytes <= limit);
+        let most = if fits(&all) { all } else { Vec::from_iter(1..all).partition_point(fits).max(least) };
+        // The turns are made as even as they can be.
+        let groups = all.div_ceil(all.div_ceil(most));
+        let footprint = needs(groups)?;
+        if context.memory_limit.is_some() && footprint.host_bytes > limit {
+            let remedy = if least > 1 {
+                "name a file, which can be read in turns"
+            } else {
+                "use more --output-channels or a shorter FFT length"
+            };
+            let [needed, limit] = [footprint.host_bytes, limit].map(human_bytes);
+            let message = format!(
+                "one turn needs {needed}, and the limit is {limit}: raise --memory-limit, or {remedy}"
+            );
+            return Err(EngineError::Unsupported(message).into());
+        }
+        Ok((groups, footprint))
+    }
+
+    /// Makes the job's samples. `groups` names the one that each of the whole's output channels is made from.
+    ///
+    /// Turns wait in `folder`.
+    pub(super) fn produce(
+        &mut self,
+        context: RunContext<'_>,
+        groups: &[usize],
+        folder: &Path,
+        losses: Losses<'_>,
+        output: Output<'_>,
+    ) -> Result<(), Error> {
+        let (turn_groups, footprint) = self.footprint(context)?;
+        let shape = self.output(groups, footprint.layout.output).shape;
+        let groups = &groups[self.outputs.clone()];
+        if turn_groups == groups.len() {
+            return self.turn(context, groups, losses, output);
+        }
+        let turns = groups.len().div_ceil(turn_groups) as u64;
+        let mut slabs = Vec::new();
+        for (turn, groups) in (0..).zip(groups.chunks(turn_groups)) {
+            let slab = slabs.push_mut(Slab::temporary(folder, Shape { channels: groups.len(), ..shape })?);
+            let progress = &|done, total| (context.progress)(turn * total + done, turns * total);
+            let in_first_turn =
+                &mut |blocks, dropped| if turn == 0 { losses(blocks, dropped) } else { Ok(()) };
+            self.turn(RunContext { progress, ..context }, groups, in_first_turn, Output::Sink(slab))?;
+        }
+        copy(&mut SideBySide::new(slabs), output, &|_, _| {}).map(drop)
+    }
+
+    /// Goes through the job's blocks once, for some of the groups.
+    fn turn(
+        &mut self,
+        context: RunContext<'_>,
+        groups: &[usize],
+        losses: Losses<'_>,
+        output: Output<'_>,
+    ) -> Result<(), Error> {
+        let geometry = self.plan.geometry;
+        let channels = |run: &[usize]| run[0] * geometry.channels..(run[0] + run.len()) * geometry.channels;
+        let runs = groups
+            .chunk_by(|a, b| a + 1 == *b)
+            .flat_map(|run| self.resolved.selected.runs_of(channels(run)))
+            .collect();
+        let mut stream = Stream::new(
+            context.engine,
+            &self.plan.of_groups(groups.iter().copied()),
+            &self.options(context, groups.len()),
+        )?;
+        let mut excerpt = Excerpt::new(&mut self.reader, geometry, self.blocks.clone(), runs, losses)?;
+        pump(Input::Source(&mut excerpt), &mut stream, output, context.progress).map(drop)
     }
 }

@@ -6,12 +6,12 @@ mod trial;
 use std::collections::BTreeMap;
 
 use ipfb_engine::Options;
-use ipfb_pipeline::{Error, Progress};
-use ipfb_plan::Settings;
-use ipfb_signal::{NumberFormat, Shard};
+use ipfb_pipeline::{Error, Progress, Study};
+use ipfb_plan::{Configuration, SettingsError, require};
+use ipfb_signal::NumberFormat;
 use serde::{Deserialize, Serialize};
 
-use self::{rounding::HEADROOM_DB, trial::Bench};
+use self::{rounding::HEADROOM_DB, trial::TestSet};
 pub use self::{
     rounding::{Point, Widths},
     trial::Trial,
@@ -35,6 +35,37 @@ pub struct Aims {
     pub max_loss_percent: f64,
 }
 
+impl Aims {
+    /// Checks the limits, and lists each point and format once. Where none is named, all the usual ones are tried.
+    pub fn checked(self) -> Result<Self, SettingsError> {
+        fn chosen<T: PartialEq + Copy>(given: &[T], all: Vec<T>) -> Vec<T> {
+            let firsts = given.iter().enumerate().filter(|(index, one)| !given[..*index].contains(one));
+            if given.is_empty() { all } else { firsts.map(|(_, one)| *one).collect() }
+        }
+        let level = self.level_db.unwrap_or(0.0);
+        require!(
+            (-200.0..=0.0).contains(&level),
+            "level_db",
+            "the level is {level} dB: give one below full scale, from -200 to 0, such as -18"
+        );
+        let loss = self.max_loss_percent;
+        require!(
+            loss > 0.0 && loss < 100.0,
+            "max_loss_percent",
+            "the loss that is allowed is {loss}%: give more than 0 and less than 100"
+        );
+        let together = self.together.filter(|widths| !widths.is_empty());
+        let is_alone = together.is_none() || (self.points.is_empty() && self.formats.is_empty());
+        require!(
+            is_alone,
+            "together",
+            "--together names its own points and formats: drop --points and --formats"
+        );
+        let points = if together.is_some() { Vec::new() } else { chosen(&self.points, Point::ALL.into()) };
+        Ok(Self { points, formats: chosen(&self.formats, NumberFormat::usual()), together, ..self })
+    }
+}
+
 /// The results of a study.
 #[derive(Clone, Debug, Serialize)]
 pub struct Precision {
@@ -56,9 +87,9 @@ pub struct Precision {
 
 /// A chain, and what is asked of it.
 #[derive(Clone, Copy)]
-pub struct Study<'a> {
+pub struct Subject<'a> {
     /// The filterbank and its inversion.
-    pub settings: &'a Settings,
+    pub configuration: &'a Configuration,
     /// What it is judged against.
     pub limits: &'a Limits,
     /// What is tried.
@@ -69,44 +100,53 @@ pub struct Study<'a> {
     pub progress: Progress<'a>,
 }
 
-impl Study<'_> {
-    fn jobs(&self) -> Vec<Widths> {
-        let formats =
-            |&point: &Point| self.aims.formats.iter().map(move |&format| Widths::from([(point, format)]));
-        self.aims.points.iter().flat_map(formats).collect()
+/// Tries each point alone in each format, confirms the narrowest that pass, and tries those together.
+pub struct PrecisionStudy<'a> {
+    subject: Subject<'a>,
+    short: TestSet<'a>,
+}
+
+impl<'a> PrecisionStudy<'a> {
+    /// Measures the signals of the chain that is not rounded.
+    pub fn new(subject: Subject<'a>) -> Result<Self, Error> {
+        Ok(Self { subject, short: TestSet::short(subject)? })
+    }
+}
+
+impl Study for PrecisionStudy<'_> {
+    type Trial = Widths;
+    type Measurement = Trial;
+    type Findings = Precision;
+
+    fn trials(&self) -> Vec<Widths> {
+        let Aims { points, formats, .. } = self.subject.aims;
+        points
+            .iter()
+            .flat_map(|&point| formats.iter().map(move |&format| Widths::from([(point, format)])))
+            .collect()
     }
 
-    fn try_alone(&self, bench: &Bench<'_>, jobs: Vec<Widths>, known: &[Trial]) -> Result<Vec<Trial>, Error> {
-        let total = jobs.len() as u64;
-        let trial = |(done, widths): (u64, Widths)| {
-            (self.progress)(done, total);
-            known
-                .iter()
-                .find(|trial| trial.formats == widths)
-                .cloned()
-                .map_or_else(|| bench.trial(widths), Ok)
-        };
-        (0..).zip(jobs).map(trial).collect()
+    fn measure(&mut self, trials: &[Widths]) -> Result<Vec<Trial>, Error> {
+        let announced =
+            (0..).zip(trials).inspect(|&(done, _)| (self.subject.progress)(done, trials.len() as u64));
+        announced.map(|(_, widths)| self.short.trial(widths.clone())).collect()
     }
 
-    /// One part of the trials of single points.
-    pub fn share(&self, shard: Shard) -> Result<Vec<Trial>, Error> {
-        self.try_alone(&Bench::short(*self)?, shard.deal(self.jobs()), &[])
+    fn conclude(&mut self, alone: Vec<Trial>) -> Result<Precision, Error> {
+        self.subject.conclude(&self.short, alone)
     }
+}
 
-    /// The whole study, less any trials that are `known` from [`Self::share`].
-    pub fn run(&self, known: &[Trial]) -> Result<Precision, Error> {
-        let (short, full) = (Bench::short(*self)?, Bench::full(*self)?);
-        let (unrounded, mut alone) =
-            (full.trial(Widths::new())?, self.try_alone(&short, self.jobs(), known)?);
+impl Subject<'_> {
+    fn conclude(&self, short: &TestSet<'_>, mut alone: Vec<Trial>) -> Result<Precision, Error> {
+        let full = TestSet::full(*self)?;
+        let unrounded = full.trial(Widths::new())?;
         for (done, &point) in (0..).zip(&self.aims.points) {
             (self.progress)(done, self.aims.points.len() as u64);
             while let Some(foot) = ladder(&alone, point).first().filter(|trial| !trial.is_confirmed) {
                 let confirmed = full.trial(foot.formats.clone())?;
-                alone
-                    .iter_mut()
-                    .filter(|trial| trial.formats == confirmed.formats)
-                    .for_each(|trial| trial.clone_from(&confirmed));
+                let same = alone.iter_mut().filter(|trial| trial.formats == confirmed.formats);
+                same.for_each(|trial| trial.clone_from(&confirmed));
             }
         }
         let ladders: BTreeMap<_, _> =
@@ -116,7 +156,7 @@ impl Study<'_> {
         let narrowest: BTreeMap<_, _> = narrowest.collect();
         let together = match &self.aims.together {
             Some(widths) => vec![full.trial(widths.clone())?],
-            None => self.widen([&short, &full], ladders)?,
+            None => self.widen([short, &full], ladders)?,
         };
         let is_complete = self.aims.together.is_some() || narrowest.values().all(Option::is_some);
         let level = self.aims.level_db.map_or("the best level for each format".into(), |level| {
@@ -139,7 +179,7 @@ impl Study<'_> {
     /// Starts from the foot of every ladder, and moves the point that does most harm up its own until all pass.
     fn widen(
         &self,
-        [short, full]: [&Bench<'_>; 2],
+        [short, full]: [&TestSet<'_>; 2],
         mut ladders: BTreeMap<Point, Vec<&Trial>>,
     ) -> Result<Vec<Trial>, Error> {
         ladders.retain(|_, ladder| !ladder.is_empty());

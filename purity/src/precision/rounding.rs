@@ -7,33 +7,26 @@ use std::{
 
 use ipfb_cpu::{Rounded, Site};
 use ipfb_filters::{Filter, FilterError};
-use ipfb_signal::{NumberFormat, Quantiser};
-use serde::{Deserialize, Serialize};
+use ipfb_signal::{NumberFormat, Quantiser, choice};
 
 /// Rounding at one point moves the peak at the next a little, which must not make it clip.
 pub const HEADROOM_DB: f64 = 1.0;
 
-/// A place in the chain that can be rounded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Point {
-    /// The channelizer's taps, which the inversion is then told
-    Taps,
-    /// The channelized samples
-    Channels,
-    /// The inversion's weights: the taper and the response, or the dual filter
-    Response,
-    /// The inversion's tables of twiddle factors
-    Twiddles,
-    /// The data between the inversion's passes
-    BetweenPasses,
-    /// The inverted samples
-    Output,
-}
-
-impl std::fmt::Display for Point {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
+choice! {
+    /// A place in the chain that can be rounded.
+    Point {
+        /// The channelizer's taps, which the inversion is then told
+        Taps = "taps",
+        /// The channelized samples
+        Channels = "channels",
+        /// The inversion's weights: the taper and the response, or the dual filter
+        Response = "response",
+        /// The inversion's tables of twiddle factors
+        Twiddles = "twiddles",
+        /// The data between the inversion's passes
+        BetweenPasses = "between-passes",
+        /// The inverted samples
+        Output = "output",
     }
 }
 
@@ -73,8 +66,8 @@ impl Gauge {
     pub fn recording(&self, is_noise: bool) -> Rounded {
         let readings = self.0.clone();
         Rounded(Arc::new(move |site, values| {
-            let (peak, mut readings) =
-                (peak(values), readings.lock().unwrap_or_else(PoisonError::into_inner));
+            let peak = peak(values);
+            let mut readings = readings.lock().unwrap_or_else(PoisonError::into_inner);
             let known = readings.entry(site).or_default();
             known.peak = known.peak.max(peak);
             known.values.extend_from_slice(if is_noise { values } else { &[] });
@@ -101,16 +94,10 @@ impl Gauge {
         let readings = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let quantiser = |(&site, reading): (&Site, &Reading)| {
             let format = *widths.get(&Point::of(site))?;
+            let is_table = matches!(site, Site::Twiddles | Site::Response);
             Some((
                 site,
-                (
-                    format,
-                    if matches!(site, Site::Twiddles | Site::Response) {
-                        Quantiser::for_peak(format, 1.0)
-                    } else {
-                        for_data(format, reading)
-                    },
-                ),
+                (format, if is_table { Quantiser::for_peak(format, 1.0) } else { for_data(format, reading) }),
             ))
         };
         let quantisers: HashMap<_, _> = readings.iter().filter_map(quantiser).collect();

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use ipfb_cpu::Rounded;
 use ipfb_engine::EngineError;
 use ipfb_pipeline::Error;
-use ipfb_plan::{Cascade, Plan, Settings, SettingsError};
-use ipfb_reference::signals::gaussian_noise;
+use ipfb_plan::{Cascade, Plan, SettingsError};
+use ipfb_reference::{pulsar::Medium, signals::gaussian_noise};
 use ipfb_signal::{Complex32, Complex64, decibels, narrow, widen, worst};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Study,
+    Subject,
     rounding::{Gauge, Point, Widths, round_taps},
 };
 use crate::{Loss, Purity, Setup, Spectral, Temporal, Tones, Verdict, chain::Chains, spectral, temporal};
@@ -22,7 +22,7 @@ const NOISE_SAMPLES: usize = 1 << 17;
 /// What one set of formats did. The figures are NaN if the chain could not be built with them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trial {
-    /// The formats.
+    /// The format of each point that was rounded.
     pub formats: Widths,
     /// Whether it had the full set of signals. The short set can only overstate a margin.
     pub is_confirmed: bool,
@@ -51,9 +51,8 @@ pub struct Trial {
 }
 
 /// A set of test signals, and their sizes throughout the chain that is not rounded.
-pub struct Bench<'a> {
-    study: Study<'a>,
-    cascade: Cascade,
+pub struct TestSet<'a> {
+    subject: Subject<'a>,
     /// The impulses, and half as many tones with whole cycles in the chain's period.
     runs: usize,
     /// The offset of the worst tone without rounding, or none to search for the worst each time.
@@ -65,36 +64,34 @@ pub struct Bench<'a> {
     clean_start: i128,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> TestSet<'a> {
     /// Enough to compare formats.
-    pub fn short(study: Study<'a>) -> Result<Self, Error> {
-        Self::new(study, 16, true)
+    pub fn short(subject: Subject<'a>) -> Result<Self, Error> {
+        Self::new(subject, 16, true)
     }
 
     /// Enough to pass them.
-    pub fn full(study: Study<'a>) -> Result<Self, Error> {
-        Self::new(study, 128, false)
+    pub fn full(subject: Subject<'a>) -> Result<Self, Error> {
+        Self::new(subject, 128, false)
     }
 
-    fn new(study: Study<'a>, runs: usize, keeps_tone: bool) -> Result<Self, Error> {
-        let (cascade, inversion) = study.settings.chain(1)?;
-        let mut bench = Self {
-            study,
-            cascade,
+    fn new(subject: Subject<'a>, runs: usize, keeps_tone: bool) -> Result<Self, Error> {
+        let inversion = subject.configuration.inversion(1)?;
+        let clean_start = inversion.start_time();
+        let mut set = Self {
+            subject,
             runs,
             known_tone: None,
             gauges: Default::default(),
             clean_noise: Vec::new(),
-            clean_start: inversion.start_time(),
+            clean_start,
         };
-        let (chain, [impulses, tones, noise]) = (
-            &(bench.cascade.clone(), Plan::new(inversion)),
-            std::array::from_fn(|index| bench.gauges[index].recording(index == 2)),
-        );
-        bench.impulses(chain, &impulses)?;
-        bench.known_tone = Some(bench.tones(chain, &tones)?.worst_max_offset).filter(|_| keeps_tone);
-        bench.clean_noise = bench.noise(chain, &noise)?;
-        Ok(bench)
+        let chain = &(subject.configuration.cascade.clone(), Plan::new(inversion));
+        let [impulses, tones, noise] = std::array::from_fn(|index| set.gauges[index].recording(index == 2));
+        set.impulses(chain, &impulses)?;
+        set.known_tone = Some(set.tones(chain, &tones)?.worst_max_offset).filter(|_| keeps_tone);
+        set.clean_noise = set.noise(chain, &noise)?;
+        Ok(set)
     }
 
     fn on<R>(
@@ -103,16 +100,19 @@ impl<'a> Bench<'a> {
         engine: &Rounded,
         measure: impl FnOnce(&mut Chains<'_>) -> Result<R, EngineError>,
     ) -> Result<R, EngineError> {
-        let (options, loss) = (self.study.options, &Loss::default());
-        measure(&mut Chains::new(&Setup {
+        let Subject { configuration, options, .. } = self.subject;
+        let medium = Medium::of(configuration, &plan.inversion);
+        let setup = Setup {
+            medium,
             cascade,
             plan,
             engine,
             options,
-            loss,
+            loss: &Loss::default(),
             seed: 1,
             progress: &|_, _| {},
-        })?)
+        };
+        measure(&mut Chains::new(&setup)?)
     }
 
     fn impulses(
@@ -120,14 +120,17 @@ impl<'a> Bench<'a> {
         chain: &(Cascade, Plan),
         engine: &Rounded,
     ) -> Result<(Temporal, Vec<Verdict>), EngineError> {
-        self.on(chain, engine, |chains| temporal::singly(chains, self.study.limits, self.runs))
+        self.on(chain, engine, |chains| temporal::singly(chains, self.subject.limits, self.runs))
     }
 
     fn tones(&self, chain: &(Cascade, Plan), engine: &Rounded) -> Result<Spectral, EngineError> {
         self.on(chain, engine, |chains| {
             let offset = match self.known_tone {
                 Some(offset) => offset,
-                None => spectral::sweep(chains, Tones::Thorough, &Default::default())?.worst_max_offset,
+                None => {
+                    let found = spectral::measure(chains, &spectral::first_places(chains, Tones::Thorough))?;
+                    spectral::conclude(chains, Tones::Thorough, found)?.worst_max_offset
+                }
             };
             spectral::periodic(chains, self.runs / 2, offset)
         })
@@ -138,11 +141,9 @@ impl<'a> Bench<'a> {
         let outputs = self.on(chain, engine, |chains| {
             chains.map(&[1], |chain, &seed| {
                 let mut noise = gaussian_noise(seed).map(narrow);
-                Ok(chain
-                    .run(blocks, |_, piece| {
-                        piece.iter_mut().zip(&mut noise).for_each(|(to, from)| *to = from)
-                    })?
-                    .to_vec())
+                let fill =
+                    |_, piece: &mut [_]| piece.iter_mut().zip(&mut noise).for_each(|(to, from)| *to = from);
+                chain.run(blocks, fill).map(|output| output.to_vec())
             })
         });
         Ok(outputs?.remove(0))
@@ -150,17 +151,11 @@ impl<'a> Bench<'a> {
 
     /// The filterbanks with their taps in any format that is given for them, and the plan that knows those taps.
     fn chain(&self, widths: &Widths) -> Result<(Cascade, Plan), SettingsError> {
-        let mut settings = self.study.settings.clone();
+        let mut configuration = self.subject.configuration.clone();
         if let Some(&format) = widths.get(&Point::Taps) {
-            let round = |bank: &ipfb_plan::Bank| {
-                round_taps(&bank.filter, format).map_err(|error| SettingsError::new("filter", error))
-            };
-            let (taps, station_taps) =
-                (Some(round(&self.cascade.bank)?), self.cascade.station.as_ref().map(round).transpose()?);
-            settings = Settings { taps, station_taps, ..Settings::default() }
-                .over(Settings { station_filter: None, ..settings });
+            configuration = configuration.map_taps(|filter| round_taps(filter, format))?;
         }
-        settings.chain(1).map(|(cascade, inversion)| (cascade, Plan::new(inversion)))
+        configuration.inversion(1).map(|inversion| (configuration.cascade, Plan::new(inversion)))
     }
 
     pub fn trial(&self, formats: Widths) -> Result<Trial, Error> {
@@ -168,7 +163,8 @@ impl<'a> Bench<'a> {
             Ok(chain) => chain,
             Err(error) => return Ok(Trial::unusable(formats, error.to_string())),
         };
-        let (aims, [of_impulses, of_tones, of_noise]) = (self.study.aims, &self.gauges);
+        let aims = self.subject.aims;
+        let [of_impulses, of_tones, of_noise] = &self.gauges;
         let (mut temporal, mut requirements) = self.impulses(chain, &of_impulses.holding_peaks(&formats))?;
         // A spur below half a step of the output rounds to nothing, but any noise would carry it through.
         let mut before_output = formats.clone();
@@ -179,7 +175,7 @@ impl<'a> Bench<'a> {
             requirements.extend(verdicts);
         }
         let spectral = self.tones(chain, &of_tones.holding_peaks(&formats))?;
-        requirements.extend(spectral.verdicts(self.study.limits));
+        requirements.extend(spectral.verdicts(self.subject.limits));
         let mut margins_db = BTreeMap::new();
         for verdict in &requirements {
             let margin = margins_db.entry(verdict.id.clone()).or_insert(f64::INFINITY);
@@ -216,23 +212,20 @@ impl<'a> Bench<'a> {
 
 impl Trial {
     fn unusable(formats: Widths, reason: String) -> Self {
-        let [impulse_max_db, impulse_total_db, tone_max_db, margin_db, noise_db, loss_percent] =
-            [f64::NAN; 6];
-        let (positions, tones, passed, reason) = (0, 0, false, Some(reason));
         Self {
             formats,
             is_confirmed: false,
+            positions: 0,
+            tones: 0,
+            impulse_max_db: f64::NAN,
+            impulse_total_db: f64::NAN,
+            tone_max_db: f64::NAN,
             margins_db: BTreeMap::new(),
-            positions,
-            tones,
-            impulse_max_db,
-            impulse_total_db,
-            tone_max_db,
-            margin_db,
-            noise_db,
-            loss_percent,
-            passed,
-            reason,
+            margin_db: f64::NAN,
+            noise_db: f64::NAN,
+            loss_percent: f64::NAN,
+            passed: false,
+            reason: Some(reason),
         }
     }
 }

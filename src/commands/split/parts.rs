@@ -1,22 +1,19 @@
-//! The `.part` files that shards leave for `merge`: a signature, a SHA-256 and then CBOR.
+//! The `.part` files that shards leave for `merge`: a signature, a CRC-32 and then CBOR.
 
 use std::{
-    fs::{self, File},
-    io::{Read, Seek, SeekFrom},
+    io::Read,
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use ipfb::{
     bench::Machine,
-    formats::{Dropped, OutputFile},
-    pipeline::Whole,
+    formats::{Dropped, InputFile, OutputFile, PIECE_BYTES},
+    pipeline::Manifest,
     signal::Shard,
+    task::Request,
 };
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-
-use super::task::{Request, Share};
 
 pub const EXTENSION: &str = "part";
 const SIGNATURE: &str = concat!("ipfb part ", env!("CARGO_PKG_VERSION"), "\n");
@@ -25,16 +22,9 @@ const FAMILY: &[u8] = b"ipfb part ";
 #[derive(Serialize, Deserialize)]
 pub enum Contents {
     /// It lies beside the recording that holds its samples.
-    Recording {
-        whole: Whole,
-        dropped: Vec<Dropped>,
-        fingerprint: String,
-    },
-    Results {
-        request: Request,
-        share: Share,
-        machine: Machine,
-    },
+    Recording { manifest: Box<Manifest>, dropped: Vec<Dropped>, checksum: (u64, u32) },
+    /// It holds the measurements of a study.
+    Results { request: Request, share: Vec<u8>, machine: Machine },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,30 +39,28 @@ pub fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// A file's length and a digest of its two ends, which notice one that was cut short or replaced.
-pub fn fingerprint(path: &Path) -> Result<String> {
-    const END_BYTES: u64 = 1 << 16;
-    let read = || {
-        let (mut file, mut ends) = (File::open(path)?, Vec::new());
-        let length = file.metadata()?.len();
-        for start in [0, length.saturating_sub(END_BYTES)] {
-            file.seek(SeekFrom::Start(start))?;
-            (&file).take(END_BYTES).read_to_end(&mut ends)?;
-        }
-        std::io::Result::Ok(format!("{length} {:x}", Sha256::digest(ends)))
-    };
-    read().with_context(|| path.display().to_string())
+/// A file's length and its CRC-32, which notice one that was cut short, damaged or replaced.
+pub fn checksum(path: &Path) -> Result<(u64, u32)> {
+    let mut file = InputFile::open(path)?;
+    let mut hasher = crc32fast::Hasher::new();
+    let mut piece = vec![0; PIECE_BYTES];
+    let mut length = 0;
+    while let count @ 1.. = file.read(&mut piece).with_context(|| path.display().to_string())? {
+        hasher.update(&piece[..count]);
+        length += count as u64;
+    }
+    Ok((length, hasher.finalize()))
 }
 
 impl Part {
     pub fn write(&self, file: OutputFile) -> Result<()> {
         let body = encode(self)?;
-        Ok(file.finish_with(&[SIGNATURE.as_bytes(), &Sha256::digest(&body), &body].concat())?)
+        Ok(file.finish_with(&[SIGNATURE.as_bytes(), &crc32fast::hash(&body).to_le_bytes(), &body].concat())?)
     }
 
-    fn read(path: &Path) -> Result<Self> {
-        let (mut file, mut bytes) = (File::open(path)?, Vec::new());
-        (&file).take(SIGNATURE.len() as u64).read_to_end(&mut bytes)?;
+    fn read(mut file: InputFile) -> Result<Self> {
+        let mut bytes = Vec::new();
+        file.by_ref().take(SIGNATURE.len() as u64).read_to_end(&mut bytes)?;
         ensure!(bytes.starts_with(FAMILY), "this is not a part: name the files that --shard wrote");
         ensure!(
             bytes == SIGNATURE.as_bytes(),
@@ -80,21 +68,17 @@ impl Part {
         );
         bytes.clear();
         file.read_to_end(&mut bytes)?;
-        let body = bytes
-            .split_at_checked(Sha256::output_size())
-            .filter(|(digest, body)| **digest == *Sha256::digest(body));
-        let (_, body) = body.context("the part is damaged or cut short: copy it or make it again")?;
+        let sound = bytes
+            .split_first_chunk()
+            .filter(|(sum, body)| u32::from_le_bytes(**sum) == crc32fast::hash(body));
+        let (_, body) = sound.context("the part is damaged or cut short: copy it or make it again")?;
         Ok(ciborium::from_reader(body)?)
     }
 
     fn belongs_with(&self, other: &Self) -> bool {
         match (&self.contents, &other.contents) {
-            (Contents::Recording { whole: ours, .. }, Contents::Recording { whole: theirs, .. }) => {
-                ours == theirs
-            }
-            (Contents::Results { request: ours, .. }, Contents::Results { request: theirs, .. }) => {
-                ours == theirs
-            }
+            (Contents::Recording { manifest: a, .. }, Contents::Recording { manifest: b, .. }) => a == b,
+            (Contents::Results { request: a, .. }, Contents::Results { request: b, .. }) => a == b,
             _ => false,
         }
     }
@@ -106,17 +90,15 @@ fn is_part(path: &Path) -> bool {
 
 /// The `.part` files that some names stand for: themselves, those in a folder, or the one beside a recording.
 fn files(names: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let (mut files, listed) = (Vec::new(), names.iter().collect::<std::collections::HashSet<_>>());
+    let mut files = Vec::new();
+    let listed = std::collections::HashSet::<_>::from_iter(names);
     for name in names {
         let beside = name.with_added_extension(EXTENSION);
         if name.is_dir() {
-            let entries = fs::read_dir(name)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-            ensure!(
-                entries.iter().any(|path| is_part(path)),
-                "{}: there are no .part files here",
-                name.display()
-            );
-            files.extend(entries.into_iter().filter(|path| is_part(path)));
+            let mut entries = name.read_dir()?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+            entries.retain(|path| is_part(path));
+            ensure!(!entries.is_empty(), "{}: there are no .part files here", name.display());
+            files.extend(entries);
         } else if is_part(name) || !beside.exists() {
             files.push(name.clone());
         } else if !listed.contains(&beside) {
@@ -129,38 +111,35 @@ fn files(names: &[PathBuf]) -> Result<Vec<PathBuf>> {
 /// Reads every part of one job, in order.
 pub fn read_all(names: &[PathBuf]) -> Result<Vec<(PathBuf, Part)>> {
     let read = |path: PathBuf| {
-        Part::read(&path).with_context(|| path.display().to_string()).map(|part| (path, part))
+        Part::read(InputFile::open(&path)?)
+            .with_context(|| path.display().to_string())
+            .map(|part| (path, part))
     };
     let mut parts = files(names)?.into_iter().map(read).collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|(path, part)| (part.shard.index(), path.clone()));
-    for [(earlier_path, earlier), (path, part)] in parts.array_windows() {
-        let [earlier_path, path] = [earlier_path, path].map(|path| path.display());
-        let (earlier_shard, shard) = (earlier.shard, part.shard);
+    for [(first, earlier), (second, part)] in parts.array_windows() {
+        let [first, second] = [first, second].map(|path| path.display());
+        let [before, shard] = [earlier.shard, part.shard];
         ensure!(
-            shard.count() == earlier_shard.count(),
-            "{earlier_path} is part {earlier_shard}, and {path} is part {shard}: give the parts of one split"
+            shard.count() == before.count(),
+            "{first} is part {before}, and {second} is part {shard}: give the parts of one split"
         );
         ensure!(
             part.belongs_with(earlier),
-            "{path} was made with other settings, files or engines than {earlier_path}: give the parts of one job"
+            "{second} was made with other settings, files or engines than {first}: give the parts of one job"
         );
-        ensure!(
-            shard != earlier_shard,
-            "part {shard} is repeated, in {earlier_path} and {path}: give it once"
-        );
+        ensure!(shard != before, "part {shard} is repeated, in {first} and {second}: give it once");
     }
+    let any = parts[0].1.shard;
     let is_missing =
         |shard: &Shard| parts.binary_search_by_key(&shard.index(), |(_, part)| part.shard.index()).is_err();
-    let missing: Vec<String> =
-        parts[0].1.shard.all().filter(is_missing).take(10).map(|shard| shard.to_string()).collect();
-    if !missing.is_empty() {
-        let count = parts[0].1.shard.count() - parts.len();
-        let more = if count > missing.len() {
-            format!(" and {} more", count - missing.len())
-        } else {
-            String::new()
-        };
-        bail!("parts are missing: run --shard {}{more}, and give them too", missing.join(", "));
-    }
+    let missing = Vec::from_iter(any.all().filter(is_missing).take(10).map(|shard| shard.to_string()));
+    let unnamed = any.count() - parts.len() - missing.len();
+    let more = if unnamed > 0 { format!(" and {unnamed} more") } else { String::new() };
+    ensure!(
+        missing.is_empty(),
+        "parts are missing: run --shard {}{more}, and give them too",
+        missing.join(", ")
+    );
     Ok(parts)
 }

@@ -32,16 +32,13 @@ impl Ranks {
     pub fn join() -> Result<Self> {
         let link = Link::open()?;
         let [rank, size] = link.place();
+        let started = launched();
         ensure!(
-            size as usize == launched(),
-            "{} ranks were started, and MPI sees {size}: use the launcher of the MPI that ipfb was built with",
-            launched()
+            size as usize == started,
+            "{started} ranks were started, and MPI sees {size}: use the launcher of the MPI that ipfb was built with"
         );
-        let mut ranks = Self {
-            link,
-            shard: Shard::new(rank, size).context("there are too many ranks")?,
-            seats: Vec::new(),
-        };
+        let shard = Shard::new(rank, size).context("there are too many ranks")?;
+        let mut ranks = Self { link, shard, seats: Vec::new() };
         let allowed = rustix::thread::sched_getaffinity(None)?;
         let cores = (0..rustix::thread::CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
         let seats =

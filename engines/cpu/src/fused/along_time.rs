@@ -1,7 +1,7 @@
 //! The second of two passes: taper, FFT of length N, keep K bins, response, inverse FFT, discard.
 //!
-//! N and K are given the same radices but for the last. The forward transform descends through them, the two
-//! meet in the last digit, and the inverse ascends, so nothing is ever reordered. The first digit splits a
+//! N and K are given the same radices but for the last. The forward transform decimates in frequency, the two
+//! meet in the last digit, and the inverse decimates in time, so nothing is reordered. The first digit splits a
 //! tile into leaves, each of which goes down and comes back up within the first-level cache.
 
 use fearless_simd::Simd;
@@ -44,8 +44,8 @@ pub fn inner_radix(geometry: Geometry) -> Option<(usize, usize)> {
 pub struct AlongTime<S: Simd> {
     geometry: Geometry,
     taper: Vec<f32>,
-    descents: Vec<Pass>,
-    ascents: Vec<Pass>,
+    dif_passes: Vec<Pass>,
+    dit_passes: Vec<Pass>,
     /// The `rest` of each of a leaf's innermost butterflies.
     rests: Vec<usize>,
     /// `[leaf][butterfly][last digit]`.
@@ -82,8 +82,8 @@ impl<S: Simd> AlongTime<S> {
         Self {
             geometry,
             taper: plan.taper.iter().map(|&weight| weight as f32).collect(),
-            descents: passes(&radices, forward),
-            ascents: passes(&radices, inverse),
+            dif_passes: passes(&radices, forward),
+            dit_passes: passes(&radices, inverse),
             rests,
             response: slots.into_iter().map(|slot| narrow(plan.scaled_response(slot))).collect(),
             twiddles: ColumnTwiddles::new(simd, plan, tiling, &shifts),
@@ -93,14 +93,14 @@ impl<S: Simd> AlongTime<S> {
     pub fn round_tables(&mut self, round: &Rounder) {
         round(Site::Response, &mut self.taper);
         round(Site::Response, bytemuck::cast_slice_mut(&mut self.response));
-        let tables = self.descents.iter_mut().chain(&mut self.ascents).flat_map(Pass::twiddles);
+        let tables = self.dif_passes.iter_mut().chain(&mut self.dit_passes).flat_map(Pass::twiddles);
         tables.for_each(|table| round(Site::Twiddles, table));
         self.twiddles.round_tables(round);
     }
 
     /// The values that the passes go through for each block of a tile, up to the last, which writes to memory.
     pub fn work_values(&self) -> usize {
-        self.geometry.fft_length * self.descents.len() + self.geometry.kept_bins() * self.descents.len()
+        self.geometry.fft_length * self.dif_passes.len() + self.geometry.kept_bins() * self.dif_passes.len()
     }
 
     /// Inverts the block of a tile that starts at row `first_row` of its `ring`.
@@ -113,20 +113,25 @@ impl<S: Simd> AlongTime<S> {
     ) {
         let (length, kept) = (self.geometry.fft_length, self.geometry.kept_bins());
         let (work, twiddles) = (&mut work[..length], self.twiddles.of(tile));
-        let (split, join) = (&self.descents[0], &self.ascents[0]);
-        split.descend(
+        let (split, join) = (&self.dif_passes[0], &self.dit_passes[0]);
+        split.decimate_in_frequency(
             context,
             length,
             Tapered { simd: context.simd, ring, first_row, taper: &self.taper, work },
         );
         for (leaf, values) in work.chunks_mut(split.span).enumerate() {
-            self.descents[1..].iter().for_each(|pass| pass.descend(context, split.span, InPlace(values)));
+            self.dif_passes[1..]
+                .iter()
+                .for_each(|pass| pass.decimate_in_frequency(context, split.span, InPlace(values)));
             with_inner_radices!(self.geometry.oversampling, FORWARD, INVERSE => {
                 self.meet::<FORWARD, INVERSE>(context, leaf, values, twiddles)
             });
-            self.ascents[1..].iter().rev().for_each(|pass| pass.ascend(context, join.span, InPlace(values)));
+            self.dit_passes[1..]
+                .iter()
+                .rev()
+                .for_each(|pass| pass.decimate_in_time(context, join.span, InPlace(values)));
         }
-        join.ascend(context, kept, Joined { work, leaf_stride: split.span, output });
+        join.decimate_in_time(context, kept, Joined { work, leaf_stride: split.span, output });
     }
 
     /// Finishes a leaf's forward transform, keeps and weights its bins, and starts its inverse, in registers.
@@ -140,7 +145,7 @@ impl<S: Simd> AlongTime<S> {
         values: &mut [Lanes<S>],
         twiddles: &[Lanes<S>],
     ) {
-        let (leaves, count) = (self.descents[0].radix, self.rests.len());
+        let (leaves, count) = (self.dif_passes[0].radix, self.rests.len());
         let (of_rests, of_highs) = twiddles[leaves..].split_at(count);
         let response = &self.response.as_chunks::<INVERSE>().0[leaf * count..][..count];
         context.simd.vectorize(

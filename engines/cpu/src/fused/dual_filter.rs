@@ -46,7 +46,8 @@ impl<S: Simd> DualFilter<S> {
     }
 
     pub fn new(simd: S, plan: &Plan, dual: &Dual, tiling: Tiling) -> Self {
-        let (geometry, g, gain) = (plan.geometry, dual.filter.taps(), plan.inversion.analysis.timing().gain);
+        let (geometry, g, gain) =
+            (plan.geometry, dual.filter.taps(), plan.inversion.analysis.alignment().gain);
         let (step, rows) =
             (geometry.oversampling.critical(geometry.channels), geometry.oversampling.denominator());
         let (mut phases, mut taps, mut known) = (Vec::new(), Vec::new(), HashMap::new());

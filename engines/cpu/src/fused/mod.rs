@@ -12,7 +12,7 @@ mod tiles;
 mod two_passes;
 
 use fearless_simd::Simd;
-use ipfb_engine::{Blocking, Engine, EngineError, EngineFactory, Footprint, Layout, Options, Platform};
+use ipfb_engine::{Blocking, Engine, EngineError, EngineFactory, Footprint, Layout, Options, Platform, form};
 use ipfb_plan::{Method, Plan};
 use ipfb_signal::SampleFormat;
 
@@ -43,7 +43,7 @@ impl Form {
     fn of(plan: &Plan) -> Self {
         let geometry = plan.geometry;
         let radices = [geometry.fft_length, geometry.kept_bins()].map(radices).concat();
-        if plan.inversion.dual.is_some() {
+        if plan.inversion.dual().is_some() {
             Self::TwoPasses
         } else if radices.into_iter().any(|radix| radix > LARGEST_PRIME) {
             Self::Staged
@@ -74,9 +74,9 @@ impl Recipe<'_> {
 
     fn footprint(self) -> Result<Footprint, EngineError> {
         let (form, work) = with_simd!(SimdLevel::choose(self.options)?.1, simd => match Form::of(self.plan) {
-            Form::TwoPasses if self.plan.inversion.dual.is_some() => ("dual filter", TwoPasses::bytes(simd, self)),
-            Form::TwoPasses => ("two passes", TwoPasses::bytes(simd, self)),
-            Form::ThreePasses => ("three passes", ThreePasses::bytes(simd, self)),
+            Form::TwoPasses if self.plan.inversion.dual().is_some() => (form::DUAL_FILTER, TwoPasses::bytes(simd, self)),
+            Form::TwoPasses => (form::TWO_PASSES, TwoPasses::bytes(simd, self)),
+            Form::ThreePasses => (form::THREE_PASSES, ThreePasses::bytes(simd, self)),
             Form::Staged => return Staged.check(self.plan, self.options),
         });
         let layout = self.layout();

@@ -42,7 +42,7 @@ impl<S: Simd> TwoPasses<S> {
     pub(super) fn bytes(_: S, recipe: Recipe<'_>) -> usize {
         let (layout, geometry, tiling) =
             (recipe.layout(), recipe.plan.geometry, AcrossChannels::<S>::tiling(recipe));
-        let tables = match &recipe.plan.inversion.dual {
+        let tables = match recipe.plan.inversion.dual() {
             Some(dual) => DualFilter::<S>::bytes(geometry, dual, tiling),
             None => tiling.tiles() * AlongTime::<S>::twiddles_for_tile(geometry) * size_of::<Lanes<S>>(),
         };
@@ -55,7 +55,7 @@ impl<S: Simd> TwoPasses<S> {
             (recipe.plan, recipe.plan.geometry, AcrossChannels::new(simd, recipe));
         let phases = if plan.has_channel_phases() { &plan.channel_phases[..] } else { &[] };
         let mut phases: Vec<Complex32> = phases.iter().copied().map(narrow).collect();
-        let mut along = match &plan.inversion.dual {
+        let mut along = match plan.inversion.dual() {
             Some(dual) => SecondPass::Dual(DualFilter::new(simd, plan, dual, across.tiling)),
             None => SecondPass::Fft(AlongTime::new(simd, plan, across.tiling)),
         };

@@ -16,7 +16,7 @@ pub fn passes(radices: &[usize], below: usize) -> Vec<Pass> {
     (0..radices.len()).map(pass).collect()
 }
 
-/// The bin that lies at each place once every one of `radices` has been descended.
+/// The bin that lies at each place after decimation in frequency by every one of `radices`.
 pub fn digit_reversal(radices: &[usize]) -> Vec<usize> {
     radices.iter().fold(vec![0], |bins, &radix| {
         let weight = bins.len();
@@ -31,7 +31,7 @@ pub trait Sink<S: Simd> {
 
 /// A forward FFT of each lane.
 pub struct LaneFft {
-    descents: Vec<Pass>,
+    dif_passes: Vec<Pass>,
     last: Pass,
     /// The lowest bin of each butterfly of the last pass.
     first_bins: Vec<usize>,
@@ -43,7 +43,7 @@ impl LaneFft {
         let mut radices = radices(length);
         let last = if radices.is_empty() { 1 } else { radices.remove(0) };
         Self {
-            descents: passes(&radices, last),
+            dif_passes: passes(&radices, last),
             last: Pass::new(last, 1),
             first_bins: digit_reversal(&radices),
         }
@@ -55,12 +55,12 @@ impl LaneFft {
 
     /// Its tables.
     pub fn twiddles(&mut self) -> impl Iterator<Item = &mut [f32]> {
-        self.descents.iter_mut().chain([&mut self.last]).flat_map(Pass::twiddles)
+        self.dif_passes.iter_mut().chain([&mut self.last]).flat_map(Pass::twiddles)
     }
 
     /// How often it goes through its values.
     pub fn sweeps(&self) -> usize {
-        self.descents.len() + 1
+        self.dif_passes.len() + 1
     }
 
     /// Where [`Self::in_place`] leaves each bin.
@@ -74,7 +74,7 @@ impl LaneFft {
 
     /// Transforms each run of [`Self::length`] values, and leaves it in digit-reversed order.
     pub fn in_place<S: Simd>(&self, context: &mut Context<'_, S>, values: &mut [Lanes<S>]) {
-        self.descend(context, values);
+        self.decimate_in_frequency(context, values);
         self.last.finish(context, values.len(), InPlace(values));
     }
 
@@ -86,12 +86,14 @@ impl LaneFft {
         sink: impl Sink<S>,
     ) {
         let values = &mut values[..self.length()];
-        self.descend(context, values);
+        self.decimate_in_frequency(context, values);
         self.last.finish(context, values.len(), Unscramble { values, first_bins: &self.first_bins, sink });
     }
 
-    fn descend<S: Simd>(&self, context: &mut Context<'_, S>, values: &mut [Lanes<S>]) {
-        self.descents.iter().for_each(|pass| pass.descend(context, values.len(), InPlace(values)));
+    fn decimate_in_frequency<S: Simd>(&self, context: &mut Context<'_, S>, values: &mut [Lanes<S>]) {
+        self.dif_passes
+            .iter()
+            .for_each(|pass| pass.decimate_in_frequency(context, values.len(), InPlace(values)));
     }
 }
 

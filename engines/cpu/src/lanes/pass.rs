@@ -79,12 +79,17 @@ impl Pass {
     }
 
     /// Decimates `length` values in frequency: towards digit-reversed order.
-    pub fn descend<S: Simd>(&self, context: &mut Context<'_, S>, length: usize, ends: impl Ends<S>) {
+    pub fn decimate_in_frequency<S: Simd>(
+        &self,
+        context: &mut Context<'_, S>,
+        length: usize,
+        ends: impl Ends<S>,
+    ) {
         self.run::<S, AFTER>(context, length, ends);
     }
 
     /// Decimates in time: back towards natural order.
-    pub fn ascend<S: Simd>(&self, context: &mut Context<'_, S>, length: usize, ends: impl Ends<S>) {
+    pub fn decimate_in_time<S: Simd>(&self, context: &mut Context<'_, S>, length: usize, ends: impl Ends<S>) {
         self.run::<S, BEFORE>(context, length, ends);
     }
 

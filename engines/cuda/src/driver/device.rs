@@ -10,7 +10,7 @@ use cudarc::driver::{
 use ipfb_engine::EngineError;
 
 use super::{Doing, Result};
-use crate::Limits;
+use crate::DeviceLimits;
 
 /// The first driver that has `cuEventElapsedTime_v2`.
 const OLDEST_DRIVER: i32 = 12_080;
@@ -19,7 +19,7 @@ const OLDEST_DRIVER: i32 = 12_080;
 pub struct Device {
     context: sys::CUcontext,
     pub name: String,
-    pub limits: Limits,
+    pub limits: DeviceLimits,
     pub multiprocessor_threads: usize,
 }
 
@@ -86,7 +86,10 @@ impl Device {
             // SAFETY: as above.
             context: unsafe { result::primary_ctx::retain(device) }.doing("make a context")?,
             name: result::device::get_name(device).doing("name the GPU")?,
-            limits: Limits { architecture: (10 * major + minor) as u32, shared_bytes: shared_bytes as usize },
+            limits: DeviceLimits {
+                architecture: (10 * major + minor) as u32,
+                shared_bytes: shared_bytes as usize,
+            },
             multiprocessor_threads: attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?
                 as usize,
         })

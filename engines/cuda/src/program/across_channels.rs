@@ -3,7 +3,7 @@
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, SampleFormat, phasor};
 
-use super::{Limits, Operand, Program, Step, Tuning, UNUSED, tile::Tile};
+use super::{DeviceLimits, Operand, Program, Step, Tuning, UNUSED, tile::Tile};
 
 /// Where the pass reads and writes.
 pub(super) struct Route {
@@ -35,7 +35,7 @@ impl AcrossChannels {
         plan: &Plan,
         route: Route,
         tuning: Tuning,
-        limits: Limits,
+        limits: DeviceLimits,
     ) -> Option<Self> {
         let Route { source, format, phases, ring, ring_rows, cursor } = route;
         let (channels, polarisations) = (plan.geometry.channels, plan.geometry.polarisations);

@@ -1,11 +1,11 @@
 //! The two-pass and three-pass forms.
 
-use ipfb_engine::Layout;
+use ipfb_engine::{Layout, form};
 use ipfb_plan::Plan;
 use ipfb_signal::SampleFormat;
 
 use super::{
-    Kernel, Limits, Operand, Program, Step, TileTuning, Tuning, UNUSED,
+    DeviceLimits, Kernel, Operand, Program, Step, TileTuning, Tuning, UNUSED,
     across_channels::{AcrossChannels, Route},
     tile::{MAX_PRIME, Tile, radices},
 };
@@ -15,7 +15,7 @@ const SECTOR_COLUMNS: usize = 4;
 
 impl Program {
     /// The fewest passes that the plan allows. Lengths without butterflies or room go to cuFFT, staged.
-    pub fn fused(plan: &Plan, layout: Layout, tuning: Tuning, limits: Limits) -> Self {
+    pub fn fused(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits) -> Self {
         let form = if plan.response_differs_by_channel() { three_passes } else { two_passes };
         form(plan, layout, tuning, limits).unwrap_or_else(|| Self::staged(plan, layout))
     }
@@ -52,7 +52,7 @@ impl Program {
     }
 }
 
-fn column_tile(radices: Vec<usize>, tuning: Tuning, limits: Limits) -> Option<Tile> {
+fn column_tile(radices: Vec<usize>, tuning: Tuning, limits: DeviceLimits) -> Option<Tile> {
     [SECTOR_COLUMNS, 2, 1]
         .into_iter()
         .find_map(|least| Tile::new(radices.clone(), least, tuning.along, limits))
@@ -62,7 +62,7 @@ fn column_kernel(name: &'static str, tile: &Tile, plan: &Plan, input: SampleForm
     tile.kernel(name, plan, input).define("DC_BETWEEN_CHANNELS", plan.dc_between_channels())
 }
 
-fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: Limits) -> Option<Program> {
+fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits) -> Option<Program> {
     let geometry = plan.geometry;
     let (length, nu) = (geometry.fft_length, geometry.oversampling.numerator());
     let mut inner_radices = (nu..=tuning.inner_radix.max(nu).min(MAX_PRIME)).step_by(nu);
@@ -72,7 +72,7 @@ fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: Limits) -> Op
     let inverse_radices = [&outer[..], &[kept_radix]].concat();
     let tile = column_tile([&outer[..], &[inner]].concat(), tuning, limits)?;
 
-    let mut program = Program::empty(layout, "two passes");
+    let mut program = Program::empty(layout, form::TWO_PASSES);
     program.rereads_spectra = false;
     let ring_rows = geometry.spectra_for(layout.batch_blocks);
     let ring = program.add_scratch(ring_rows * geometry.width());
@@ -110,10 +110,10 @@ fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: Limits) -> Op
     Some(program)
 }
 
-fn three_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: Limits) -> Option<Program> {
+fn three_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits) -> Option<Program> {
     let geometry = plan.geometry;
     let kept = geometry.kept_bins();
-    let mut program = Program::empty(layout, "three passes");
+    let mut program = Program::empty(layout, form::THREE_PASSES);
     let rows = layout.batch_blocks * kept;
     let [bins, joined] = [(); 2].map(|()| program.add_scratch(rows * geometry.width()));
 

@@ -46,7 +46,7 @@ impl Kernel {
             .size("KEPT_BINS", geometry.kept_bins())
             .size("HOP", geometry.hop())
             .size("DISCARDED_ROWS", geometry.discarded_rows())
-            .size("TAPER_EDGE", plan.inversion.taper_edge)
+            .size("TAPER_EDGE", plan.inversion.taper_edge())
             .size("THREADS", threads[0])
     }
 

@@ -15,14 +15,14 @@ pub use tile::{TileTuning, Tuning};
 
 /// What a device allows a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Limits {
+pub struct DeviceLimits {
     /// The compute capability, such as 90.
     pub architecture: u32,
     /// The most shared memory that a block can ask for.
     pub shared_bytes: usize,
 }
 
-impl Limits {
+impl DeviceLimits {
     /// The A100.
     pub const SM_80: Self = Self { architecture: 80, shared_bytes: 163 << 10 };
     /// The H100 and H200.

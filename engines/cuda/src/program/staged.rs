@@ -1,6 +1,6 @@
 //! The published design: three kernels around two batched cuFFTs.
 
-use ipfb_engine::Layout;
+use ipfb_engine::{Layout, form};
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, SampleFormat, Stage};
 
@@ -36,7 +36,7 @@ impl Program {
         let (length, stitched_length, series) =
             (geometry.fft_length, geometry.stitched_length(), geometry.series());
         let units = layout.batch_blocks * series;
-        let mut program = Self::empty(layout, "staged");
+        let mut program = Self::empty(layout, form::STAGED);
         let bins = program.add_scratch(units * geometry.channels * length);
         let stitched = program.add_scratch(units * stitched_length);
         program.ffts = vec![

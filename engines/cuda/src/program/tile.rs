@@ -3,7 +3,7 @@
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, SampleFormat, narrow, phasor, prime_factors};
 
-use super::{Kernel, Limits, Operand, Program};
+use super::{DeviceLimits, Kernel, Operand, Program};
 
 /// The largest prime that gets a butterfly. SKA-Mid's 3,700 channels need this one.
 pub(super) const MAX_PRIME: usize = 37;
@@ -91,7 +91,7 @@ impl Tile {
         mut radices: Vec<usize>,
         min_columns: usize,
         tuning: TileTuning,
-        limits: Limits,
+        limits: DeviceLimits,
     ) -> Option<Self> {
         if radices.is_empty() {
             radices.push(1);
@@ -121,7 +121,12 @@ impl Tile {
     }
 
     /// A tile for a whole transform of `length`.
-    pub fn of_length(length: usize, min_columns: usize, tuning: TileTuning, limits: Limits) -> Option<Self> {
+    pub fn of_length(
+        length: usize,
+        min_columns: usize,
+        tuning: TileTuning,
+        limits: DeviceLimits,
+    ) -> Option<Self> {
         Self::new(radices(length, tuning.radix)?, min_columns, tuning, limits)
     }
 

@@ -1,0 +1,128 @@
+//! Sweeps impulses and tones, and judges them against the requirements.
+
+use ipfb_engine::EngineFactory;
+use ipfb_pipeline::{Error, Study};
+use ipfb_plan::{Channelizer, SettingsError, require};
+use ipfb_purity::{Limits, Loss, Purity, PurityStudy, Setup, Telescope, Tones};
+use ipfb_settings::{Preset, Resolver, Settings};
+
+use crate::{Case, CaseError, Check, Conditions, Detail, Job, Keys, Kind, Sweeps, measured::Findings};
+
+const MAX_REQUIREMENTS_BYTES: u64 = 1 << 20;
+
+pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsError> {
+    let job = Job::through_filterbanks(case, resolver, 1)?;
+    let Keys { lost_channels, lost_spectra, lost_db, .. } = case.keys.clone();
+    let channels = lost_channels
+        .unwrap_or_default()
+        .within(job.configuration().cascade.output_channels(), "lost_channels")?;
+    for (key, is_given) in [("lost_spectra", lost_spectra.is_some()), ("lost_db", lost_db.is_some())] {
+        require!(!is_given || !channels.is_empty(), key, "{key} needs channels: give lost_channels");
+    }
+    let lost_db = lost_db.unwrap_or(f64::INFINITY);
+    require!(lost_db > 0.0, "lost_db", "the loss is {lost_db} dB: give a positive number");
+    let loss =
+        Loss { channels, spectra: lost_spectra.map(Into::into), gain: 10f64.powf(-lost_db / 20.0) as f32 };
+    let limits = limits(case, resolver).map_err(|message| SettingsError::new("requirements", message))?;
+    let judged = match case.keys.sweeps {
+        Some(Sweeps::Impulses) => limits.on_impulses().count(),
+        Some(Sweeps::Tones) => limits.on_tones().count(),
+        _ => limits.requirements.len(),
+    };
+    require!(judged > 0, "sweeps", "no requirement applies to this sweep: add one, or run the other");
+    Ok(Job { purity: Some((limits, loss)), ..job })
+}
+
+/// Those of the preset's telescope, or else the channelizer's. Without a sample time, that telescope's is used.
+fn limits(Case { settings, keys, .. }: &Case, resolver: &mut Resolver) -> Result<Limits, String> {
+    let (telescope, preset) = match (settings.preset, settings.channelizer) {
+        (Some(Preset::SkaMid | Preset::SkaMidModel), _) | (None, Some(Channelizer::Mid)) => {
+            (Telescope::SkaMid, Preset::SkaMid)
+        }
+        _ => (Telescope::SkaLow, Preset::SkaLow),
+    };
+    let sample_time =
+        resolver.input_sample_time().map_err(|error| error.to_string())?.map(|time| time.to_f64());
+    let sample_time = sample_time.or(preset.settings().sample_time).expect("every preset has a sample time");
+    let Some(path) = &keys.requirements else { return Limits::new(Limits::SKA, telescope, sample_time) };
+    let text = ipfb_formats::read_text(path, MAX_REQUIREMENTS_BYTES).map_err(|error| error.to_string())?;
+    Limits::new(&text, telescope, sample_time).map_err(|error| format!("{}: {error}", path.display()))
+}
+
+pub fn measure(job: &Job, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Result<Findings, Error> {
+    Ok(job.judge_purity(job.purity_study(engine, conditions)?.run()?))
+}
+
+/// What only a purity case can do. The others panic.
+impl Job {
+    /// The purity case of some settings, named after their preset. Each of them must have an effect.
+    pub fn purity(settings: Settings, keys: Keys) -> Result<Self, CaseError> {
+        let job = Self::new(Case::purity(settings, keys))?;
+        Ok(job.usage.check(&job.case.settings).map(|()| job)?)
+    }
+
+    /// The limits, if it is a purity case.
+    pub fn limits(&self) -> Option<&Limits> {
+        self.purity.as_ref().map(|(limits, _)| limits)
+    }
+
+    /// What it sweeps on `engine`, and against which limits.
+    pub(crate) fn setup<'a>(
+        &'a self,
+        engine: &'a dyn EngineFactory,
+        conditions: Conditions<'a>,
+    ) -> (Setup<'a>, &'a Limits) {
+        let (limits, loss) = self.purity.as_ref().expect("it is a purity case");
+        let Conditions { options, progress, .. } = conditions;
+        let cascade = &self.configuration().cascade;
+        (
+            Setup {
+                medium: self.medium,
+                cascade,
+                plan: &self.plan,
+                engine,
+                options,
+                loss,
+                seed: self.seed(),
+                progress,
+            },
+            limits,
+        )
+    }
+
+    /// Its sweeps on `engine`.
+    pub fn purity_study<'a>(
+        &'a self,
+        engine: &'a dyn EngineFactory,
+        conditions: Conditions<'a>,
+    ) -> Result<PurityStudy<'a>, Error> {
+        let Keys { sweeps, positions, .. } = self.case.keys;
+        let (setup, limits) = self.setup(engine, conditions);
+        let positions = (sweeps != Some(Sweeps::Tones)).then(|| positions.unwrap_or_default());
+        PurityStudy::new(
+            &setup,
+            limits,
+            positions,
+            (sweeps != Some(Sweeps::Impulses)).then_some(Tones::Thorough),
+        )
+    }
+
+    /// The margin that each of its requirements must be met by.
+    pub fn margin_db(&self) -> f64 {
+        self.case.keys.margin_db.unwrap_or(0.0)
+    }
+
+    /// The checks and the detail of what its sweeps found.
+    pub fn judge_purity(&self, purity: Purity) -> Findings {
+        let checks =
+            purity.requirements.iter().map(|verdict| Check::of_verdict(verdict, self.margin_db())).collect();
+        (checks, self.limits().map(|limits| Detail::Purity { purity: purity.into(), limits: limits.clone() }))
+    }
+}
+
+impl Case {
+    pub(crate) fn purity(settings: Settings, keys: Keys) -> Self {
+        let name = settings.preset.map_or_else(|| "purity".into(), |preset| preset.to_string());
+        Self::new(&name, Kind::Purity, settings, keys)
+    }
+}

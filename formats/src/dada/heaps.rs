@@ -1,0 +1,278 @@
+//! Recordings that keep the order of the packets in which a beamformer sent them.
+//!
+//! A heap is a few spectra. It is a run of packets, each of which holds some channels, with time running fastest.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use ipfb_signal::{Complex, Complex32, Component, Shape, narrow, with_component};
+
+use super::Header;
+use crate::{Files, FormatError, error::At, format::Decoder, input::Payload};
+
+const MEERKAT_TIMES: usize = 256;
+
+/// A heap is held in memory whole. SKA-Low's largest has 21 MB.
+const MAX_HEAP_BYTES: usize = 1 << 30;
+
+/// The samples of a packet that never arrived, which are read as zeros.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Dropped {
+    /// Counted from the recording's first spectrum.
+    pub times: Range<u64>,
+    /// The channels that it held.
+    pub channels: Range<usize>,
+}
+
+/// How a recording's heaps are laid out.
+#[derive(Clone, Copy, Debug)]
+pub struct HeapLayout {
+    pub times: usize,
+    packet_channels: usize,
+    /// Whether a packet is ordered polarisation, channel, time, and not channel, polarisation, time.
+    is_polarisation_first: bool,
+    /// Whether each packet has a scale in a second file.
+    pub has_scales: bool,
+}
+
+impl HeapLayout {
+    /// None for samples in time order. An order that is not understood is refused.
+    pub fn of(header: &Header, shape: Shape, files: &Files) -> Result<Option<Self>, String> {
+        let instrument = header.text("INSTRUMENT").unwrap_or_default();
+        let layout = match &*instrument.to_lowercase() {
+            "mkbf" => Self {
+                times: MEERKAT_TIMES,
+                packet_channels: shape.channels,
+                is_polarisation_first: true,
+                has_scales: false,
+            },
+            "lowcbf" | "midcbf" => Self {
+                times: header.require("UDP_NSAMP")?,
+                packet_channels: header.require("UDP_NCHAN")?,
+                is_polarisation_first: files.polarisation_first,
+                has_scales: true,
+            },
+            "mkbfro" => {
+                return Err(format!("INSTRUMENT is {instrument}: ipfb does not read that order of heaps"));
+            }
+            _ => match header.text("ORDER").unwrap_or("TFP") {
+                order if ["TFP", "TF", "T"].contains(&&*order.to_uppercase()) => return Ok(None),
+                order => {
+                    return Err(format!(
+                        "ORDER is {order}: ipfb reads TFP, and the heaps of MKBF, LowCBF and MidCBF"
+                    ));
+                }
+            },
+        };
+        let Self { times, packet_channels, .. } = layout;
+        if shape.is_real
+            || !shape.channels.is_multiple_of(packet_channels)
+            || !(1..=MAX_HEAP_BYTES / shape.row_bytes()).contains(&times)
+        {
+            return Err(format!(
+                "{} channels do not make heaps of complex packets of {packet_channels} channels by {times} times: check \
+                 NCHAN, NDIM, UDP_NCHAN and UDP_NSAMP",
+                shape.channels
+            ));
+        }
+        Ok(Some(layout))
+    }
+
+    pub fn describe(self, files: &Files) -> String {
+        let given = [
+            (files.polarisation_first, ", polarisation first"),
+            (!files.weights.is_empty(), ", scaled"),
+            (files.no_weights, ", bare"),
+        ];
+        let words: String =
+            given.into_iter().filter_map(|(is_given, words)| is_given.then_some(words)).collect();
+        format!("heaps of {} spectra{words}", self.times)
+    }
+
+    /// An f32 scale, and a u16 weight for each channel.
+    fn record_bytes(self) -> usize {
+        4 + 2 * self.packet_channels
+    }
+}
+
+/// Puts heaps into time order.
+pub struct Heaps {
+    layout: HeapLayout,
+    /// Of the samples as they are stored.
+    shape: Shape,
+    data: Payload,
+    scales: Option<Payload>,
+    /// Of `f64`, for its alignment.
+    heap: Vec<f64>,
+    records: Vec<u8>,
+    /// Spectra given so far, from the first heap on.
+    given: u64,
+    dropped: Vec<Dropped>,
+}
+
+impl Decoder for Heaps {
+    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize), FormatError> {
+        let heap_bytes = self.layout.times * self.shape.row_bytes();
+        let wanted = rows.len() / shape.row_bytes();
+        let mut done = 0;
+        while done < wanted {
+            let first = (self.given % self.layout.times as u64) as usize;
+            if first == 0 {
+                self.heap.resize(heap_bytes.div_ceil(size_of::<f64>()), 0.0);
+                let filled = self.data.fill(&mut cast_slice_mut(&mut self.heap)[..heap_bytes])?;
+                if filled < heap_bytes {
+                    return Ok((done, filled));
+                }
+                self.read_scales()?;
+            }
+            let count = (self.layout.times - first).min(wanted - done);
+            let rows = &mut rows[done * shape.row_bytes()..][..count * shape.row_bytes()];
+            with_component!(self.shape.format, T => match self.scales {
+                None => self.transpose(first, cast_slice_mut(rows), |_| |sample: Complex<T>| sample),
+                Some(_) => self.transpose(first, cast_slice_mut(rows), |packet| {
+                    let scale = self.scale(packet);
+                    move |sample: Complex<T>| if scale.is_nan() { Complex32::ZERO } else { narrow(sample) / scale }
+                }),
+            });
+            done += count;
+            self.given += count as u64;
+        }
+        Ok((done, 0))
+    }
+
+    fn skip(&mut self, times: u64, _: Shape) -> Result<u64, FormatError> {
+        let heaps = times / self.layout.times as u64;
+        self.given = self.data.skip(heaps * self.layout.times as u64, self.shape)?;
+        self.scales.iter_mut().try_for_each(|scales| scales.skip_bytes(heaps * self.records.len() as u64))?;
+        Ok(self.given)
+    }
+
+    fn take_dropped(&mut self) -> Vec<Dropped> {
+        std::mem::take(&mut self.dropped)
+    }
+}
+
+impl Heaps {
+    pub fn new(
+        layout: HeapLayout,
+        shape: Shape,
+        (header, data): (&Header, Payload),
+        weights: Option<(Header, Payload)>,
+    ) -> Result<Self, FormatError> {
+        let heap_bytes = (layout.times * shape.row_bytes()) as u64;
+        let offset = header.offset().at(&data.first.path)?;
+        let message = || {
+            format!(
+                "OBS_OFFSET {offset} is no whole number of heaps, which have {heap_bytes} bytes: check it"
+            )
+        };
+        offset.is_multiple_of(heap_bytes).ok_or_else(message).at(&data.first.path)?;
+        let records = vec![0; shape.channels / layout.packet_channels * layout.record_bytes()];
+        if let Some(weights) = &weights {
+            let heaps = (offset / heap_bytes, data.bytes.map(|bytes| bytes / heap_bytes));
+            check_scales(weights, header, layout, heaps, records.len() as u64).at(&weights.1.first.path)?;
+        }
+        let scales = weights.map(|(_, scales)| scales);
+        Ok(Self { layout, shape, data, scales, heap: Vec::new(), records, given: 0, dropped: Vec::new() })
+    }
+
+    fn scale(&self, packet: usize) -> f32 {
+        let record = &self.records[packet * self.layout.record_bytes()..];
+        f32::from_le_bytes(*record.first_chunk().expect("a record starts with its scale"))
+    }
+
+    fn read_scales(&mut self) -> Result<(), FormatError> {
+        let Some(scales) = &mut self.scales else { return Ok(()) };
+        let path = &scales.first.path.clone();
+        let first = self.given;
+        let is_whole = scales.fill(&mut self.records)? == self.records.len();
+        is_whole
+            .ok_or_else(|| {
+                format!("the weights end at spectrum {first}, before the data do: give all their files")
+            })
+            .at(path)?;
+        let width = self.layout.packet_channels;
+        for (packet, channel) in (0..self.shape.channels).step_by(width).enumerate() {
+            let scale = self.scale(packet);
+            let message = || {
+                format!(
+                    "the scale at spectrum {first}, channel {channel} is {scale}: make it NaN if the packet was lost"
+                )
+            };
+            (scale.is_nan() || scale.is_normal()).ok_or_else(message).at(path)?;
+            if scale.is_nan() {
+                self.dropped.push(Dropped {
+                    times: first..first + self.layout.times as u64,
+                    channels: channel..channel + width,
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Fills `rows` from time `first` of the heap, through what `converter(packet)` gives.
+    fn transpose<T: Component, To: Pod, Convert: Fn(Complex<T>) -> To>(
+        &self,
+        first: usize,
+        rows: &mut [To],
+        converter: impl Fn(usize) -> Convert,
+    ) {
+        /// Columns that are gathered together, so that their runs stay in the first-level cache.
+        const STRIP: usize = 64;
+        let HeapLayout { times, packet_channels, is_polarisation_first, .. } = self.layout;
+        let polarisations = self.shape.polarisations;
+        let heap: &[Complex<T>] =
+            cast_slice(&cast_slice::<f64, u8>(&self.heap)[..times * self.shape.row_bytes()]);
+        let run = |column: usize| match is_polarisation_first {
+            true => (column % polarisations * packet_channels + column / polarisations) * times,
+            false => column * times,
+        };
+        let runs: Vec<usize> = (0..packet_channels * polarisations).map(run).collect();
+        for (packet, samples) in heap.chunks(runs.len() * times).enumerate() {
+            let convert = converter(packet);
+            for (start, runs) in (packet * runs.len()..).step_by(STRIP).zip(runs.chunks(STRIP)) {
+                for (time, row) in (first..).zip(rows.chunks_exact_mut(self.shape.width())) {
+                    row[start..]
+                        .iter_mut()
+                        .zip(runs)
+                        .for_each(|(place, run)| *place = convert(samples[run + time]));
+                }
+            }
+        }
+    }
+}
+
+/// Checks that a weights file belongs to data that start at heap `first_heap` and have `heaps` of them.
+fn check_scales(
+    (header, scales): &(Header, Payload),
+    data_header: &Header,
+    layout: HeapLayout,
+    (first_heap, heaps): (u64, Option<u64>),
+    heap_bytes: u64,
+) -> Result<(), String> {
+    let differs =
+        |key: &&str| header.text(key).zip(data_header.text(key)).is_some_and(|(ours, theirs)| ours != theirs);
+    if let Some(key) =
+        "UTC_START NCHAN UDP_NCHAN UDP_NSAMP START_CHANNEL SCAN_ID BEAM_ID".split(' ').find(differs)
+    {
+        return Err(format!("its {key} differs from the data's: give the weights of the same scan"));
+    }
+    let weights = layout.record_bytes() - 4;
+    if [header.get("PACKET_SCALES_SIZE")?, header.get("PACKET_WEIGHTS_SIZE")?] != [Some(4), Some(weights)] {
+        return Err(format!(
+            "these are not this recording's weights, which have PACKET_SCALES_SIZE 4 and PACKET_WEIGHTS_SIZE {weights}"
+        ));
+    }
+    if u128::from(header.offset()?) != u128::from(first_heap) * u128::from(heap_bytes) {
+        let start = header.offset()? as f64 / heap_bytes as f64;
+        return Err(format!(
+            "it starts at heap {start}, and the data at heap {first_heap}: give the matching file"
+        ));
+    }
+    match scales.bytes.map(|bytes| bytes / heap_bytes).zip(heaps) {
+        Some((covered, heaps)) if covered < heaps => {
+            Err(format!("it covers {covered} of the data's {heaps} heaps: give all the weights files"))
+        }
+        _ => Ok(()),
+    }
+}

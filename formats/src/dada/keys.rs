@@ -1,0 +1,197 @@
+//! The keys that say how samples are stored, and where they lie in time and frequency.
+
+use ipfb_plan::{Dc, MAX_CHANNELS, Metadata, Observation, StartTime};
+use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
+
+use super::Header;
+
+const UNIX_EPOCH_MJD: i32 = 40_587;
+
+impl Header {
+    /// The layout of the samples, with no times yet. One that is not understood is refused, never guessed.
+    pub(super) fn shape(&self) -> Result<Shape, String> {
+        for (key, understood) in [("ENDIAN", "LITTLE"), ("ENCODING", "TWOSCOMPLEMENT")] {
+            if let Some(value) = self.text(key).filter(|value| !value.eq_ignore_ascii_case(understood)) {
+                return Err(format!("{key} is {value}: ipfb reads only {understood}"));
+            }
+        }
+        if let Some(state) =
+            self.text("STATE").filter(|state| !["analytic", "nyquist"].contains(&&*state.to_lowercase()))
+        {
+            return Err(format!("STATE is {state}: ipfb reads voltages, which are Analytic or Nyquist"));
+        }
+        // Some writers mark floats with a negative NBIT.
+        let bits = self.require::<i32>("NBIT")?;
+        let format = SampleFormat::from_bits(bits.unsigned_abs() as usize)
+            .filter(|format| bits > 0 || format.is_float())
+            .ok_or_else(|| format!("NBIT is {bits}: ipfb reads 8, 16, 32 and 64 bits"))?;
+        let parts = self.require::<u32>("NDIM")?;
+        let polarisations = self.require("NPOL")?;
+        let channels = self.get("NCHAN")?.unwrap_or(1);
+        match (parts, polarisations, channels) {
+            (0 | 3.., ..) => {
+                Err(format!("NDIM is {parts}: ipfb reads real or complex voltages, which have 1 or 2"))
+            }
+            (_, 0 | 3.., _) => {
+                Err(format!("NPOL is {polarisations}: ipfb reads voltages of 1 or 2 polarisations"))
+            }
+            (.., 1..=MAX_CHANNELS) => {
+                Ok(Shape { times: 0, channels, polarisations, format, is_real: parts == 1 })
+            }
+            _ => Err(format!("NCHAN is {channels}: ipfb reads 1 to {MAX_CHANNELS} channels")),
+        }
+    }
+
+    /// What ipfb multiplied the values by to store them as integers, or 1.
+    pub(super) fn scale(&self) -> Result<f64, String> {
+        match self.get::<f64>("IPFB_SCALE")?.unwrap_or(1.0) {
+            scale if scale.is_normal() => Ok(scale),
+            scale => Err(format!("IPFB_SCALE is {scale}: it must be a finite number other than zero")),
+        }
+    }
+
+    /// The bytes of the observation that came before this file's.
+    pub(super) fn offset(&self) -> Result<u64, String> {
+        Ok(self.get("OBS_OFFSET")?.unwrap_or(0))
+    }
+
+    /// Fills in the description of samples whose shape, as they are stored, is known already.
+    pub(super) fn describe(&self, metadata: &mut Metadata) -> Result<(), String> {
+        metadata.keys = self.entries.clone();
+        metadata.observation = self.observation(metadata.shape)?;
+        metadata.joined_channels = self.get("IPFB_INVERTED")?;
+        metadata.is_zero_at_edge = self.text("IPFB_DC").is_some();
+        metadata.removed_dm = self.get("IPFB_DM")?.zip(Some(self.get("IPFB_DM_FREQ")?));
+        metadata.filterbanks = self.filterbanks()?;
+        Ok(())
+    }
+
+    /// The time and frequency of samples that are stored in this shape.
+    pub fn observation(&self, shape: Shape) -> Result<Observation, String> {
+        let offset = self.offset()?;
+        let row_bytes = shape.stored_row_bytes() as u64;
+        if !offset.is_multiple_of(row_bytes) {
+            return Err(format!(
+                "OBS_OFFSET {offset} is no whole number of time samples, which have {row_bytes} bytes: check it, NBIT, NPOL \
+                 and NCHAN"
+            ));
+        }
+        let fraction = self.get::<Exact>("PICOSECONDS")?.unwrap_or_default() / Exact::power_of_ten(12);
+        let bandwidth = self.get::<Exact>("BW")?.filter(|bandwidth| !bandwidth.is_zero());
+        let mut observation = Observation {
+            start: self.get::<StartTime>("UTC_START")?.map(|start| StartTime(start.0 + fraction)),
+            samples_before: offset / row_bytes,
+            sample_time: self.sample_time(bandwidth.as_ref(), shape)?,
+            frequency: self.get("FREQ")?,
+            bandwidth,
+        };
+        observation.advance(observation.samples_before);
+        Ok(observation)
+    }
+
+    /// TSAMP is often rounded, so the exact value from the bandwidth is used where it agrees to every digit given.
+    fn sample_time(&self, bandwidth: Option<&Exact>, shape: Shape) -> Result<Option<Exact>, String> {
+        let (nu, de) = self
+            .get::<Oversampling>("OS_FACTOR")?
+            .map_or((1, 1), |ratio| (ratio.numerator(), ratio.denominator()));
+        let samples_per_cycle = if shape.is_real { 2 } else { 1 };
+        let derived = bandwidth
+            .map(|bandwidth| Exact::from(shape.channels) * de / nu / samples_per_cycle / bandwidth.abs());
+        let Some(stated) = self.get::<Exact>("TSAMP")? else { return Ok(derived) };
+        if stated <= Exact::default() {
+            return Err(format!("TSAMP is {stated}: it must be a positive number of microseconds"));
+        }
+        let last_digit =
+            self.text("TSAMP").and_then(|text| Exact::parse_decimal(text).ok()).unwrap_or_default().1;
+        // A short value such as `1` is meant as it stands, so rounding explains a part in a thousand at most.
+        let rounding = last_digit.min(&stated / 1000);
+        Ok(derived.filter(|derived| (derived - &stated).abs() < rounding).or(Some(stated)))
+    }
+
+    fn set_observation(&mut self, observation: &Observation, shape: Shape) -> Result<(), String> {
+        let missing =
+            "a DADA file needs a sample time: give --sample-time or a --preset, or write a .npy file";
+        let sample_time = observation.sample_time.as_ref().ok_or(missing)?;
+        let mut whole = observation.clone();
+        whole.advance(Exact::default() - observation.samples_before);
+        let outside = "the start time is outside the calendar: check OBS_OFFSET and TSAMP";
+        let (second, picoseconds) =
+            whole.start.as_ref().map(|start| start.split().ok_or(outside)).transpose()?.unzip();
+        self.update("UTC_START", second);
+        self.update("PICOSECONDS", picoseconds);
+        self.update("MJD_START", whole.start.map(|start| (start.0 / 86_400 + UNIX_EPOCH_MJD).fixed(20)));
+        self.set("OBS_OFFSET", u128::from(observation.samples_before) * shape.stored_row_bytes() as u128);
+        self.set("TSAMP", sample_time);
+        self.update("FREQ", whole.frequency);
+        self.update("BW", whole.bandwidth);
+        self.set("BYTES_PER_SECOND", Exact::from(shape.stored_row_bytes()) * 1_000_000 / sample_time);
+        Ok(())
+    }
+}
+
+/// The stored header of a recording, with what DSPSR and `baseband` need beside its metadata.
+pub(super) fn encode(metadata: &Metadata, least_bytes: usize) -> Result<Vec<u8>, String> {
+    let shape = metadata.shape;
+    let mut header = Header { entries: metadata.keys.clone() };
+    header.set_observation(&metadata.observation, shape)?;
+    header.set_filterbanks(&metadata.filterbanks);
+    header.update("IPFB_INVERTED", metadata.joined_channels);
+    header.update("IPFB_DC", metadata.is_zero_at_edge.then_some(Dc::BandEdge));
+    header.update("IPFB_DM", metadata.removed_dm.map(|(dm, _)| dm));
+    header.update("IPFB_DM_FREQ", metadata.removed_dm.and_then(|(_, frequency)| frequency));
+    header.update("IPFB_SCALE", (metadata.scale != 1.0).then(|| format!("{:e}", metadata.scale)));
+    header.remove(|key| {
+        key.starts_with("UDP_") || ["FILE_NAME", "OBS_OVERLAP", "ORDER", "WT_NSAMP"].contains(&key)
+    });
+    for (key, value) in
+        [("HDR_VERSION", "1.0"), ("DADA_VERSION", "1.0"), ("TELESCOPE", "unknown"), ("SOURCE", "unknown")]
+    {
+        header.set(key, header.text(key).unwrap_or(value).to_owned());
+    }
+    // DSPSR picks its unpacker by this key, and the old instrument's would misread the new samples.
+    if let Some(original) = header.text("INSTRUMENT").filter(|&name| name != "dspsr").map(str::to_owned) {
+        header.set("IPFB_INSTRUMENT", original);
+    }
+    header.set("INSTRUMENT", "dspsr");
+    header.set("NBIT", shape.format.bits());
+    header.set("NDIM", if shape.is_real { 1 } else { 2 });
+    header
+        .update("STATE", header.text("STATE").and(Some(if shape.is_real { "Nyquist" } else { "Analytic" })));
+    header.set("NPOL", shape.polarisations);
+    header.set("NCHAN", shape.channels);
+    header.set("RESOLUTION", shape.stored_row_bytes());
+    header.update(
+        "FILE_SIZE",
+        (shape.times != Shape::OPEN_ENDED).then(|| shape.times * shape.stored_row_bytes() as u64),
+    );
+    header.into_bytes(least_bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn observation(keys: &str) -> Result<Observation, String> {
+        let header = Header::parse(format!("NBIT 8\nNDIM 2\nNPOL 2\n{keys}").as_bytes());
+        header.observation(header.shape()?)
+    }
+
+    #[test]
+    fn the_offset_and_picoseconds_move_the_start() {
+        let keys = "UTC_START 2013-07-02-01:37:40\nPICOSECONDS 7\nOBS_OFFSET 6400000000\nTSAMP 0.0625";
+        assert_eq!(observation(keys).unwrap().start.unwrap().to_string(), "2013-07-02-01:39:20.000000000007");
+    }
+
+    #[test]
+    fn a_rounded_sample_time_is_made_exact_and_a_different_one_is_kept() {
+        let mid = "NCHAN 3700\nBW 198.912\nOS_FACTOR 8/7\nTSAMP ";
+        let time = |stated| observation(&format!("{mid}{stated}")).unwrap().sample_time.unwrap();
+        assert_eq!(time("16.2760416667"), Exact::ratio(3125, 192));
+        assert_eq!(time("16.28123"), Exact::ratio(1_628_123, 100_000));
+    }
+
+    #[test]
+    fn an_offset_in_mid_sample_is_refused() {
+        assert!(observation("TSAMP 1\nOBS_OFFSET 6").unwrap_err().starts_with("OBS_OFFSET 6"));
+    }
+}

@@ -1,0 +1,175 @@
+//! All that is known of a recording beside its samples, whatever file it is in.
+
+use ipfb_signal::{Exact, SampleFormat, Shape};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Cascade, ChannelOrder, Filterbank, Observation, Placement, RecordedBank, SettingsError,
+    observation::Grid, require,
+};
+
+/// The description of a recording.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metadata {
+    /// Its size and sample format.
+    pub shape: Shape,
+    /// Whether as an array it has a dimension for channels, and one for polarisations, even if there is only one.
+    pub axes: [bool; 2],
+    /// What its values were multiplied by to store them as integers, or 1.
+    pub scale: f64,
+    /// Its time and its place in the sky.
+    pub observation: Observation,
+    /// The filterbanks that it has passed, in their order.
+    #[serde(skip)]
+    pub filterbanks: Vec<RecordedBank>,
+    /// How many channels an inversion has joined into each of its own.
+    pub joined_channels: Option<usize>,
+    /// Whether an inversion put zero frequency at each channel's lower edge.
+    pub is_zero_at_edge: bool,
+    /// The DM that has been removed, and the frequency in MHz to which its first channel's arrival times refer.
+    pub removed_dm: Option<(f64, Option<f64>)>,
+    /// Its header's keys, which are carried into what is made from it unless the fields above say otherwise.
+    pub keys: Vec<(String, String)>,
+}
+
+impl Metadata {
+    /// Samples of which only the shape is known.
+    pub fn new(shape: Shape) -> Self {
+        Self {
+            shape,
+            axes: [false; 2],
+            scale: 1.0,
+            observation: Observation::default(),
+            filterbanks: Vec::new(),
+            joined_channels: None,
+            is_zero_at_edge: false,
+            removed_dm: None,
+            keys: Vec::new(),
+        }
+    }
+
+    /// The station's bank if there are two, and the last.
+    pub(crate) fn last_banks(&self) -> (Option<&RecordedBank>, RecordedBank) {
+        let mut banks = self.filterbanks.iter().rev();
+        let last = banks.next().cloned().unwrap_or_default();
+        (banks.next(), last)
+    }
+
+    /// Places a time series, which a station with this `decimation`, or 1, will split before the last filterbank does.
+    ///
+    /// Each of its channels is `width` times the sample rate wide, unless the recording says.
+    pub fn place_series(&mut self, stated: &Placement, decimation: usize, width: Exact) {
+        let Shape { channels, is_real, .. } = self.shape;
+        // Real samples start at the edge of their band.
+        let to_zero = Exact::ratio(1 - channels as i128 - i128::from(is_real), 2 * channels as i128);
+        let grid = Grid { decimation: Exact::from(1) / decimation, width: width * channels, to_zero };
+        self.observation.place(&Placement { first_spectrum: None, ..stated.clone() }, grid);
+    }
+
+    /// Places spectra that come from banks of M channels, each of which kept `kept` in this order.
+    pub(crate) fn place_banks(
+        &mut self,
+        stated: &Placement,
+        (size, order): (usize, ChannelOrder),
+        kept: usize,
+    ) -> Result<(), SettingsError> {
+        let (station, bank) = self.last_banks();
+        let ratio = bank.ratio()?;
+        let channels = self.shape.channels as i64;
+        let in_bank = bank.first_channel.unwrap_or(-((kept / 2) as i64))
+            + (bank.start_channel.unwrap_or(0) % kept) as i64;
+        let first = in_bank + station.and_then(|station| station.first_channel).unwrap_or(0) * kept as i64;
+        let half_channels = if order == ChannelOrder::Fft { 0 } else { 1 - channels - 2 * first };
+        let grid = Grid {
+            decimation: ratio.critical(size).into(),
+            width: Exact::from(channels) * ratio.denominator() / ratio.numerator(),
+            to_zero: Exact::from(half_channels) / (2 * channels),
+        };
+        self.observation.place(stated, grid);
+        Ok(())
+    }
+
+    /// Places spectra, and states all that follows from the name of their last filterbank.
+    pub fn place_spectra(&mut self, stated: &Placement) -> Result<(), SettingsError> {
+        let (_, bank) = self.last_banks();
+        let can_be_timed = bank.channels.is_some() || stated.sample_time.is_none();
+        can_be_timed.ok_or_else(|| SettingsError::missing("channels", "256"))?;
+        let kept = bank.output_channels().unwrap_or(self.shape.channels);
+        let layout @ (size, order) = bank.layout(kept)?;
+        self.place_banks(stated, layout, kept)?;
+        let alignment = bank.alignment(size, &mut Vec::new())?.alignment();
+        if let Some(last) = self.filterbanks.last_mut().filter(|last| last.channelizer.is_some()) {
+            *last = RecordedBank { kept_channels: Some(kept), order: Some(order), ..bank }
+                .with_alignment(alignment);
+        }
+        Ok(())
+    }
+
+    /// The description of what `cascade` makes of each channel, in this format.
+    pub fn channelized(
+        mut self,
+        cascade: &Cascade,
+        stated: &Placement,
+        format: SampleFormat,
+    ) -> Result<Self, SettingsError> {
+        let first = cascade.station.as_ref().unwrap_or(&cascade.bank);
+        let width = match self.shape {
+            Shape { channels: 2.., .. } => Exact::from(first.output_channels()) / first.channels,
+            Shape { is_real, .. } => Exact::ratio(1, 1 + i128::from(is_real)),
+        };
+        self.place_series(stated, cascade.decimation() / cascade.bank.decimation(), width);
+        let shape = cascade.output_shape(self.shape, format);
+        self.filterbanks.retain(|bank| bank.oversampling.is_some());
+        for bank in cascade.banks() {
+            self.observation = self.observation_through(bank)?;
+            self.shape =
+                Shape { channels: self.shape.channels * bank.output_channels(), is_real: false, ..shape };
+            self.filterbanks.push(bank.into());
+        }
+        self.observation.advance(cascade.first_spectrum);
+        self.observation.samples_before = cascade.first_spectrum;
+        Ok(Self { axes: [true, self.axes[1]], ..self })
+    }
+
+    fn observation_through(&self, bank: &Filterbank) -> Result<Observation, SettingsError> {
+        let input = &self.observation;
+        let (Some(sample_time), Some(whole)) = (&input.sample_time, &input.bandwidth) else {
+            return Ok(input.clone());
+        };
+        require!(
+            !self.is_zero_at_edge,
+            "dc",
+            "the input's zero frequency is at the band's edge, so its channels would be out of order: invert it again with \
+             the default --dc"
+        );
+        let coarse = self.shape.channels as i64;
+        let kept = bank.output_channels() as i64;
+        let spacing = Exact::from(if whole.is_negative() { -1 } else { 1 }) / (sample_time * bank.channels);
+        let bandwidth = &spacing * (kept * coarse);
+        let is_even = (whole - &bandwidth).abs() * 1_000_000 < bandwidth.abs();
+        require!(
+            coarse == 1 || (is_even && self.last_banks().1.order != Some(ChannelOrder::Fft)),
+            "kept_channels",
+            "{kept} of {} channels from each of these {coarse} would not form the even, ascending grid that a header \
+             describes: use --kept-channels to keep one channel's width, or write a .npy file",
+            bank.channels
+        );
+        let half_channels = match bank.order() {
+            ChannelOrder::Fft => Exact::from(kept * (1 - coarse)),
+            // Real samples start at the band's edge, which becomes the first channel's centre.
+            ChannelOrder::Ascending if self.shape.is_real => {
+                Exact::from(2 * kept - 2 - bank.channels as i64) / 2
+            }
+            ChannelOrder::Ascending => Exact::from(2 * bank.first_channel + kept - 1),
+        };
+        let mut delayed = input.clone();
+        delayed.advance(Exact::from((2.0 * bank.alignment().delay) as i64) / 2);
+        Ok(Observation {
+            start: delayed.start,
+            samples_before: 0,
+            sample_time: Some(sample_time * bank.decimation()),
+            frequency: delayed.frequency.map(|frequency| frequency + half_channels * spacing / 2),
+            bandwidth: Some(bandwidth),
+        })
+    }
+}

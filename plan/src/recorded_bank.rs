@@ -1,0 +1,138 @@
+use ipfb_filters::Filter;
+use ipfb_signal::Oversampling;
+
+use crate::{Alignment, AlignmentSource, ChannelOrder, Channelizer, Dc, Filterbank, SettingsError, require};
+
+/// What a header or a user says of a filterbank, any part of which may be unknown.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RecordedBank {
+    /// The name of its convention.
+    pub channelizer: Option<Channelizer>,
+    /// M: its FFT length.
+    pub channels: Option<usize>,
+    /// How many of those channels it kept.
+    pub kept_channels: Option<usize>,
+    /// The signed number of the first of them. By default they are the central ones.
+    pub first_channel: Option<i64>,
+    /// For a recording that need not hold whole banks: the number of its first channel among those of all the banks.
+    pub start_channel: Option<usize>,
+    /// The oversampling ratio ν/δ.
+    pub oversampling: Option<Oversampling>,
+    /// The order of the channels that it kept.
+    pub order: Option<ChannelOrder>,
+    /// The frequency that an inversion makes zero by default, where the usual rule does not hold.
+    pub dc: Option<Dc>,
+    /// The prototype filter.
+    pub filter: Option<Filter>,
+    /// τ of its [`Alignment`].
+    pub delay: Option<f64>,
+    /// φ of its [`Alignment`].
+    pub mixer_origin: Option<i64>,
+    /// G of its [`Alignment`].
+    pub gain: Option<f64>,
+}
+
+impl From<&Filterbank> for RecordedBank {
+    fn from(bank: &Filterbank) -> Self {
+        let known = Self {
+            channelizer: Some(bank.channelizer),
+            channels: Some(bank.channels),
+            kept_channels: Some(bank.output_channels()),
+            first_channel: Some(bank.first_channel),
+            oversampling: Some(bank.oversampling),
+            order: Some(bank.order()),
+            filter: Some(bank.filter.clone()),
+            ..Self::default()
+        };
+        known.with_alignment(bank.alignment())
+    }
+}
+
+impl RecordedBank {
+    /// The same bank with all of its alignment stated.
+    pub fn with_alignment(self, Alignment { delay, mixer_origin, gain }: Alignment) -> Self {
+        Self { delay: Some(delay), mixer_origin: Some(mixer_origin), gain: Some(gain), ..self }
+    }
+
+    /// Its alignment, if all of that is stated.
+    pub fn stated_alignment(&self) -> Option<Alignment> {
+        Some(Alignment { delay: self.delay?, mixer_origin: self.mixer_origin?, gain: self.gain? })
+    }
+
+    pub(crate) fn alignment_over(&self, fallback: Alignment) -> Result<Alignment, SettingsError> {
+        let delay = self.delay.unwrap_or(fallback.delay);
+        let mixer_origin = self.mixer_origin.unwrap_or(fallback.mixer_origin);
+        Alignment { delay, mixer_origin, gain: self.gain.unwrap_or(fallback.gain) }.checked()
+    }
+
+    /// Its oversampling ratio, which nothing can stand in for.
+    pub fn ratio(&self) -> Result<Oversampling, SettingsError> {
+        self.oversampling.ok_or_else(|| SettingsError::missing("oversampling", "4/3"))
+    }
+
+    /// The channels that it gives, if that is known.
+    pub fn output_channels(&self) -> Option<usize> {
+        self.kept_channels.or(self.channels)
+    }
+
+    /// M and the order of a bank that gives `kept` channels, with the likeliest for whichever is unknown.
+    pub(crate) fn layout(&self, kept: usize) -> Result<(usize, ChannelOrder), SettingsError> {
+        let ratio = self.ratio()?;
+        // A count that gives no whole decimation cannot be all of a bank.
+        let channels = self.channels.unwrap_or(kept.next_multiple_of(ratio.numerator()));
+        crate::check_decimation(channels, ratio)?;
+        require!(
+            (1..=channels).contains(&kept),
+            "kept_channels",
+            "{kept} channels cannot be kept of {channels}: keep 1 to {channels}"
+        );
+        let is_whole =
+            if self.channelizer.is_some() { self.kept_channels.is_none() } else { kept == channels };
+        let order = self.order.unwrap_or(if is_whole { ChannelOrder::Fft } else { ChannelOrder::Ascending });
+        require!(
+            order == ChannelOrder::Ascending || kept == channels,
+            "channel_order",
+            "FFT order needs all {channels} channels, and there are {kept}: use ascending order"
+        );
+        Ok((channels, order))
+    }
+
+    /// The bank itself, in its channelizer's own convention. Its name, sizes and taps must be known.
+    pub fn filterbank(&self) -> Result<Filterbank, SettingsError> {
+        let channelizer = self.channelizer.ok_or_else(|| SettingsError::missing("channelizer", "low"))?;
+        let channels = self.channels.ok_or_else(|| SettingsError::missing("channels", "256"))?;
+        let kept = self.kept_channels.unwrap_or(channels);
+        let (_, order) = self.layout(kept)?;
+        let filter = self.filter.clone().ok_or_else(|| SettingsError::missing("filter", "taps.txt"))?;
+        let whole = Filterbank::new(channelizer, channels, self.ratio()?, filter)?;
+        let first_channel = self.first_channel.unwrap_or(-((kept / 2) as i64));
+        Ok(match order {
+            ChannelOrder::Fft => whole,
+            ChannelOrder::Ascending => Filterbank { kept_channels: Some(kept), first_channel, ..whole },
+        })
+    }
+
+    /// Its alignment if it has M `channels`: as stated, or else from its convention, or else assumed.
+    pub(crate) fn alignment(
+        &self,
+        channels: usize,
+        assumptions: &mut Vec<String>,
+    ) -> Result<AlignmentSource, SettingsError> {
+        let has_phase = self.delay.is_some() || self.mixer_origin.is_some();
+        if self.channelizer.is_some() && self.stated_alignment().is_none() {
+            let bank = Self { channels: Some(channels), ..self.clone() }.filterbank()?;
+            return Ok(match has_phase || self.gain.is_some() {
+                true => AlignmentSource::Stated(self.alignment_over(bank.alignment())?),
+                false => AlignmentSource::Derived(bank),
+            });
+        }
+        let gain = channels as f64 * self.filter.as_ref().map_or(1.0, Filter::sum);
+        if !has_phase {
+            assumptions.push("the mixers have zero phase at the observation's start (--delay)".into());
+        }
+        if self.gain.is_none() {
+            assumptions.push(format!("the channelizer's gain is {gain} (--gain)"));
+        }
+        self.alignment_over(Alignment { delay: 0.0, mixer_origin: 0, gain }).map(AlignmentSource::Stated)
+    }
+}

@@ -1,0 +1,190 @@
+//! From spectra and choices to a checked inversion.
+
+use std::ops::Range;
+
+use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
+
+use crate::{
+    Analysis, ChannelOrder, ChannelSelection, Choices, Dc, Geometry, Inversion, Metadata, Observation,
+    RecordedBank, Selected, SettingsError, method, require,
+};
+
+/// A checked inversion, with what it reads and what had to be assumed for it.
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    /// What will be done.
+    pub inversion: Inversion,
+    /// One sentence for each thing that neither the user nor the recording said.
+    pub assumptions: Vec<String>,
+    /// The recording's channels that it takes.
+    pub selected: Selected,
+    /// The recording, with the observation of those channels alone.
+    spectra: Metadata,
+}
+
+impl Resolved {
+    /// The inversion of some channels of `spectra`, whose filterbanks are one, or a station's and one.
+    pub fn new(
+        mut spectra: Metadata,
+        choices: &Choices,
+        selection: &ChannelSelection,
+    ) -> Result<Self, SettingsError> {
+        let Shape { channels: recorded, polarisations, is_real, .. } = spectra.shape;
+        require!(
+            !is_real,
+            "channels",
+            "the samples are real, and channelized voltages are complex: is it the right input?"
+        );
+        let (station, whole) = spectra.last_banks();
+        let station = station.filter(|_| choices.undoes_station).cloned();
+        let oversampling = whole.ratio()?;
+        let mut assumptions = Vec::new();
+        let (selected, bank) = Selected::new(selection, recorded, &whole, &mut assumptions)?;
+        let (joined, kept_channels) =
+            grouping(&bank, selected.count(), choices.output_channels.filter(|_| station.is_none()))?;
+
+        let (channels, order) = bank.layout(kept_channels)?;
+        assumptions.extend(
+            bank.channels.is_none().then(|| format!("the filterbank has {channels} channels (--channels)")),
+        );
+        let alignment = bank.alignment(channels, &mut assumptions)?;
+        if bank.order.is_none() && bank.channelizer.is_none() {
+            assumptions.push(format!("the channels are in {order} order (--channel-order)"));
+        }
+        let per_bank = whole.output_channels().unwrap_or(if selection.range.is_some() {
+            recorded
+        } else {
+            kept_channels
+        });
+        spectra.place_banks(&choices.placement, (channels, selected.recorded_order(order)), per_bank)?;
+        spectra.observation.narrow(recorded, selected.count(), selected.half_channels(recorded, order));
+
+        let (fft_length, overlap) = method::default_block(oversampling, channels, bank.filter.as_ref());
+        let groups = selected.count() / joined;
+        let geometry =
+            Geometry { channels: joined, groups, polarisations, oversampling, fft_length, overlap };
+        let first_channel = if order == ChannelOrder::Fft { 0 } else { -((kept_channels / 2) as i64) };
+        let first_spectrum = spectra.observation.samples_before;
+        let mut inversion = Inversion {
+            spectral_taper: choices.spectral_taper,
+            dc: choices.dc.or(bank.dc).unwrap_or(match order {
+                _ if joined != channels => Dc::BandCentre,
+                ChannelOrder::Fft => Dc::FirstChannel,
+                ChannelOrder::Ascending => Dc::Centre,
+            }),
+            analysis: Analysis { channels, kept_channels, order, first_channel, alignment, first_spectrum },
+            ..Inversion::bare(geometry)
+        };
+        if let Some(station) = &station {
+            inversion = inversion.with_station(station, choices)?;
+        }
+        let inversion = method::choose(inversion, &spectra, choices, &mut assumptions)?
+            .with_input_scale(spectra.scale)?;
+        Ok(Self { inversion, assumptions, selected, spectra })
+    }
+
+    /// The description of some `blocks` and `outputs` of the inversion's output, in this format.
+    ///
+    /// `groups` names the group that each output channel of the whole is made from.
+    pub fn output(
+        &self,
+        blocks: Range<u64>,
+        outputs: Range<usize>,
+        groups: &[usize],
+        format: SampleFormat,
+    ) -> Metadata {
+        let Inversion { geometry, analysis, dc, dedispersion, .. } = &self.inversion;
+        let joined = geometry.channels as i64;
+        let ratio = Exact::from(geometry.oversampling.numerator()) / geometry.oversampling.denominator();
+        // All in half channels: to the first bank's centre, to its first group's, and to the middle output's.
+        let to_group =
+            self.inversion.zero_frequency(groups[0]) + if *dc == Dc::BandEdge { joined } else { 0 };
+        let offset =
+            self.inversion.to_first_bank() + to_group + joined * (outputs.start + outputs.end - 1) as i64;
+        let mut observation = Observation { samples_before: 0, ..self.spectra.observation.clone() };
+        observation.narrow(self.selected.count(), outputs.len() * geometry.channels, offset);
+        let half_sample =
+            &ratio * i64::from(analysis.alignment().delay.fract() != 0.0) / (2 * analysis.channels);
+        observation.advance(Exact::from(blocks.start) * geometry.hop() + geometry.overlap - half_sample);
+        observation.sample_time = observation.sample_time.map(|time| time * ratio / joined);
+
+        let times =
+            self.spectra.shape.map_times(|_| (blocks.end - blocks.start) * geometry.block_samples() as u64);
+        let removed_dm =
+            dedispersion.as_ref().map(|removed| (removed.dm, Some(removed.centres[groups[outputs.start]])));
+        Metadata {
+            axes: [false, self.spectra.axes[1]],
+            observation,
+            joined_channels: Some(geometry.channels),
+            is_zero_at_edge: *dc == Dc::BandEdge,
+            removed_dm: removed_dm.or(self.spectra.removed_dm),
+            keys: self.spectra.keys.clone(),
+            ..Metadata::new(Shape::new(times, outputs.len(), geometry.polarisations, format))
+        }
+    }
+}
+
+impl Inversion {
+    /// The inversion of made-up spectra, each of whose output channels is taken for a whole bank.
+    pub fn of_no_bank(
+        shape: Shape,
+        oversampling: Oversampling,
+        choices: &Choices,
+    ) -> Result<Self, SettingsError> {
+        let groups = choices.output_channels.unwrap_or(1);
+        let channels = Geometry::group_size(shape.channels, groups)?;
+        let (fft_length, overlap) = method::default_block(oversampling, channels, None);
+        let polarisations = shape.polarisations;
+        let mut inversion =
+            Self::bare(Geometry { channels, groups, polarisations, oversampling, fft_length, overlap });
+        inversion.spectral_taper = choices.spectral_taper;
+        inversion.dc = choices.dc.unwrap_or(inversion.dc);
+        inversion.analysis.first_spectrum = choices.placement.first_spectrum.unwrap_or(0);
+        let mut spectra = Metadata::new(shape);
+        let grid = crate::observation::Grid { decimation: 1.into(), width: groups.into(), to_zero: 0.into() };
+        spectra.observation.place(&choices.placement, grid);
+        method::choose(inversion, &spectra, choices, &mut Vec::new())
+    }
+
+    /// The half channels from an observation's frequency to the zero frequency of its first filterbank.
+    pub(crate) fn to_first_bank(&self) -> i64 {
+        let channels = (self.geometry.channels * self.geometry.groups) as i64;
+        if self.analysis.order == ChannelOrder::Fft {
+            0
+        } else {
+            1 - channels - 2 * self.analysis.first_channel
+        }
+    }
+}
+
+/// The channels in each output channel, and in each filterbank, of an input of this many.
+fn grouping(
+    bank: &RecordedBank,
+    channels: usize,
+    outputs: Option<usize>,
+) -> Result<(usize, usize), SettingsError> {
+    let joined = outputs.map(|outputs| Geometry::group_size(channels, outputs)).transpose()?;
+    let Some(per_bank) = bank.output_channels().or(joined) else {
+        let fitting = (2..=channels).rev().filter(|&group| channels.is_multiple_of(group));
+        let message = format!(
+            "nothing says which of the {channels} channels belong together: give --kept-channels with the size of a group \
+             ({}), or --output-channels, or a --preset",
+            fitting.take(40).map(|group| group.to_string()).collect::<Vec<_>>().join(", ")
+        );
+        return Err(SettingsError::new("channels", message));
+    };
+    require!(
+        channels > 0 && channels.is_multiple_of(per_bank),
+        "channels",
+        "the input has {channels} channels, and the settings describe filterbanks of {per_bank}: give --channels \
+         {channels}, or --kept-channels {channels} if they are part of a larger bank"
+    );
+    let joined = joined.unwrap_or(per_bank);
+    require!(
+        per_bank.is_multiple_of(joined),
+        "output_channels",
+        "an output channel of {joined} channels would straddle filterbanks of {per_bank}: use a multiple of {} output channels",
+        channels / per_bank
+    );
+    Ok((joined, per_bank))
+}

@@ -1,0 +1,157 @@
+//! Picks the channels that are inverted out of a recording's.
+
+use std::ops::Range;
+
+use crate::{ChannelList, ChannelOrder, ChannelRange, RecordedBank, SettingsError, require};
+
+/// The channels that the user wants, numbered as in the recording.
+#[derive(Clone, Debug, Default)]
+pub struct ChannelSelection {
+    /// Only these are inverted.
+    pub range: Option<ChannelRange>,
+    /// These are replaced by zeros.
+    pub zapped: Option<ChannelList>,
+}
+
+/// A checked [`ChannelSelection`].
+#[derive(Clone, Debug)]
+pub struct Selected {
+    /// The recording's channels that are kept, in the order in which they are inverted.
+    pub runs: Vec<Range<usize>>,
+    /// The recording's channels that are replaced by zeros.
+    pub zapped: Vec<Range<usize>>,
+    /// For a part of one bank in FFT order, how many channels above the recording's first it starts.
+    unwrapped_first: Option<i64>,
+}
+
+const KEY: &str = "channel_range";
+
+impl Selected {
+    /// The selection from a recording of this many `channels` of `bank`, and the bank as those that are kept show it.
+    pub(crate) fn new(
+        wanted: &ChannelSelection,
+        channels: usize,
+        bank: &RecordedBank,
+        assumptions: &mut Vec<String>,
+    ) -> Result<(Self, RecordedBank), SettingsError> {
+        let zapped = wanted.zapped.clone().unwrap_or_default().within(channels, "zap_channels")?;
+        let mut selected = Self { runs: Vec::from_iter([0..channels]), zapped, unwrapped_first: None };
+        let per_bank = bank.output_channels().filter(|&count| count > 0);
+        // Where the recording's first channel lies within its bank.
+        let lead = per_bank.map_or(0, |per_bank| bank.start_channel.unwrap_or(0) % per_bank);
+        let range = match (wanted.range, per_bank.filter(|_| bank.start_channel.is_some())) {
+            (Some(range), _) => range,
+            (None, Some(per_bank)) if lead > 0 || !channels.is_multiple_of(per_bank) => {
+                let first = (per_bank - lead) % per_bank;
+                let range = match channels.saturating_sub(first) / per_bank * per_bank {
+                    0 => ChannelRange { first: 0, last: channels - 1 },
+                    whole => ChannelRange { first, last: first + whole - 1 },
+                };
+                assumptions.push(format!(
+                    "only channels {range} are wanted, since the rest make no whole group (--channel-range)"
+                ));
+                range
+            }
+            (None, _) => return Ok((selected, bank.clone())),
+        };
+        let ChannelRange { first, last } = range;
+        require!(
+            first.max(last) < channels,
+            KEY,
+            "there are no channels {range}: give a range within 0-{}",
+            channels - 1
+        );
+        selected.runs[0] = first..last + 1;
+        let mut bank = bank.clone();
+        if let Some(per_bank) = per_bank {
+            if first <= last && [first, last + 1].iter().all(|edge| (edge + lead).is_multiple_of(per_bank)) {
+                return Ok((selected, bank));
+            }
+            require!(
+                (first + lead) / per_bank == (last + lead) / per_bank,
+                KEY,
+                "channels {range} cross from one filterbank into the next, which starts at channel {}: give a \
+                 --channel-range within one, or of whole ones of {per_bank} channels",
+                ((first.min(last) + lead) / per_bank + 1) * per_bank - lead
+            );
+            let (size, order) = bank.layout(per_bank)?;
+            bank.channels = Some(size);
+            if order == ChannelOrder::Fft {
+                selected.unwrap(range, per_bank)?;
+            }
+        }
+        require!(
+            first <= last || selected.unwrapped_first.is_some(),
+            KEY,
+            "channels {range} run backwards: give {last}-{first}"
+        );
+        let kept_channels = Some(selected.count());
+        Ok((selected, RecordedBank { kept_channels, order: Some(ChannelOrder::Ascending), ..bank }))
+    }
+
+    /// Takes a range of one bank in FFT order, which may run through zero frequency.
+    fn unwrap(
+        &mut self,
+        range @ ChannelRange { first, last }: ChannelRange,
+        per_bank: usize,
+    ) -> Result<(), SettingsError> {
+        let base = first / per_bank * per_bank;
+        let signed = |channel: usize| ((channel + per_bank / 2) % per_bank) as i64 - (per_bank / 2) as i64;
+        let lowest = base + per_bank.div_ceil(2);
+        require!(
+            signed(first) <= signed(last),
+            KEY,
+            "channels {range} are not one band: in FFT order the band runs from channel {lowest} round to {}, so give a \
+             range such as {}-{base}",
+            lowest - 1,
+            base + per_bank - 1
+        );
+        self.unwrapped_first = Some(base as i64 + signed(first));
+        if first > last {
+            self.runs = vec![first..base + per_bank, base..last + 1];
+        }
+        Ok(())
+    }
+
+    /// How many channels are kept.
+    pub fn count(&self) -> usize {
+        self.runs.iter().map(Range::len).sum()
+    }
+
+    /// The runs of the recording's channels that hold these `places` among those that are kept.
+    pub fn runs_of(&self, places: Range<usize>) -> Vec<Range<usize>> {
+        let mut start = 0;
+        let cut = |run: &Range<usize>| {
+            let [first, end] = [places.start, places.end]
+                .map(|place| run.start + place.saturating_sub(start).min(run.len()));
+            start += run.len();
+            (first < end).then_some(first..end)
+        };
+        self.runs.iter().filter_map(cut).collect()
+    }
+
+    /// Where each of the recording's `channels` lies among those that are kept, unless it is dropped or zapped.
+    pub fn places(&self, channels: usize) -> Vec<Option<usize>> {
+        let mut places = vec![None; channels];
+        for (place, channel) in self.runs.iter().cloned().flatten().enumerate() {
+            places[channel] = Some(place);
+        }
+        self.zapped.iter().for_each(|run| places[run.clone()].fill(None));
+        places
+    }
+
+    /// The order of the recording's channels, if those that are kept have this one.
+    pub(crate) fn recorded_order(&self, order: ChannelOrder) -> ChannelOrder {
+        if self.unwrapped_first.is_some() { ChannelOrder::Fft } else { order }
+    }
+
+    /// From the frequency of the recording's `channels` to that of those that are kept, which have this order.
+    pub(crate) fn half_channels(&self, channels: usize, order: ChannelOrder) -> i64 {
+        let first = self.runs[0].start as i64;
+        match (self.unwrapped_first, order) {
+            (Some(first), _) => 2 * first + self.count() as i64 - 1,
+            (None, ChannelOrder::Fft) => 2 * first,
+            (None, ChannelOrder::Ascending) => 2 * first + self.count() as i64 - channels as i64,
+        }
+    }
+}

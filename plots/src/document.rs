@@ -1,0 +1,129 @@
+//! The results of each command that judges something, in every form that users take them in.
+
+use std::sync::Arc;
+
+use ipfb_bench::Machine;
+use ipfb_cases::{CaseError, FORMAT_VERSION, Fit, Job, Report, Tuning};
+use ipfb_purity::precision::Precision;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{Bundle, Figure, Table, precision, rate_figures, tables};
+
+/// Results as text, as JSON, as a table and as a folder of files.
+pub struct Document {
+    /// Whether every check passed.
+    pub passed: bool,
+    /// What a terminal shows.
+    pub text: String,
+    /// What `--json` prints.
+    pub json: String,
+    /// What `--csv` writes.
+    pub table: Table,
+    /// Draws the other files of the folder, for the command that it is given.
+    draw: Arc<dyn Fn(&str) -> Bundle + Send + Sync>,
+}
+
+/// The keys of two things in one JSON object.
+#[derive(Serialize)]
+struct Joined<A, B> {
+    #[serde(flatten)]
+    first: A,
+    #[serde(flatten)]
+    second: B,
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("results are plain data")
+}
+
+impl Document {
+    /// Results whose folder holds these `files` and `figures` beside their JSON.
+    pub fn new(
+        passed: bool,
+        text: String,
+        facts: &impl Serialize,
+        table: Table,
+        files: Bundle,
+        figures: Vec<Figure>,
+    ) -> Self {
+        let draw = move |_: &str| {
+            let mut bundle = Bundle(files.0.clone());
+            bundle.add_figures("", &figures);
+            bundle
+        };
+        Self { passed, text, json: to_json(facts), table, draw: Arc::new(draw) }
+    }
+
+    /// The files of the results folder. Any report says that `command` repeats the run.
+    pub fn files(&self, command: &str) -> Bundle {
+        let mut bundle = (self.draw)(command);
+        bundle.add(Bundle::RESULTS, format!("{}\n", self.json));
+        bundle
+    }
+
+    fn of_report(text: String, json: String, report: Report) -> Self {
+        let table = tables::checks(&report.outcomes, true);
+        Self {
+            passed: report.passed,
+            text,
+            json,
+            table,
+            draw: Arc::new(move |command| Bundle::of_report(&report, command)),
+        }
+    }
+
+    /// The results of many cases, some of which must have run.
+    pub fn of_suite(report: Report) -> Result<Self, CaseError> {
+        report.check_something_ran()?;
+        Ok(Self::of_report(tables::of_suite(&report), to_json(&report), report))
+    }
+
+    /// The results of one purity case, with its figures at the top of the JSON, after any `fit` of a graded output.
+    pub fn of_purity(report: Report, fit: Option<Fit>) -> Result<Self, CaseError> {
+        let purity = report.purity()?;
+        let fitted = fit.map_or_default(|Fit { delay, gain, phase_rad, .. }| {
+            let delay = delay.map_or_default(|delay| {
+                format!("Delay: the first sample is the stimulus's sample {delay:.2}\n")
+            });
+            let phase = phase_rad.map_or_default(|phase| format!(", at a phase of {phase:.4} rad"));
+            format!("{delay}Gain: {gain:.6e}{phase}\n")
+        });
+        let json = to_json(&Joined { first: fit, second: Joined { first: purity, second: &report } });
+        Ok(Self::of_report(fitted + &tables::of_purity(&report, purity), json, report))
+    }
+
+    /// The results of a job's study of bit widths.
+    pub fn of_precision(study: &Precision, job: &Job, machine: Machine) -> Self {
+        let table = precision::table(study);
+        let text = format!("{}\n\n{}", table.text(), precision::findings(study).join("\n"));
+        let first = json!({
+            "format_version": FORMAT_VERSION, "version": env!("CARGO_PKG_VERSION"), "machine": machine,
+            "settings": job.case.to_toml(),
+        });
+        let files = Bundle(vec![("precision.csv".into(), table.csv())]);
+        Self::new(
+            study.passed,
+            text,
+            &Joined { first, second: study },
+            table,
+            files,
+            precision::figures(study),
+        )
+    }
+
+    /// The results of a search. The text is a case file, with the table as a comment.
+    pub fn of_tuning(tuning: &Tuning) -> Self {
+        let table = tables::candidates(&tuning.candidates);
+        let comment: String = table.text().lines().map(|line| format!("#{line}\n")).collect();
+        let none = format!(
+            "# No candidate has a margin of {} dB: ask for less, or use a longer filter.",
+            tuning.wanted_db
+        );
+        let text = format!("{comment}\n{}", tuning.case.as_ref().unwrap_or(&none).trim_end());
+        let mut files = Bundle(vec![("candidates.csv".into(), table.csv())]);
+        tuning.case.iter().for_each(|case| files.add("winner.toml", case.clone()));
+        let figure = rate_figures::candidates(&tuning.candidates, tuning.wanted_db);
+        Self::new(tuning.winner.is_some(), text, tuning, table, files, vec![figure])
+    }
+}

@@ -1,0 +1,81 @@
+//! The two sweeps as one study.
+
+use ipfb_pipeline::{Error, Study};
+use serde::{Deserialize, Serialize};
+
+use crate::{Limits, Positions, Purity, Setup, Tones, chain::Chains, response::Findings, spectral, temporal};
+
+/// Sweeps impulses and tones through a chain, refines the worst of each, and judges them.
+pub struct PurityStudy<'a> {
+    chains: Chains<'a>,
+    limits: &'a Limits,
+    positions: Option<Positions>,
+    tones: Option<Tones>,
+}
+
+/// Impulses from some position on, or a tone at some place in a channel; or what came of either.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Either<I, T> {
+    Impulses(I),
+    Tone(T),
+}
+
+fn separate<I, T>(all: impl IntoIterator<Item = Either<I, T>>) -> (Vec<I>, Vec<T>) {
+    let mut separated = (Vec::new(), Vec::new());
+    all.into_iter().for_each(|one| match one {
+        Either::Impulses(impulses) => separated.0.push(impulses),
+        Either::Tone(tone) => separated.1.push(tone),
+    });
+    separated
+}
+
+fn join<I, T>(impulses: Vec<I>, tones: Vec<T>) -> Vec<Either<I, T>> {
+    impulses.into_iter().map(Either::Impulses).chain(tones.into_iter().map(Either::Tone)).collect()
+}
+
+impl<'a> PurityStudy<'a> {
+    /// The study of impulses at `positions` and of `tones`, where each is given.
+    pub fn new(
+        setup: &Setup<'a>,
+        limits: &'a Limits,
+        positions: Option<Positions>,
+        tones: Option<Tones>,
+    ) -> Result<Self, Error> {
+        Ok(Self { chains: Chains::new(setup)?, limits, positions, tones })
+    }
+}
+
+impl Study for PurityStudy<'_> {
+    type Trial = Either<i64, i64>;
+    type Measurement = Either<Findings, spectral::Tone>;
+    type Findings = Purity;
+
+    fn trials(&self) -> Vec<Self::Trial> {
+        let runs = self.positions.map_or_default(|positions| temporal::first_runs(&self.chains, positions));
+        join(runs, self.tones.map_or_default(|tones| spectral::first_places(&self.chains, tones)))
+    }
+
+    fn measure(&mut self, trials: &[Self::Trial]) -> Result<Vec<Self::Measurement>, Error> {
+        let (runs, places) = separate(trials.iter().copied());
+        let teeth = self.chains.channel.teeth();
+        Ok(join(
+            temporal::measure(&mut self.chains, self.limits, &runs, teeth)?,
+            spectral::measure(&mut self.chains, &places)?,
+        ))
+    }
+
+    fn conclude(&mut self, measurements: Vec<Self::Measurement>) -> Result<Purity, Error> {
+        let (findings, found_tones) = separate(measurements);
+        let mut purity = Purity::default();
+        if let Some(positions) = self.positions {
+            let (temporal, verdicts) =
+                temporal::conclude(&mut self.chains, self.limits, positions, findings)?;
+            purity = Purity { temporal: Some(temporal), spectral: None, requirements: verdicts };
+        }
+        if let Some(tones) = self.tones {
+            let spectral = purity.spectral.insert(spectral::conclude(&mut self.chains, tones, found_tones)?);
+            purity.requirements.extend(spectral.verdicts(self.limits));
+        }
+        Ok(purity)
+    }
+}

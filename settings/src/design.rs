@@ -1,0 +1,134 @@
+//! Resolves the settings of a filter, which is read or designed.
+
+use std::path::Path;
+
+use ipfb_filters::{Design, Dual, Filter, Measurement};
+use ipfb_formats::{FormatError, InputFile, taps};
+use ipfb_plan::{Channelizer, Method, SettingsError, remembered_filter, require};
+use ipfb_signal::choice;
+use serde::Serialize;
+
+use crate::{
+    Resolver, read,
+    settings::{SINGLE_STAGE, TWO_STAGE},
+};
+
+choice! {
+    /// A designer of prototype filters.
+    Designer {
+        /// Least squares at the full length, as for SKA-Low
+        SingleStage = "single-stage",
+        /// A short least-squares design, interpolated, as for SKA-Mid
+        TwoStage = "two-stage",
+    }
+}
+
+choice! {
+    /// A filter that can be designed on its own.
+    FilterKind {
+        /// A prototype by least squares at the full length, as for SKA-Low
+        SingleStage = "single-stage",
+        /// A prototype from a short least-squares design, interpolated, as for SKA-Mid
+        TwoStage = "two-stage",
+        /// The synthesis filter that inverts a bank exactly
+        Dual = "dual",
+    }
+}
+
+/// What is known of a filter that has been designed.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Designed {
+    /// A prototype's response.
+    Prototype(Measurement),
+    /// A synthesis filter's figures.
+    Dual {
+        /// The number of its taps.
+        taps: usize,
+        /// A: how many more of them it has at each end than the analysis filter.
+        margin: usize,
+        /// The most that a sample can err by, relative to the largest.
+        error_bound_db: f64,
+    },
+}
+
+impl Resolver {
+    /// The prototype filter, read or designed, if the settings name one.
+    pub fn prototype(&mut self) -> Result<Option<Filter>, SettingsError> {
+        let designer = read!(self.design);
+        for (section, owner) in [(SINGLE_STAGE, Designer::SingleStage), (TWO_STAGE, Designer::TwoStage)] {
+            self.rule_out(section, designer != Some(owner), "here", &format!(", or use --design {owner}"))?;
+        }
+        let path = read!(self.filter);
+        let has_taps = path.is_some() || self.settings.taps.is_some();
+        require!(!has_taps || designer.is_none(), "design", "both --filter and a design are given: drop one");
+        let design = match designer {
+            _ if let Some(path) = path => {
+                return self
+                    .read_filter(&path)
+                    .map(Some)
+                    .map_err(|error| SettingsError::new("filter", error));
+            }
+            None => return Ok(self.settings.taps.clone()),
+            Some(Designer::SingleStage) => {
+                Design::SingleStage { taps_per_channel: read!(self.taps_per_channel).unwrap_or(12) }
+            }
+            Some(Designer::TwoStage) => Design::TwoStage {
+                taps_per_step: read!(self.taps_per_step).unwrap_or(28),
+                stuffing: read!(self.stuffing),
+                edge: read!(self.edge).unwrap_or(0.996),
+            },
+        };
+        let (channels, oversampling) = self.bank_size()?;
+        let mut filter = remembered_filter(design, channels, oversampling);
+        if self.settings.channelizer.and_then(Channelizer::firmware_sizes).is_some() {
+            // A firmware holds whole rows of taps, so a design for it loses its last one.
+            self.usage.note("channelizer");
+            filter = filter.and_then(|full| Filter::new(full.taps()[..full.taps().len() - 1].to_vec()));
+        }
+        filter.map(Some).map_err(|error| SettingsError::new("design", error))
+    }
+
+    fn read_filter(&mut self, path: &Path) -> Result<Filter, FormatError> {
+        self.filter_in(InputFile::open(path)?)
+    }
+
+    /// The taps in a file, from the variable that the settings name if it has variables.
+    pub fn filter_in(&mut self, file: InputFile) -> Result<Filter, FormatError> {
+        let variable = if taps::has_variables(&file) { read!(self.filter_variable) } else { None };
+        taps::read_file(file, variable.as_deref())
+    }
+
+    /// Designs a filter. A dual is g of `docs/maths.md`, for `low` unless another channelizer is named.
+    pub fn design(&mut self, kind: FilterKind) -> Result<(Filter, Designed), SettingsError> {
+        if *self.settings.channelizer.get_or_insert(Channelizer::Low) == Channelizer::Low {
+            self.usage.note("channelizer");
+        }
+        let designer = match kind {
+            FilterKind::SingleStage => Designer::SingleStage,
+            FilterKind::TwoStage => Designer::TwoStage,
+            FilterKind::Dual => return self.design_dual(),
+        };
+        require!(
+            self.given.design.is_none_or(|named| named == designer),
+            "design",
+            "two designers are named: drop --design"
+        );
+        self.settings = crate::Settings { design: Some(designer), ..self.given.clone() }.with_preset();
+        let filter = self.prototype()?.expect("a design makes a filter");
+        let (channels, oversampling) = self.bank_size()?;
+        let facts = Designed::Prototype(filter.measure(channels, oversampling));
+        Ok((filter, facts))
+    }
+
+    fn design_dual(&mut self) -> Result<(Filter, Designed), SettingsError> {
+        self.settings.method = Some(Method::Dual);
+        let configuration = self.configuration()?;
+        let inversion = configuration.inversion(1)?;
+        let &Dual { ref filter, margin, error_bound_db, .. } = inversion.dual().expect("the method is dual");
+        let taps: Vec<f64> =
+            filter.taps().iter().map(|tap| tap / configuration.cascade.bank.filter.sum()).collect();
+        let facts = Designed::Dual { taps: taps.len(), margin, error_bound_db };
+        Ok((Filter::new(taps).map_err(|error| SettingsError::new("filter", error))?, facts))
+    }
+}

@@ -1,0 +1,413 @@
+//! Lays settings over a recording's metadata and a preset, and gives checked types.
+
+use ipfb_filters::{Design, Margin};
+use ipfb_plan::{
+    Cascade, ChannelOrder, ChannelRange, ChannelSelection, Channelizer, Choices, Configuration, Inversion,
+    Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved, SettingsError, SpectralTaper, Taper,
+    check_channel_count, check_decimation, remembered_filter, require,
+};
+use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
+
+use crate::{
+    Settings, Table, Usage, read,
+    settings::{DUAL, FFT, STATION},
+};
+
+/// About 10 dB above the rounding error of single precision.
+const DEFAULT_TARGET_DB: f64 = -125.0;
+
+/// Enough for the purity of the fine channels; the firmware has 18.
+const STATION_DESIGN: Design = Design::SingleStage { taps_per_channel: 19 };
+
+/// Turns settings into the types that one job needs, and notes which of them it reads.
+pub struct Resolver {
+    pub(crate) given: Settings,
+    /// The same over what a recording says, and that over the preset.
+    pub(crate) settings: Settings,
+    /// What has been read so far.
+    pub usage: Usage,
+}
+
+/// The commonest jobs in one call. One set of settings can serve both halves of a chain.
+impl Settings {
+    /// The filterbanks that a signal goes through.
+    pub fn cascade(&self) -> Result<Cascade, SettingsError> {
+        Resolver::new(self).cascade()
+    }
+
+    /// The inversion of spectra that hold this many `channels` of `polarisations` each.
+    pub fn inversion(&self, channels: usize, polarisations: usize) -> Result<Resolved, SettingsError> {
+        let mut resolver = Resolver::new(self);
+        let spectra = Metadata::new(Shape::new(0, channels, polarisations, SampleFormat::F32));
+        let resolved = resolver.inversion(spectra, &ChannelSelection::default())?;
+        resolver.usage.with_other_half(crate::Purpose::Channelize).check(self).map(|()| resolved)
+    }
+
+    /// The filterbanks and the inversion of a [`Resolver::configuration`].
+    pub fn chain(&self, polarisations: usize) -> Result<(Cascade, Inversion), SettingsError> {
+        let configuration = Resolver::new(self).configuration()?;
+        configuration.inversion(polarisations).map(|inversion| (configuration.cascade, inversion))
+    }
+
+    /// The filter of [`Resolver::design`].
+    pub fn design_filter(
+        &self,
+        kind: crate::FilterKind,
+    ) -> Result<(ipfb_filters::Filter, crate::Designed), SettingsError> {
+        let mut resolver = Resolver::new(self);
+        let designed = resolver.design(kind)?;
+        resolver.usage.with_other_half(crate::Purpose::Channelize).check(self).map(|()| designed)
+    }
+}
+
+impl Resolver {
+    /// Starts from what a user has `given`.
+    pub fn new(given: &Settings) -> Self {
+        Self { given: given.clone(), settings: given.with_preset(), usage: Usage::default() }
+    }
+
+    /// If the section `is_ruled_out`, refuses any of its settings.
+    pub(crate) fn rule_out(
+        &self,
+        section: &str,
+        is_ruled_out: bool,
+        cause: &str,
+        remedy: &str,
+    ) -> Result<(), SettingsError> {
+        let given = self.settings.given().find(|field| is_ruled_out && field.section == section);
+        given.map_or(Ok(()), |field| Err(field.refusal(cause, remedy)))
+    }
+
+    /// M and the ratio, checked.
+    pub fn bank_size(&mut self) -> Result<(usize, Oversampling), SettingsError> {
+        let channels = read!(self.channels).ok_or_else(|| SettingsError::missing("channels", "256"))?;
+        let oversampling =
+            read!(self.oversampling).ok_or_else(|| SettingsError::missing("oversampling", "4/3"))?;
+        check_decimation(channels, oversampling).map(|_| (channels, oversampling))
+    }
+
+    /// What is said of the last filterbank.
+    fn bank(&mut self) -> Result<RecordedBank, SettingsError> {
+        Ok(RecordedBank {
+            channelizer: read!(self.channelizer),
+            channels: read!(self.channels),
+            kept_channels: read!(self.kept_channels),
+            oversampling: read!(self.oversampling),
+            order: read!(self.channel_order),
+            filter: self.prototype()?,
+            delay: read!(self.delay),
+            mixer_origin: read!(self.mixer_origin),
+            gain: read!(self.gain),
+            ..RecordedBank::default()
+        })
+    }
+
+    /// The station's bank but for its taps, if the settings name its channels.
+    fn station_sizes(&mut self) -> Result<Option<RecordedBank>, SettingsError> {
+        let Some(range) = read!(self.station_channels) else {
+            let is_restated =
+                |field: &&crate::Field<_>| field.key == "undo_stages" && self.settings.undo_stages != Some(2);
+            let given = self.settings.given().find(|field| field.section == STATION && !is_restated(field));
+            return given.map_or(Ok(None), |field| {
+                Err(field.refusal("on only one filterbank", ", or give --station-channels"))
+            });
+        };
+        let channels = read!(self.station_size).unwrap_or(1024);
+        let oversampling = self.settings.station_oversampling.unwrap_or(Oversampling::STATION);
+        check_decimation(channels, oversampling)
+            .map_err(|error| SettingsError::new("station_size", error))?;
+        require!(
+            range.first.max(range.last) < channels,
+            "station_channels",
+            "there are no station channels {range}: give a range within 0-{}",
+            channels - 1
+        );
+        Ok(Some(RecordedBank {
+            channelizer: Some(Channelizer::Low),
+            channels: Some(channels),
+            kept_channels: Some((range.last + channels - range.first) % channels + 1),
+            first_channel: Some(
+                range.first as i64 - if 2 * range.first < channels { 0 } else { channels as i64 },
+            ),
+            oversampling: Some(oversampling),
+            ..RecordedBank::default()
+        }))
+    }
+
+    /// What is said of the station's bank, if there is one.
+    fn station(&mut self) -> Result<Option<RecordedBank>, SettingsError> {
+        let Some(mut station) = self.station_sizes()? else { return Ok(None) };
+        let filter = match (read!(self.station_filter), self.settings.station_taps.clone()) {
+            (Some(path), _) => ipfb_formats::taps::read(&path, None).map_err(|error| error.to_string()),
+            (None, Some(taps)) => Ok(taps),
+            (None, None) => {
+                remembered_filter(STATION_DESIGN, station.channels.unwrap_or_default(), station.ratio()?)
+                    .map_err(|error| error.to_string())
+            }
+        };
+        station.filter = Some(filter.map_err(|message| SettingsError::new("station_filter", message))?);
+        Ok(Some(self.settings.station_timing.into_iter().fold(station, RecordedBank::with_alignment)))
+    }
+
+    /// Time and sky. They count as used only by [`Usage::with_output`], or with a DM.
+    ///
+    /// A recording that `has_sample_time` overrides a preset's.
+    pub fn placement(&mut self, has_sample_time: bool) -> Result<Placement, SettingsError> {
+        let sample_time = if has_sample_time { self.given.sample_time } else { self.settings.sample_time };
+        if let Some(time) = sample_time {
+            require!(
+                (1e-9..=1e9).contains(&time),
+                "sample_time",
+                "the sample time is {time}: give it in microseconds, from 1e-9 to 1e9"
+            );
+        }
+        // Users mean the decimal that they typed, and not the nearest binary fraction.
+        let exact = |key, value: Option<f64>| {
+            let refuse = |error| {
+                SettingsError::new(key, format!("{key} cannot be used, since {error}: give a finite number"))
+            };
+            value.map(|value| value.to_string().parse::<Exact>()).transpose().map_err(refuse)
+        };
+        Ok(Placement {
+            sample_time: exact("sample_time", sample_time)?,
+            sky_frequency: exact("sky_frequency", self.settings.sky_frequency)?,
+            is_lower_sideband: self.settings.lower_sideband,
+            first_spectrum: self.settings.first_spectrum,
+        })
+    }
+
+    /// The time between the first filterbank's input samples in microseconds, if the settings give it.
+    pub fn input_sample_time(&mut self) -> Result<Option<Exact>, SettingsError> {
+        self.usage.note("sample_time");
+        let station =
+            self.station_sizes()?.and_then(|station| Some(station.oversampling?.critical(station.channels?)));
+        Ok(self.placement(false)?.sample_time.map(|time| time / station.unwrap_or(1)))
+    }
+
+    /// The DM, unless there is none to remove.
+    pub fn dm(&mut self) -> Option<f64> {
+        let dm = read!(self.dm);
+        self.usage = self.usage.clone().with_output(dm.is_some());
+        dm.filter(|&dm| dm != 0.0)
+    }
+
+    fn choices(&mut self, has_sample_time: bool) -> Result<Choices, SettingsError> {
+        let method = read!(self.method).unwrap_or(Method::Fft);
+        for (section, owner) in [(FFT, Method::Fft), (DUAL, Method::Dual)] {
+            self.rule_out(
+                section,
+                method != owner,
+                &format!("with the {method} method"),
+                &format!(", or use --method {owner}"),
+            )?;
+        }
+        let margin = match (read!(self.dual_margin), read!(self.target_db)) {
+            (Some(_), Some(_)) => {
+                return Err(SettingsError::new(
+                    "dual_margin",
+                    "both --dual-margin and --target-db are given: drop one",
+                ));
+            }
+            (Some(taps), None) => Margin::Taps(taps),
+            (None, target) => {
+                let target = target.unwrap_or(DEFAULT_TARGET_DB);
+                require!(
+                    (-300.0..0.0).contains(&target),
+                    "target_db",
+                    "the target is {target} dB: give a negative number above -300, such as -125"
+                );
+                Margin::ForTarget(target)
+            }
+        };
+        let overlap_save = OverlapSave {
+            fft_length: read!(self.fft_length),
+            overlap: read!(self.overlap),
+            taper: read!(self.taper),
+            taper_edge: if self.settings.taper == Some(Taper::None) { None } else { read!(self.taper_edge) },
+            deripple: read!(self.deripple),
+        };
+        let stages = read!(self.undo_stages).unwrap_or(2);
+        require!(
+            matches!(stages, 1 | 2),
+            "undo_stages",
+            "{stages} filterbanks cannot be undone: give 1 or 2"
+        );
+        self.usage.note("first_spectrum");
+        Ok(Choices {
+            method,
+            overlap_save,
+            margin,
+            spectral_taper: read!(self.spectral_taper).unwrap_or(SpectralTaper::None),
+            output_channels: read!(self.output_channels),
+            dc: read!(self.dc),
+            undoes_station: stages == 2,
+            deripples_station: stages == 2
+                && read!(self.station_deripple) != Some(false)
+                && overlap_save.deripple != Some(false),
+            dm: self.dm(),
+            placement: self.placement(has_sample_time)?,
+        })
+    }
+
+    /// The filterbanks in their own conventions, and all that is said of them.
+    fn named_cascade(&mut self) -> Result<(Cascade, Vec<RecordedBank>), SettingsError> {
+        let station = self.station()?;
+        let bank = self.bank()?;
+        let cascade = Cascade {
+            station: station.as_ref().map(RecordedBank::filterbank).transpose()?,
+            bank: bank.filterbank()?,
+            first_spectrum: read!(self.first_spectrum).unwrap_or(0),
+        };
+        check_channel_count(cascade.output_channels())?;
+        Ok((cascade, station.into_iter().chain([bank]).collect()))
+    }
+
+    /// The filterbanks that a signal goes through, with any stated delay, mixer origin and gain.
+    pub fn cascade(&mut self) -> Result<Cascade, SettingsError> {
+        let (cascade, stated) = self.named_cascade()?;
+        Ok(Cascade { bank: cascade.bank.aligned(&stated[stated.len() - 1])?, ..cascade })
+    }
+
+    /// The filterbanks and their inversion.
+    ///
+    /// Only the inversion is told a stated delay, mixer origin or gain, so that a case can show what a wrong one costs.
+    pub fn configuration(&mut self) -> Result<Configuration, SettingsError> {
+        let (cascade, told) = self.named_cascade()?;
+        Ok(Configuration { cascade, told, choices: self.choices(false)? })
+    }
+
+    /// Puts what the settings say of the filterbanks of `spectra` over what those say themselves.
+    fn describe_banks(&mut self, spectra: &mut Metadata) -> Result<bool, SettingsError> {
+        let last = spectra.filterbanks.pop().unwrap_or_default();
+        let all_channels = self.given.channels.or(last.channels).or(self.settings.channels);
+        let station =
+            spectra.filterbanks.iter().find_map(|station| station_settings(station, &last, spectra));
+        let recorded = Settings {
+            // A preset's name must not stand for a bank whose whole alignment is recorded.
+            channelizer: last
+                .channelizer
+                .or(last.stated_alignment().map(|known| Channelizer::with_origin(known.mixer_origin))),
+            channels: last.channels,
+            kept_channels: last.kept_channels.filter(|&kept| Some(kept) != all_channels),
+            oversampling: last.oversampling,
+            taps: last.filter.clone(),
+            channel_order: last.order,
+            delay: last.delay,
+            mixer_origin: last.mixer_origin,
+            gain: last.gain,
+            ..station.unwrap_or_default()
+        };
+        self.settings = self.given.clone().over(recorded).with_preset();
+        let station = self.station()?;
+        let has_station = station.is_some();
+        if let Some(station) = station {
+            spectra.filterbanks = vec![station];
+        }
+        let first_channel = last
+            .first_channel
+            .filter(|_| self.given.kept_channels.is_none() && self.given.channel_order.is_none());
+        spectra.filterbanks.push(RecordedBank {
+            first_channel,
+            start_channel: last.start_channel,
+            dc: last.dc,
+            ..self.bank()?
+        });
+        Ok(has_station)
+    }
+
+    /// The inversion of some channels of `spectra`.
+    pub fn inversion(
+        &mut self,
+        mut spectra: Metadata,
+        selection: &ChannelSelection,
+    ) -> Result<Resolved, SettingsError> {
+        if !self.describe_banks(&mut spectra)? {
+            spectra.filterbanks.drain(..spectra.filterbanks.len() - 1);
+        }
+        let choices = self.choices(spectra.observation.sample_time.is_some())?;
+        if !choices.undoes_station {
+            self.usage.forget("station_filter");
+        }
+        Resolved::new(spectra, &choices, selection)
+    }
+
+    /// The inversion of spectra that are made up, with a bank's delay and taps only if the settings name any.
+    pub fn synthetic_inversion(&mut self, polarisations: usize) -> Result<Inversion, SettingsError> {
+        let Settings {
+            kept_channels, filter, taps, design, channel_order, delay, mixer_origin, gain, ..
+        } = self.settings.clone();
+        let of_bank = Settings {
+            kept_channels,
+            filter,
+            taps,
+            design,
+            channel_order,
+            delay,
+            mixer_origin,
+            gain,
+            ..Settings::default()
+        };
+        if self.settings.channelizer.is_some() || of_bank != Settings::default() {
+            return self.planned_inversion(polarisations);
+        }
+        let channels = read!(self.channels).ok_or_else(|| SettingsError::missing("channels", "8192"))?;
+        let mut choices = self.choices(false)?;
+        choices.overlap_save.deripple = None;
+        let shape = Shape::new(0, channels, polarisations, SampleFormat::F32);
+        Inversion::of_no_bank(shape, read!(self.oversampling).unwrap_or(Oversampling::LOW), &choices)
+    }
+
+    /// The inversion of all that the filterbanks give.
+    pub fn planned_inversion(&mut self, polarisations: usize) -> Result<Inversion, SettingsError> {
+        let stations = self.station_sizes()?.and_then(|station| station.kept_channels).unwrap_or(1);
+        let channels = self
+            .settings
+            .kept_channels
+            .or(self.settings.channels)
+            .ok_or_else(|| SettingsError::missing("channels", "256"))?;
+        let shape = Shape::new(0, channels.saturating_mul(stations), polarisations, SampleFormat::F32);
+        Ok(self.inversion(Metadata::new(shape), &ChannelSelection::default())?.inversion)
+    }
+
+    /// A recording's description, with the settings put over it.
+    pub fn describe(&mut self, mut recording: Metadata) -> Result<Metadata, SettingsError> {
+        if self.given == Settings::default() {
+            return Ok(recording);
+        }
+        let has_sample_time = recording.observation.sample_time.is_some();
+        let placement = self.placement(has_sample_time)?;
+        let has_bank = !recording.filterbanks.is_empty() || self.settings.oversampling.is_some();
+        if recording.shape.channels > 1 && (has_bank || !has_sample_time) {
+            self.describe_banks(&mut recording)?;
+            self.usage.note("first_spectrum");
+            recording.place_spectra(&placement)?;
+        } else {
+            let sample_time = placement.sample_time.and(self.input_sample_time()?);
+            let width = Exact::ratio(1, 1 + i128::from(recording.shape.is_real));
+            recording.place_series(&Placement { sample_time, ..placement }, 1, width);
+        }
+        self.usage = self.usage.clone().with_output(true);
+        Ok(recording)
+    }
+}
+
+/// The first of two filterbanks, if all of it is recorded and their channels form one even grid.
+fn station_settings(station: &RecordedBank, last: &RecordedBank, spectra: &Metadata) -> Option<Settings> {
+    let size = station.channels?;
+    let ratio = station.oversampling?;
+    let kept = last.kept_channels?;
+    let count = spectra.shape.channels.checked_div(kept)?;
+    let is_even = kept.checked_mul(ratio.numerator())? == last.channels?.checked_mul(ratio.denominator())?;
+    let is_ascending = [station.order, last.order] == [Some(ChannelOrder::Ascending); 2];
+    (spectra.filterbanks.len() == 1 && is_even && is_ascending && (1..=size).contains(&count))
+        .then_some(())?;
+    let first = station.first_channel?.rem_euclid(i64::try_from(size).ok()?) as usize;
+    Some(Settings {
+        station_channels: Some(ChannelRange { first, last: (first + count - 1) % size }),
+        station_size: Some(size),
+        station_oversampling: Some(ratio),
+        station_taps: Some(station.filter.clone()?),
+        station_timing: Some(station.stated_alignment()?),
+        ..Settings::default()
+    })
+}
