@@ -8,7 +8,7 @@ use ipfb::{
     engines,
     filters::Filter,
     pipeline::Driver,
-    plan::{self, Bank, Dc, Geometry, Inversion, Plan, SpectralTaper},
+    plan::{self, Dc, Filterbank, Geometry, Inversion, Plan, SpectralTaper},
     reference::{self, Inverter, signals::gaussian_noise},
     signal::{Agreement, Complex32, Complex64, Oversampling, SampleFormat},
 };
@@ -40,10 +40,12 @@ prop_compose! {
 
 prop_compose! {
     fn bank()(oversampling in ratio(), units in 1..6usize, taps in prop::collection::vec(0.1..1.0, 1..300),
-              channelizer in select(&[plan::Channelizer::Low, plan::Channelizer::Mid][..]), kept in 0.0..2.0) -> Bank {
+              channelizer in select(&[plan::Channelizer::Low, plan::Channelizer::Mid][..]), kept in 0.0..2.0) -> Filterbank {
         let channels = units * oversampling.numerator();
         let kept_channels = Some((kept * channels as f64) as usize + 1).filter(|&kept| kept <= channels);
-        Bank { channelizer, channels, kept_channels, first_channel: kept_channels.map_or(0, |kept| -(kept as i64) / 2), oversampling, filter: Filter::new(taps).unwrap() }
+        let first_channel = kept_channels.map_or(0, |kept| -(kept as i64) / 2);
+        let whole = Filterbank::new(channelizer, channels, oversampling, Filter::new(taps).unwrap()).unwrap();
+        Filterbank { kept_channels, first_channel, ..whole }
     }
 }
 

@@ -12,7 +12,7 @@ mod support;
 use std::path::{Path, PathBuf};
 
 use approx::assert_abs_diff_eq;
-use ipfb::{engine::Options, engines, formats::taps, plan::Settings, signal::Complex64};
+use ipfb::{Settings, engine::Options, engines, formats::taps, signal::Complex64};
 use libtest_mimic::{Arguments, Trial};
 use support::Workspace;
 
@@ -37,27 +37,25 @@ fn beside(folder: &str) -> Workspace {
     work
 }
 
-/// A golden folder's settings as flags, and those for its plain inversion.
-fn flags(work: &Workspace) -> (String, String) {
+/// A golden folder's settings as flags: for its channelizer, its inversion and its plain inversion.
+fn flags(work: &Workspace) -> [String; 3] {
     let settings: Settings = toml::from_str(&work.read("data/settings.toml")).unwrap();
     let Settings { channelizer, channels, oversampling, fft_length, overlap, dc, .. } = settings;
     let bank = format!(
-        "--channelizer {} --channels {} --oversampling {}",
+        "--channelizer {} --channels {} --oversampling {} --filter data/taps.txt",
         channelizer.unwrap(),
         channels.unwrap(),
         oversampling.unwrap()
     );
     let both = format!(
-        "{bank} --filter data/taps.txt --fft-length {} --overlap {} --dc {}",
+        "{bank} --fft-length {} --overlap {} --dc {}",
         fft_length.unwrap(),
         overlap.unwrap(),
         dc.unwrap()
     );
     let deripple = if settings.deripple == Some(false) { "--no-deripple" } else { "" };
-    (
-        format!("{both} --taper {} {deripple}", settings.taper.unwrap()),
-        format!("{both} --taper none --no-deripple"),
-    )
+    let given = format!("{both} --taper {} {deripple}", settings.taper.unwrap());
+    [bank, given, format!("{both} --taper none --no-deripple")]
 }
 
 fn assert_matches(work: &Workspace, command: &str, expected: &str, limit: f64) {
@@ -72,13 +70,13 @@ fn limit(engine: &str) -> f64 {
 
 fn channelizes(folder: &str, engine: &str) {
     let work = beside(&format!("golden/{folder}"));
-    let command = format!("channelize data/input.npy --engine {engine} {}", flags(&work).0);
+    let command = format!("channelize data/input.npy --engine {engine} {}", flags(&work)[0]);
     assert_matches(&work, &command, "data/channelized.npy", limit(engine));
 }
 
 fn inverts(folder: &str, engine: &str) {
     let work = beside(&format!("golden/{folder}"));
-    let (given, plain) = flags(&work);
+    let [_, given, plain] = flags(&work);
     for (flags, expected) in [(given, "data/inverted.npy"), (plain, "data/inverted_plain.npy")] {
         assert_matches(
             &work,

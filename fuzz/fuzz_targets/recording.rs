@@ -4,16 +4,15 @@
 
 use std::sync::LazyLock;
 
-use ipfb_formats::{Contents, Reader, Source, Weights};
+use ipfb_formats::{Contents, Destination, Files, Reader, Source, Writer};
 use tempfile::NamedTempFile;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     static FILE: LazyLock<NamedTempFile> = LazyLock::new(|| NamedTempFile::new().unwrap());
     std::fs::write(FILE.path(), bytes).unwrap();
-    let source = Source { paths: vec![FILE.path().into()], weights: Weights::Ignored, ..Source::default() };
-    let Ok(mut reader) = Reader::open_source(&source, Contents::Either) else { return };
-    if let (Some(header), Ok(Some(observation))) = (reader.header(), reader.observation()) {
-        drop((header.filter(0), observation.write(&mut header.clone())));
-    }
-    drop(reader.read_finite(&mut vec![0; 1 << 14]));
+    let files = Files { paths: vec![FILE.path().into()], no_weights: bytes.len() % 2 == 0, ..Files::default() };
+    let Ok(mut reader) = Reader::open_files(&files, Contents::Either) else { return };
+    let nowhere = Destination { path: "/dev/null".into(), force: true, format: None };
+    drop(reader.metadata().and_then(|metadata| Writer::create(&nowhere, reader.format(), metadata.clone())));
+    drop(reader.read(&mut vec![0; 1 << 14]));
 });

@@ -4,8 +4,9 @@ use std::num::NonZeroUsize;
 
 use ipfb_engine::{EngineFactory, Options};
 use ipfb_pipeline::Driver;
-use ipfb_plan::{Method, Plan, Settings};
+use ipfb_plan::{Method, Plan};
 use ipfb_reference::{Inverter, signals::gaussian_noise};
+use ipfb_settings::Settings;
 use ipfb_signal::{Agreement, Complex64, SampleFormat};
 use libtest_mimic::{Arguments, Failed, Trial};
 

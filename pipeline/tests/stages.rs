@@ -5,8 +5,9 @@ use std::collections::HashMap;
 
 use ipfb_engine::{EngineFactory, Options, Probe, Unit};
 use ipfb_pipeline::Driver;
-use ipfb_plan::{Plan, Preset, Settings, SpectralTaper};
+use ipfb_plan::{Plan, SpectralTaper};
 use ipfb_reference::{Inverter, signals::gaussian_noise};
+use ipfb_settings::{Preset, Settings};
 use ipfb_signal::{Agreement, Complex32, Complex64, Stage, Tolerance, narrow, rms};
 use libtest_mimic::{Arguments, Failed, Trial};
 

@@ -14,9 +14,10 @@ Settings are keywords with the command line's names, so ``--fft-length 512`` is 
 
 from ._arguments import Assumption
 from ._dada import Recording, read_dada
-from ._judging import Report, purity, verify
+from ._judging import Report, precision, purity, tune, verify
 from ._native import VERSION, Error
 from ._samples import Inverter, channelize, design, invert, plan
+from ._signals import generate, grade
 
 __version__ = VERSION
 
@@ -28,9 +29,13 @@ __all__ = [
     "Report",
     "channelize",
     "design",
+    "generate",
+    "grade",
     "invert",
     "plan",
+    "precision",
     "purity",
     "read_dada",
+    "tune",
     "verify",
 ]

@@ -13,7 +13,7 @@ from ._native import Arguments, Error
 
 Path = str | os.PathLike[str]
 
-_HARDWARE = ("engine", "threads", "simd", "device", "batch_blocks")
+HARDWARE = ("engine", "threads", "simd", "device", "batch_blocks")
 _FILTERS = ("filter", "station_filter")
 
 
@@ -44,6 +44,11 @@ def _plain(key: str, value: Any) -> Any:
     return value
 
 
+def to_json(keywords: Mapping[str, Any]) -> str:
+    """Keywords as the library reads them. Paths and fractions are right as text."""
+    return json.dumps({key: _plain(key, value) for key, value in keywords.items()}, default=str)
+
+
 def _taps(value: Any) -> list[float]:
     taps = np.asarray(value)
     if taps.dtype.kind not in "fiu" or taps.squeeze().ndim > 1:
@@ -54,8 +59,13 @@ def _taps(value: Any) -> list[float]:
 def check(keywords: Mapping[str, Any], *, is_purity: bool = False) -> Arguments:
     """Checks each keyword's name and type. None stands for the default."""
     given = {key: value for key, value in keywords.items() if value is not None}
-    hardware = {key: given.pop(key) for key in _HARDWARE if key in given}
+    hardware = {key: given.pop(key) for key in HARDWARE if key in given}
     taps = [_taps(given.pop(key)) if key in given and not is_path(given[key]) else None for key in _FILTERS]
-    # Paths and fractions are right as text.
-    text = json.dumps({key: _plain(key, value) for key, value in given.items()}, default=str)
-    return Arguments(text, is_purity, taps, **hardware)
+    return Arguments(to_json(given), is_purity, taps, **hardware)
+
+
+def refuse(function: str, keywords: Mapping[str, Any], names: Iterable[str]) -> None:
+    """Refuses keywords that would have no effect on a function."""
+    for name in names:
+        if keywords.get(name) is not None:
+            raise Error(f"{name} has no effect on {function}: drop it")

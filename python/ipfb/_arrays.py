@@ -1,4 +1,4 @@
-"""Passes arrays to the library, and makes room for what comes back."""
+"""Passes arrays to the library, and makes those that it fills."""
 
 import math
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def pieces(array: NDArray[Any], dtype: np.dtype[Any], first: int, later: int) ->
         yield np.require(array[start:end], dtype, ["C", "A"])
 
 
-def room(shape: tuple[int, ...], bits: int, out: Samples | None = None) -> Samples:
+def result(shape: tuple[int, ...], bits: int, out: Samples | None = None) -> Samples:
     """An array to be filled: `out`, or a new one."""
     dtype = complex_type(bits)
     if out is None:

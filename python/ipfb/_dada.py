@@ -34,13 +34,13 @@ class Recording:
         samples: `[time, channel, polarisation]`, with any scale taken out. It is read-only; copy it to change it.
         header: The keys of the first file, as text.
         start_utc: The time of the first of these samples, to the picosecond, if the header gives one.
-        sample_time_us: From one time to the next.
+        sample_time_us: From one time to the next, if the header gives it.
     """
 
     samples: NDArray[Any] = field(repr=False)
     header: dict[str, str] = field(repr=False)
     start_utc: str | None
-    sample_time_us: float
+    sample_time_us: float | None
     _files: Files | None = field(default=None, init=False, repr=False)
 
 
@@ -72,7 +72,7 @@ def read_dada(
     reader = FileReader(source, start)
     times, channels, polarisations, bits = reader.shape
     wanted = times - start if count is None else min(count, times - start)
-    samples: NDArray[Any] = _arrays.room((wanted, channels, polarisations), bits)
+    samples: NDArray[Any] = _arrays.result((wanted, channels, polarisations), bits)
     reader.read(_arrays.as_bytes(samples))
     samples = samples.real if reader.is_real else samples
     samples.flags.writeable = False

@@ -10,33 +10,20 @@ from typing import Any
 from . import _arguments, _function, _native
 from ._arguments import Path
 
-# The keys of a purity case that are not settings.
-_SWEEP_KEYS = (
-    "sweeps",
-    "positions",
-    "seed",
-    "requirements",
-    "margin_db",
-    "lost_channels",
-    "lost_spectra",
-    "lost_db",
-    "name",
-    "description",
-    "expect_failure",
-)
-
 
 class Report(Mapping[str, Any]):
     """Verdicts and measurements, under the keys that ``--json`` gives. A notebook shows them with their plots."""
 
     def __init__(self, native: _native.Report, call: str) -> None:
-        self._native, self._call = native, call
-        self._facts: dict[str, Any] = json.loads(native.json)
+        self._native = native
+        self._call = call
+        self._passed, facts, self._text = native.contents()
+        self._facts: dict[str, Any] = json.loads(facts)
 
     @property
     def passed(self) -> bool:
         """Whether something ran, and nothing failed."""
-        return bool(self["passed"])
+        return self._passed
 
     @cached_property
     def plots(self) -> dict[str, str]:
@@ -61,17 +48,18 @@ class Report(Mapping[str, Any]):
         return self.passed
 
     def __repr__(self) -> str:
-        return self._native.text
+        return self._text
 
     def _repr_html_(self) -> str:
         images = (
             f'<img alt="{html.escape(name)}" src="data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}">'
             for name, svg in self.plots.items()
         )
-        return f"<pre>{html.escape(self._native.text)}</pre>{''.join(images)}"
+        return f"<pre>{html.escape(self._text)}</pre>{''.join(images)}"
 
 
-def _describe(name: str, keywords: Mapping[str, Any]) -> str:
+def describe_call(name: str, keywords: Mapping[str, Any]) -> str:
+    """The call that repeats a run, for its report."""
     given = (f"{key}={value!r:.200}" for key, value in keywords.items() if value is not None)
     return f"ipfb.{name}({', '.join(given)})"
 
@@ -93,11 +81,12 @@ def purity(*, engine: str | _function.Inversion | None = None, **settings: Any) 
     Raises:
         Error: The settings cannot work. Whatever your function raises is passed on as it is.
     """
-    call = _describe("purity", {"engine": engine, **settings})
+    call = describe_call("purity", {"engine": engine, **settings})
     if not callable(engine):
         return Report(_native.purity(_arguments.check({"engine": engine, **settings}, is_purity=True), None), call)
     arguments = _arguments.check(settings, is_purity=True)
-    function = _function.adapt(engine, {key: value for key, value in settings.items() if key not in _SWEEP_KEYS})
+    of_inversion = {*_native.setting_keys(), *_arguments.HARDWARE}
+    function = _function.adapt(engine, {key: value for key, value in settings.items() if key in of_inversion})
     return Report(_native.purity(arguments, function), call)
 
 
@@ -120,5 +109,56 @@ def verify(
         Error: A case cannot be read or cannot work, or none could run.
     """
     paths, texts, engines = (_arguments.listed(values) for values in (cases, only, engine))
-    call = _describe("verify", {"cases": paths or None, "only": only, "engine": engine, **settings})
+    call = describe_call("verify", {"cases": paths or None, "only": only, "engine": engine, **settings})
     return Report(_native.verify(_arguments.check(settings), paths, texts, engines), call)
+
+
+def tune(*, any_method: bool = False, **settings: Any) -> Report:
+    """Finds the fastest block sizes that meet the limits, as ``ipfb tune`` does.
+
+    ``report["winner"]`` has the settings that won, and ``report["case"]`` is a case file with them.
+
+    Args:
+        any_method: Search both methods, and not only the one in the settings.
+        **settings: Any settings, and the keys of a purity case, such as ``margin_db``.
+
+    Raises:
+        Error: The settings cannot work.
+    """
+    call = describe_call("tune", {"any_method": any_method or None, **settings})
+    return Report(_native.tune(_arguments.check(settings, is_purity=True), any_method), call)
+
+
+def precision(
+    *,
+    points: str | Iterable[str] | None = None,
+    formats: str | Iterable[str] | None = None,
+    together: Mapping[str, str] | None = None,
+    level_db: float | None = None,
+    max_loss_percent: float | None = None,
+    **settings: Any,
+) -> Report:
+    """Finds the fewest bits that each point of the signal path needs, as ``ipfb precision`` does.
+
+    Args:
+        points: The points that are rounded, each alone; by default all.
+        formats: The formats that each is rounded to, such as ``"int8"`` or ``"bf16"``; by default all the usual.
+        together: Check only these formats, all at once, such as ``{"channels": "int8", "output": "f16"}``.
+        level_db: The RMS of noise relative to full scale; by default the best for each format.
+        max_loss_percent: The most signal-to-noise ratio that may be lost; by default 0.1.
+        **settings: Any settings, and the keys of a purity case, such as ``margin_db``.
+
+    Raises:
+        Error: The settings cannot work.
+    """
+    _arguments.refuse("precision", settings, ["engine"])
+    aims = {
+        "points": _arguments.listed(points) or None,
+        "formats": _arguments.listed(formats) or None,
+        "together": together,
+        "level_db": level_db,
+        "max_loss_percent": max_loss_percent,
+    }
+    given = _arguments.to_json({key: value for key, value in aims.items() if value is not None})
+    arguments = _arguments.check(settings, is_purity=True)
+    return Report(_native.precision(arguments, given), describe_call("precision", {**aims, **settings}))

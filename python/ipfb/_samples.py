@@ -63,13 +63,12 @@ def channelize(series: ArrayLike, /, **settings: Any) -> Samples:
     sizes = (array.shape[1] if array.ndim == 3 else 1, *(polarisations or (1,)), bits)
     native = _native.Channelizer(_arguments.check(settings), len(array), sizes, array.dtype.kind != "c")
     times, channels, output_bits = native.output
-    spectra = _arrays.room((times, channels, *polarisations), output_bits)
+    spectra = _arrays.result((times, channels, *polarisations), output_bits)
     # The channelizer's threads each want some tens of spectra at once.
     step = len(array) if is_reference else max(_COPIED_BYTES // array[0].nbytes, 64 * len(array) // times)
-    room, done = _arrays.as_bytes(spectra), 0
+    unfilled = _arrays.as_bytes(spectra)
     for piece in _arrays.pieces(array, _arrays.complex_type(bits), step, step):
-        room = room[native.push(_arrays.as_bytes(piece), done, room) :]
-        done += len(piece)
+        unfilled = unfilled[native.push(_arrays.as_bytes(piece), unfilled) :]
     return spectra
 
 
@@ -112,7 +111,7 @@ class Inverter:
         if array.shape[1:] != shape:
             raise Error(f"each spectrum has shape {array.shape[1:]}, and the first had {shape}: use a new Inverter")
         times = native.samples_from(len(array))
-        samples = _arrays.room(
+        samples = _arrays.result(
             _arrays.series_shape(times, self.plan["output_channels"], shape[1:]), native.output_bits, out
         )
         if out is not None and np.may_share_memory(out, array):
@@ -122,11 +121,11 @@ class Inverter:
         batch = self.plan["batch_blocks"] * (self.plan["fft_length"] - ends)
         wanted = _BORROWED_BYTES if array.flags.c_contiguous and array.dtype == dtype else _COPIED_BYTES
         step = batch * max(1, wanted // (batch * int(np.prod(shape)) * dtype.itemsize))
-        room = samples
+        unfilled = samples
         for piece in _arrays.pieces(array, dtype, ends + step, step):
             made = native.samples_from(len(piece))
-            native.push(_arrays.as_bytes(piece), _arrays.as_bytes(room[:made]))
-            room = room[made:]
+            native.push(_arrays.as_bytes(piece), _arrays.as_bytes(unfilled[:made]))
+            unfilled = unfilled[made:]
         return samples
 
 
@@ -172,7 +171,7 @@ def _invert_files(files: _dada.Files, out: Samples | None, settings: dict[str, A
     _arguments.warn(native.assumptions, stacklevel=2)
     times, channels, polarisations, bits = native.shape
     shape = _arrays.series_shape(times, channels, (polarisations,) if native.has_polarisation_axis else ())
-    samples = _arrays.room(shape, bits, out)
+    samples = _arrays.result(shape, bits, out)
     if dropped := native.run(_arrays.as_bytes(samples)):
         warnings.warn(f"{dropped} packets were dropped, and count as zeros", Assumption, stacklevel=3)
     return samples

@@ -91,8 +91,9 @@ pub fn precision(py: Python<'_>, arguments: &Arguments, aims: &str) -> PyResult<
     let aims = serde_json::from_str::<Aims>(aims).map_err(error)?.checked().map_err(error)?;
     let trials = aims.points.len() * aims.formats.len();
     py.detach(|| {
-        let task =
-            Task { goal: Goal::Precision(aims), jobs: vec![purity_job(arguments)?], engines: Vec::new() };
+        let job = purity_job(arguments)?;
+        let goal = Goal::Precision(Aims { margin_db: job.margin_db(), ..aims });
+        let task = Task { goal, jobs: vec![job], engines: vec![engines::DEFAULT] };
         run(&task, &arguments.options, trials)
     })
 }

@@ -29,6 +29,8 @@ fn alone<T>(shared: &Mutex<T>) -> PyResult<MutexGuard<'_, T>> {
 
 #[pymodule]
 mod _native {
+    use ipfb::settings::Table;
+
     #[pymodule_export]
     use crate::{
         Error,
@@ -43,6 +45,12 @@ mod _native {
     #[pyo3::pyfunction]
     fn setting_keys() -> Vec<&'static str> {
         ipfb::Settings::keys().collect()
+    }
+
+    /// The keywords that describe a test signal.
+    #[pyo3::pyfunction]
+    fn signal_keys() -> Vec<&'static str> {
+        ipfb::cases::SignalSettings::FIELDS.iter().map(|field| field.key).collect()
     }
 
     #[pymodule_export]

@@ -105,3 +105,17 @@ def test_built_in_cases_are_chosen_by_name():
     assert repr(report).endswith("8 passed, 2 failed as expected")
     with pytest.raises(ipfb.Error, match="no case's name holds"):
         ipfb.verify(only="nothing")
+
+
+def test_the_settings_that_win_a_search_have_the_margin():
+    report = ipfb.tune(preset="ska-low", channels=16, margin_db=3)
+    sizes = {key: report["winner"][key] for key in ("fft_length", "overlap", "taper")}
+    assert ipfb.purity(preset="ska-low", channels=16, margin_db=3, **sizes).passed
+    assert not ipfb.tune(preset="ska-low", channels=16, margin_db=100)
+
+
+def test_too_few_bits_fail_and_enough_pass():
+    assert not ipfb.precision(preset="ska-low", channels=16, together={"channels": "int3"})
+    report = ipfb.precision(preset="ska-low", channels=16, points="channels", formats=["int3", "int16"])
+    assert report.passed
+    assert "int16" in repr(report)

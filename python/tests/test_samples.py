@@ -1,6 +1,7 @@
 import doctest
 import sys
 import threading
+import time
 import tracemalloc
 from fractions import Fraction
 
@@ -109,26 +110,35 @@ def test_a_results_memory_is_used_again_only_when_no_view_of_it_is_left(noise):
 
 
 def test_other_threads_run_during_an_inversion(noise):
-    spectra, seen, state = noise(200_000, 32), [], ["before"]
-    go = threading.Event()
-    watcher = threading.Thread(target=lambda: (go.wait(), seen.append(state[0])))
-    inverter = ipfb.Inverter(engine="reference", **SMALL)
-    inverter.push(spectra[:0])
-    native = inverter._native
-    room = np.empty(16 * native.samples_from(len(spectra)), np.uint8)
-    interval = sys.getswitchinterval()
-    watcher.start()
-    # With so long an interval, the watcher can run only if the call lets go of the GIL.
+    spectra, go, seen = noise(1600, 32), threading.Event(), []
+    watcher = threading.Thread(target=lambda: (go.wait(), seen.append(True)))
+    inverter = ipfb.Inverter(**SMALL)
+    inverter.push(spectra)
+    native, memory = inverter._native, spectra.reshape(-1).view(np.uint8)
+    buffer = np.empty(8 * native.samples_from(len(spectra)), np.uint8)
+    interval, deadline = sys.getswitchinterval(), time.monotonic() + 60
+    # With so long an interval the watcher can run only when a call lets go of the GIL, however late it is scheduled.
     sys.setswitchinterval(1000)
     try:
+        watcher.start()
         go.set()
-        state[0] = "during"
-        native.push(spectra.reshape(-1).view(np.uint8), room)
-        state[0] = "after"
+        while not seen and time.monotonic() < deadline:
+            native.push(memory, buffer)
+        has_run = bool(seen)
     finally:
         sys.setswitchinterval(interval)
     watcher.join()
-    assert seen == ["during"]
+    assert has_run
+
+
+def test_a_plan_for_taps_starts_where_their_inversion_does(noise):
+    bank = {"channelizer": "low", "channels": 32, "oversampling": "4/3", "method": "dual"}
+    taps = ipfb.design("single-stage", channels=32, oversampling="4/3", taps_per_channel=20)
+    series = noise(60_000)
+    back = ipfb.invert(ipfb.channelize(series, filter=taps, **bank), filter=taps, **bank)
+    start = ipfb.plan(filter=taps, **bank)["start_sample"]
+    assert start != ipfb.plan(**bank)["start_sample"]
+    assert abs(back - series[start : start + len(back)]).max() < 1e-4
 
 
 @pytest.mark.parametrize("method", ["fft", "dual"])

@@ -2,9 +2,9 @@
 
 use ipfb_filters::{Design, Margin};
 use ipfb_plan::{
-    Cascade, ChannelOrder, ChannelRange, ChannelSelection, Channelizer, Choices, Configuration, Inversion,
-    Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved, SettingsError, SpectralTaper, Taper,
-    check_channel_count, check_decimation, remembered_filter, require,
+    Cascade, ChannelOrder, ChannelRange, ChannelSelection, Channelizer, Choices, Configuration, Filterbank,
+    Inversion, Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved, SettingsError,
+    SpectralTaper, Taper, check_channel_count, check_decimation, remembered_filter, require,
 };
 use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
 
@@ -33,6 +33,11 @@ impl Settings {
     /// The filterbanks that a signal goes through.
     pub fn cascade(&self) -> Result<Cascade, SettingsError> {
         Resolver::new(self).cascade()
+    }
+
+    /// The last of them.
+    pub fn bank(&self) -> Result<Filterbank, SettingsError> {
+        Ok(self.cascade()?.bank)
     }
 
     /// The inversion of spectra that hold this many `channels` of `polarisations` each.

@@ -2,7 +2,7 @@
 
 use approx::assert_abs_diff_eq;
 use ipfb::{
-    formats::dada::{Observation, StartTime},
+    plan::StartTime,
     reference::{
         pulsar::{self, Medium},
         signals::{gaussian_noise, tone},
@@ -49,9 +49,9 @@ fn a_header_says_enough_to_undo_either_filterbank_or_both() {
     ] {
         work.pass(&format!("invert spectra.dada {flags} -o out.dada --force"));
         let (header, shape, values) = work.load("out.dada");
-        let observation = Observation::read(&header, shape).unwrap();
+        let observation = header.observation(shape).unwrap();
         let (bandwidth, sample_time) =
-            (observation.bandwidth.unwrap().to_f64(), observation.sample_time.to_f64());
+            (observation.bandwidth.unwrap().to_f64(), observation.sample_time.unwrap().to_f64());
         let centre = observation.frequency.unwrap().to_f64()
             + bandwidth * ((with_tone as f64 + 0.5) / channels as f64 - 0.5);
         let start =
@@ -90,7 +90,7 @@ fn dispersed_noise_comes_back_at_the_time_in_the_header() {
         work.pass(&format!("invert spectra.dada --dm 2 --output-channels {outputs} -o out.dada --force"));
 
         let (header, shape, values) = work.load("out.dada");
-        let observation = Observation::read(&header, shape).unwrap();
+        let observation = header.observation(shape).unwrap();
         let start = ((observation.start.unwrap().0 - START.parse::<StartTime>().unwrap().0) * 1_000_000)
             .to_f64() as usize;
         for output in 0..outputs {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ipfb::{formats::dada::Observation, signal::Complex64};
+use ipfb::{plan::Observation, signal::Complex64};
 use serde_json::Value;
 
 use crate::{recordings, support::Workspace};
@@ -91,7 +91,7 @@ fn each_part_is_a_recording_with_its_own_time_and_frequency() {
     let band = |name: &str, flags: &str| {
         work.pass(&format!("invert spectra.dada --output-channels 4 {flags} -o {name}"));
         let (header, shape, _) = work.load(name);
-        let Observation { frequency, bandwidth, .. } = Observation::read(&header, shape).unwrap();
+        let Observation { frequency, bandwidth, .. } = header.observation(shape).unwrap();
         let [centre, width] = [frequency, bandwidth].map(|megahertz| megahertz.unwrap().to_f64());
         [centre - width / 2.0, centre + width / 2.0]
     };

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use approx::assert_abs_diff_eq;
 use ipfb::{
-    formats::dada::{Observation, StartTime},
+    plan::StartTime,
     reference::signals::{gaussian_noise, tone},
     signal::Complex64,
 };
@@ -77,14 +77,14 @@ fn invert(work: &Workspace, flags: &str) -> Output {
             && header.text("OS_FACTOR").is_none()
             && header.text("COEFF_0").is_none()
     );
-    let observation = Observation::read(&header, shape).unwrap();
+    let observation = header.observation(shape).unwrap();
     let (centre, bandwidth) =
         (observation.frequency.unwrap().to_f64(), observation.bandwidth.unwrap().to_f64());
     let (width, at_edge) =
         (bandwidth / shape.channels as f64, f64::from(header.text("IPFB_DC") == Some("band-edge")));
     Output {
         start: ((observation.start.unwrap().0 - START.parse::<StartTime>().unwrap().0) * 1_000_000).to_f64(),
-        sample_time: observation.sample_time.to_f64(),
+        sample_time: observation.sample_time.unwrap().to_f64(),
         zeros: (0..shape.channels)
             .map(|channel| centre - bandwidth / 2.0 + (channel as f64 + 0.5 - at_edge / 2.0) * width)
             .collect(),

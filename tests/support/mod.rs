@@ -9,7 +9,7 @@ use std::{
 };
 
 use ipfb::{
-    formats::{Container, Contents, OutputFile, Reader, Shape, Writer, dada::Header},
+    formats::{Contents, Reader, Shape, Source, dada::Header},
     signal::{Complex64, SampleFormat},
 };
 use serde_json::Value;
@@ -90,9 +90,9 @@ impl Workspace {
         let mut values = vec![Complex64::ZERO; shape.times as usize * shape.width()];
         let mut stored = values.clone();
         let stored = &mut bytemuck::cast_slice_mut(&mut stored)[..shape.times as usize * shape.row_bytes()];
-        reader.read(stored).unwrap();
+        reader.read_any(stored).unwrap();
         shape.format.convert(stored, SampleFormat::F64, bytemuck::cast_slice_mut(&mut values));
-        (reader.header().cloned().unwrap_or_default(), shape, values)
+        (Header { entries: reader.known_metadata().keys.clone() }, shape, values)
     }
 
     /// Writes a DADA file byte by byte, with none of ipfb's own code.
@@ -106,15 +106,21 @@ impl Workspace {
 
     /// Writes doubles of one polarisation: as DADA with the lines of `header`, or as `.npy` without.
     pub fn save(&self, name: &str, header: Option<&str>, channels: usize, values: &[Complex64]) {
-        let shape = Shape::new((values.len() / channels) as u64, channels, 1, SampleFormat::F64);
-        let container = header.map_or_else(
-            || Container::npy(shape, false),
-            |text| Container::Dada(Header::parse(text.as_bytes())),
+        let samples = bytemuck::cast_slice(values);
+        if let Some(keys) = header {
+            return self.write_dada(
+                name,
+                &format!("NBIT 64\nNDIM 2\nNPOL 1\nNCHAN {channels}\n{keys}"),
+                samples,
+            );
+        }
+        let times = values.len() / channels;
+        let shape = if channels == 1 { format!("({times},)") } else { format!("({times}, {channels})") };
+        let fields = format!("{{'descr': '<c16', 'fortran_order': False, 'shape': {shape}}}");
+        self.write(
+            name,
+            [b"\x93NUMPY\x01\x00\x76\x00", format!("{fields:117}\n").as_bytes(), samples].concat(),
         );
-        let mut writer =
-            Writer::start(OutputFile::create(&self.path(name), true).unwrap(), container, shape).unwrap();
-        writer.write(bytemuck::cast_slice(values)).unwrap();
-        writer.finish().unwrap();
     }
 }
 

@@ -20,6 +20,7 @@ use crate::Limits;
 
 /// What is tried, and what counts as enough.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Aims {
     /// The points that are rounded alone.
     pub points: Vec<Point>,
@@ -33,6 +34,19 @@ pub struct Aims {
     pub margin_db: f64,
     /// The most signal-to-noise ratio that may be lost.
     pub max_loss_percent: f64,
+}
+
+impl Default for Aims {
+    fn default() -> Self {
+        Self {
+            points: vec![],
+            formats: vec![],
+            together: None,
+            level_db: None,
+            margin_db: 0.0,
+            max_loss_percent: 0.1,
+        }
+    }
 }
 
 impl Aims {
