@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use clap::{
-    Arg, ArgMatches, Command, ValueHint,
+    Arg, ArgAction, ArgMatches, Command, ValueHint,
     builder::{PossibleValue, ValueParser},
     error::{ContextKind, ErrorKind},
 };
@@ -16,7 +16,7 @@ fn flag<T: Table>(field: &Field<T>) -> Arg {
     let arg = Arg::new(field.key).long(field.flag()).help(field.help).help_heading(field.section);
     let words = field.words.iter().map(|&(word, help)| PossibleValue::new(word).help(help));
     match field.value_name {
-        value @ ("true" | "false") => arg.num_args(0).default_missing_value(value),
+        value @ ("true" | "false") => arg.action(ArgAction::Set).num_args(0).default_missing_value(value),
         name if !field.words.is_empty() => arg.value_name(name).value_parser(Vec::from_iter(words)),
         "FILE" => {
             arg.value_name("FILE").value_parser(ValueParser::os_string()).value_hint(ValueHint::FilePath)
