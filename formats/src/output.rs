@@ -159,14 +159,13 @@ pub fn write_folder(
     others: Vec<(PathBuf, Vec<u8>)>,
     replace: bool,
 ) -> Result<(), FormatError> {
+    let first_own = others.len();
     let mut all = others;
-    for (name, contents) in files {
-        let path = folder.join(name);
-        fs::create_dir_all(folder_beside(&path))
-            .map_err(|error| format!("cannot make the folder: {error}"))
-            .at(folder)?;
-        all.push((path, contents));
-    }
+    all.extend(files.into_iter().map(|(name, contents)| (folder.join(name), contents)));
+    // A clash of names must leave no new folder behind.
+    all.iter().map(|(path, _)| Claim::output(path)).collect::<Result<Vec<_>, _>>()?;
+    let made = all[first_own..].iter().try_for_each(|(path, _)| fs::create_dir_all(folder_beside(path)));
+    made.map_err(|error| format!("cannot make the folder: {error}")).at(folder)?;
     all.iter().map(|(path, _)| OutputFile::reserve(path, replace)).collect::<Result<Vec<_>, _>>()?;
     all.iter().try_for_each(|(path, contents)| OutputFile::create(path, replace)?.finish_with(contents))
 }

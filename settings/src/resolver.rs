@@ -24,6 +24,8 @@ pub struct Resolver {
     pub(crate) given: Settings,
     /// The same over what a recording says, and that over the preset.
     pub(crate) settings: Settings,
+    /// The channels that an inversion joins, which stand for a bank whose size nothing gives.
+    joined: Option<usize>,
     /// What has been read so far.
     pub usage: Usage,
 }
@@ -68,7 +70,7 @@ impl Settings {
 impl Resolver {
     /// Starts from what a user has `given`.
     pub fn new(given: &Settings) -> Self {
-        Self { given: given.clone(), settings: given.with_preset(), usage: Usage::default() }
+        Self { given: given.clone(), settings: given.with_preset(), joined: None, usage: Usage::default() }
     }
 
     /// If the section `is_ruled_out`, refuses any of its settings.
@@ -85,9 +87,12 @@ impl Resolver {
 
     /// M and the ratio, checked.
     pub fn bank_size(&mut self) -> Result<(usize, Oversampling), SettingsError> {
-        let channels = read!(self.channels).ok_or_else(|| SettingsError::missing("channels", "256"))?;
-        let oversampling =
-            read!(self.oversampling).ok_or_else(|| SettingsError::missing("oversampling", "4/3"))?;
+        let oversampling = read!(self.oversampling);
+        let kept = self.settings.kept_channels.or(self.joined).zip(oversampling);
+        let likeliest = kept.and_then(|(kept, ratio)| kept.checked_next_multiple_of(ratio.numerator()));
+        let channels =
+            read!(self.channels).or(likeliest).ok_or_else(|| SettingsError::missing("channels", "256"))?;
+        let oversampling = oversampling.ok_or_else(|| SettingsError::missing("oversampling", "4/3"))?;
         check_decimation(channels, oversampling).map(|_| (channels, oversampling))
     }
 
@@ -326,6 +331,8 @@ impl Resolver {
         mut spectra: Metadata,
         selection: &ChannelSelection,
     ) -> Result<Resolved, SettingsError> {
+        let outputs = self.settings.output_channels.filter(|_| selection.range.is_none());
+        self.joined = outputs.and_then(|outputs| spectra.shape.channels.checked_div(outputs));
         if !self.describe_banks(&mut spectra)? {
             spectra.filterbanks.drain(..spectra.filterbanks.len() - 1);
         }
@@ -387,7 +394,7 @@ impl Resolver {
             self.usage.note("first_spectrum");
             recording.place_spectra(&placement)?;
         } else {
-            let sample_time = placement.sample_time.and(self.input_sample_time()?);
+            let sample_time = if placement.sample_time.is_some() { self.input_sample_time()? } else { None };
             let width = Exact::ratio(1, 1 + i128::from(recording.shape.is_real));
             recording.place_series(&Placement { sample_time, ..placement }, 1, width);
         }

@@ -43,6 +43,7 @@ const STIMULUS: &[Purpose] = &[Generate, Grade];
 /// Those that record a filterbank in a header.
 const RECORD: &[Purpose] = &[Channelize, Convert];
 const DESIGN: &[Purpose] = &[Design];
+const GENERATE: &[Purpose] = &[Generate];
 const INFO: &[Purpose] = &[Info];
 const TUNE: &[Purpose] = &[Tune];
 
@@ -92,9 +93,9 @@ table! {
         /// The filter's order over the decimation [default: 28]
         taps_per_step: usize = "n" for ALL;
         /// How many times shorter the first design is [default: 32, or less for a small bank]
-        stuffing: usize = "Z" for ALL;
+        stuffing: usize = "Z" for RUN | TUNE | GENERATE | RECORD | INFO | DESIGN;
         /// A factor on the stop band's edge [default: 0.996]
-        edge: f64 = "FACTOR" for ALL;
+        edge: f64 = "FACTOR" for RUN | TUNE | GENERATE | RECORD | INFO | DESIGN;
     }
     INVERSION {
         /// How to invert [default: fft]
@@ -132,7 +133,7 @@ table! {
         /// The station's FFT length, at 32/27 [default: 1024]
         station_size: usize = "M" for RUN | TUNE | STIMULUS | RECORD | INFO;
         /// The station's taps [default: a single-stage design of 19 for each channel]
-        station_filter: PathBuf = "FILE" for RUN | TUNE | STIMULUS | RECORD | INFO, only "where the station is run or undone";
+        station_filter: PathBuf = "FILE" for RUN | TUNE | GENERATE | RECORD | INFO, only "where the station is run or undone";
         /// Leave the station filter's pass-band ripple uncorrected
         station_deripple: bool = "false" for RUN | TUNE, only "where the station is undone";
         /// Undo only the last filterbank, or both [default: both]
@@ -150,9 +151,9 @@ table! {
         /// The order of the channels
         channel_order: ChannelOrder = "NAME" for RUN | TUNE | STIMULUS | RECORD | INFO;
         /// How many of the channelizer's spectra come before the first in hand [default: 0, or from OBS_OFFSET]
-        first_spectrum: u64 = "k" for RUN | TUNE | STIMULUS | RECORD | INFO;
+        first_spectrum: u64 = "k" for RUN | TUNE | GENERATE | RECORD | INFO;
         /// The input time that spectrum 0 describes, in whole or half samples
-        delay: f64 = "τ" for RUN | TUNE | STIMULUS | RECORD | INFO;
+        delay: f64 = "τ" for RUN | TUNE | GENERATE | RECORD | INFO;
         /// The input time at which every channel's mixer has zero phase, in samples
         mixer_origin: i64 = "φ" for RUN | TUNE | STIMULUS | RECORD | INFO;
         /// The channelizer's gain for a tone at a channel's centre
