@@ -71,7 +71,7 @@ pub struct Bench {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
     /// Print each plan and do no work
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["blocks", "runs", "steps", "roofline", "bounds", "against", "markdown", "out", "csv", "force"])]
     dry_run: bool,
     #[command(flatten)]
     engines: SomeEngines,
@@ -191,11 +191,12 @@ impl Bench {
         let mut not_run = Vec::new();
         let shapes = self.shapes(settings, &mut not_run)?;
         if self.dry_run {
-            let engine = self.engines()[0];
             for (inversion, input, _) in shapes {
                 let plan = Plan::new(inversion);
-                let footprint = Driver::footprint(engine, &plan, &Options { input, ..options.clone() })?;
-                describe(&describe_plan(&plan, engine, &footprint), self.results.json)?;
+                for &engine in &self.engines()[..self.engines.named.len().max(1)] {
+                    let footprint = Driver::footprint(engine, &plan, &Options { input, ..options.clone() })?;
+                    describe(&describe_plan(&plan, engine, &footprint), self.results.json)?;
+                }
             }
             return Ok(true);
         }

@@ -1,6 +1,6 @@
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
-use ipfb::{Settings, formats::Contents, pipeline::ChannelizeJob};
+use ipfb::{Settings, engines, formats::Contents, pipeline::ChannelizeJob};
 use serde_json::json;
 
 use super::{
@@ -11,7 +11,9 @@ use super::{
 
 #[derive(Args)]
 #[command(
-    after_help = "The reference engine channelizes in double precision, in memory. With any other, the CPU streams the file."
+    after_help = "The cpu engine streams the file. The reference channelizes in double precision, in memory. No other engine channelizes.",
+    mut_arg("device", |arg| arg.hide(true)),
+    mut_arg("batch_blocks", |arg| arg.hide(true))
 )]
 pub struct Channelize {
     #[command(flatten)]
@@ -30,6 +32,10 @@ pub struct Channelize {
 
 impl Channelize {
     pub fn run(self, settings: &Settings) -> Result<bool> {
+        let name = self.engine.engine.name();
+        let has_channelizer = name == engines::DEFAULT.name() || name == engines::REFERENCE.name();
+        ensure!(has_channelizer, "--engine {name} has no effect on channelize: drop it, or use reference");
+        self.engine.hardware.refuse(&["device", "batch-blocks"], "on channelize")?;
         let options = self.engine.options()?;
         let reader = self.input.open(Contents::Series)?;
         let destination = self.recording.destination()?;

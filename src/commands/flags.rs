@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{
     Args,
     builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
@@ -80,10 +80,20 @@ pub struct Hardware {
 }
 
 impl Hardware {
+    pub const FLAGS: &[&str] = &["threads", "simd", "device", "batch-blocks"];
+
     pub fn options(&self) -> Options {
         let batch_blocks = self.batch_blocks.and_then(|blocks| NonZeroUsize::new(blocks.into()));
         let device = self.device.unwrap_or(0);
         Options { threads: self.threads, simd: self.simd.clone(), device, batch_blocks, ..Options::default() }
+    }
+
+    /// Refuses any of these `flags` that was given.
+    pub fn refuse(&self, flags: &[&str], cause: &str) -> Result<()> {
+        let Self { threads, simd, device, batch_blocks } = self;
+        let given = [threads.is_some(), simd.is_some(), device.is_some(), batch_blocks.is_some()];
+        let idle = Self::FLAGS.iter().zip(given).find(|(flag, is_given)| *is_given && flags.contains(flag));
+        idle.map_or(Ok(()), |(flag, _)| Err(anyhow!("--{flag} has no effect {cause}: drop it")))
     }
 
     /// The options, if the engines that were `named` are available.

@@ -5,6 +5,7 @@ use clap::Args;
 use ipfb::{
     Settings,
     cases::{Description, Submission},
+    formats::InputFile,
     plots::Document,
 };
 
@@ -28,7 +29,8 @@ impl Grade {
     pub fn run(self, settings: &Settings) -> Result<bool> {
         let description = Description::read(&self.stimulus)?;
         // The signal is not read, and is no less an input for that.
-        drop(ipfb::formats::InputFile::open(&self.stimulus));
+        let names = [self.stimulus.clone(), self.stimulus.with_extension("")];
+        names.iter().filter(|name| name.is_file()).for_each(|name| drop(InputFile::open(name)));
         self.results.check()?;
         let (report, fit) =
             description.grade(Submission::read(&self.output)?, settings, self.judged.keys())?;

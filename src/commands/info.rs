@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use ipfb::{
     formats::{At, Contents, InputFile, Reader, Shape, Source, taps, write_folder},
@@ -91,6 +91,7 @@ impl Info {
     }
 
     pub fn run(self, settings: &Settings) -> Result<bool> {
+        ensure!(self.plot.is_some() || !self.force, "--force has no effect without --plot: drop it");
         let files = self.input.files();
         let first = InputFile::open(&files.paths[0])?;
         let mut plots = Bundle::default();

@@ -61,6 +61,8 @@ pub struct Invert {
 
 impl Invert {
     pub fn run(self, settings: &Settings) -> Result<bool> {
+        let is_idle = self.shard_by != Axis::Time && !self.split.is_shared();
+        ensure!(!is_idle, "--shard-by has no effect without --shard or MPI: drop it");
         let role = self.split.role(self.dry_run)?;
         let engine = self.engine.engine;
         let options = &role.options(&self.engine.hardware, &[engine]);

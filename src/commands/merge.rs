@@ -63,6 +63,7 @@ impl Merge {
                     self.results.out.is_none() && self.results.csv.is_none(),
                     "a recording has no tables: drop --out and --csv"
                 );
+                self.hardware.refuse(Hardware::FLAGS, "on the parts of a recording")?;
                 let destination =
                     Recording { output, output_bits: self.output_bits, force: self.results.force }
                         .destination()?;
@@ -75,13 +76,7 @@ impl Merge {
                     self.output.is_none(),
                     "these parts hold results and no samples: give --out DIR in place of --output"
                 );
-                study::merge(
-                    &Task::of(request, &path)?,
-                    &shares,
-                    machine,
-                    &self.hardware.options(),
-                    self.results,
-                )
+                study::merge(&Task::of(request, &path)?, &shares, machine, &self.hardware, self.results)
             }
         }
     }

@@ -14,6 +14,7 @@ use super::{
 };
 
 #[derive(Args)]
+#[command(mut_arg("device", |arg| arg.hide(true)))]
 pub struct Precision {
     /// The points that are rounded, each alone [default: all]
     #[arg(long, value_name = "LIST", value_delimiter = ',', alias = "point", value_parser = choice::<Point>())]
@@ -47,6 +48,7 @@ fn width(text: &str) -> Result<(Point, NumberFormat), String> {
 
 impl Precision {
     pub fn run(self, settings: &Settings) -> Result<bool> {
+        self.hardware.refuse(&["device"], "on precision, which runs on the CPU")?;
         let Self { points, formats, level_db, max_loss_percent, .. } = self;
         let widths: Widths = self.together.iter().copied().collect();
         ensure!(widths.len() == self.together.len(), "--together names a point twice: give each one format");

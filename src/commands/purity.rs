@@ -33,7 +33,7 @@ pub struct Purity {
     #[command(flatten)]
     judged: Judged,
     /// Print the plan and do no work
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["out", "csv", "force", "shard"])]
     dry_run: bool,
     #[command(flatten)]
     engine: OneEngine,

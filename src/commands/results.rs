@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use ipfb::{
     formats::{OutputFile, is_standard_stream, write_folder},
@@ -37,6 +37,8 @@ impl Results {
 
     /// Refuses before any work what would be refused after it.
     pub fn check(&self) -> Result<()> {
+        let has_files = self.out.is_some() || self.csv.is_some();
+        ensure!(has_files || !self.force, "--force has no effect without --out or --csv: drop it");
         let is_in_new_folder = |path: &&PathBuf| {
             self.out.as_ref().is_some_and(|out| !out.exists() && path.parent() == Some(out))
         };

@@ -26,7 +26,7 @@ pub struct Verify {
     #[arg(long, value_name = "TEXT")]
     only: Vec<String>,
     /// Check the cases and list them, without running them
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["out", "csv", "force", "shard"])]
     dry_run: bool,
     #[command(flatten)]
     engines: SomeEngines,

@@ -14,9 +14,9 @@ fn first_set(variables: &[&str]) -> Option<usize> {
 }
 
 /// How many processes the launcher started: Open MPI's, MPICH's and Intel's, or Slurm's with PMIx.
-pub fn launched() -> usize {
+pub fn launched() -> Option<usize> {
     let with_pmix = || first_set(&["PMIX_RANK"]).and(first_set(&["SLURM_STEP_NUM_TASKS"]));
-    first_set(&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"]).or_else(with_pmix).unwrap_or(1)
+    first_set(&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"]).or_else(with_pmix)
 }
 
 /// A rank's machine, and the cores that it may use.
@@ -32,7 +32,7 @@ impl Ranks {
     pub fn join() -> Result<Self> {
         let link = Link::open()?;
         let [rank, size] = link.place();
-        let started = launched();
+        let started = launched().unwrap_or(1);
         ensure!(
             size as usize == started,
             "{started} ranks were started, and MPI sees {size}: use the launcher of the MPI that ipfb was built with"

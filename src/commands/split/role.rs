@@ -32,11 +32,16 @@ impl Role {
 }
 
 impl Split {
+    /// Whether the work is a shard's or a launcher's, even if that has started only one rank.
+    pub fn is_shared(&self) -> bool {
+        self.shard.is_some() || (!self.no_mpi && ranks::launched().is_some())
+    }
+
     /// A dry run talks to no other rank.
     pub fn role(&self, is_dry_run: bool) -> Result<Role> {
         Ok(match self.shard {
             Some(shard) => Role::Shard(shard),
-            None if !self.no_mpi && !is_dry_run && ranks::launched() > 1 => Role::Rank(Ranks::join()?),
+            None if !self.no_mpi && !is_dry_run && ranks::launched() > Some(1) => Role::Rank(Ranks::join()?),
             None => Role::Whole,
         })
     }

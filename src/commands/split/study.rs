@@ -33,10 +33,11 @@ fn with_study<R>(
 
 /// Checks where the results will go, which for `verify` is always a folder.
 fn prepare(task: &Task<'_>, results: &mut Results) -> Result<()> {
+    results.check()?;
     if task.goal == Goal::Verify {
         results.default_to_new_folder();
     }
-    results.check()
+    Ok(())
 }
 
 /// Does this process's share of a task, if the engines that the user `named` can run on its device.
@@ -85,11 +86,13 @@ pub fn merge(
     task: &Task<'static>,
     shares: &[Vec<u8>],
     machine: Machine,
-    options: &Options,
+    hardware: &Hardware,
     mut results: Results,
 ) -> Result<bool> {
-    // Sweeps refine their worst cases here.
-    check_available(if task.goal == Goal::Verify { &[] } else { &task.engines }, options)?;
+    // Sweeps refine their worst cases here. Cases need no more work.
+    let is_done = task.goal == Goal::Verify;
+    hardware.refuse(if is_done { Hardware::FLAGS } else { &[] }, "on the parts of verify")?;
+    let options = &hardware.options_for(if is_done { &[] } else { &task.engines })?;
     prepare(task, &mut results)?;
     results.deliver(&with_study(task, options, |study| Ok(study.merge(shares, machine)?))?)
 }
