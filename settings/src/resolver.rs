@@ -311,6 +311,14 @@ impl Resolver {
         let station = self.station()?;
         let has_station = station.is_some();
         if let Some(station) = station {
+            let [found, named] = [spectra.shape.channels, station.kept_channels.unwrap_or_default()];
+            let each = self.settings.kept_channels.or(self.settings.channels).unwrap_or(found / named);
+            require!(
+                last.start_channel.is_some() || named.checked_mul(each) == Some(found),
+                "station_channels",
+                "the input has {found} channels, and not {each} for each of {named} station channels: give \
+                 --station-channels the range of the whole input"
+            );
             spectra.filterbanks = vec![station];
         }
         let first_channel = last

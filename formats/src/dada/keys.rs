@@ -142,7 +142,8 @@ pub(super) fn encode(metadata: &Metadata, least_bytes: usize) -> Result<Vec<u8>,
     header.update("IPFB_SCALE", (metadata.scale != 1.0).then(|| format!("{:e}", metadata.scale)));
     // FILE_SIZE is set again last, so that a header is the same whether or not its input came through a pipe.
     header.remove(|key| {
-        key.starts_with("UDP_") || ["FILE_NAME", "FILE_SIZE", "OBS_OVERLAP", "ORDER", "WT_NSAMP"].contains(&key)
+        key.starts_with("UDP_")
+            || ["FILE_NAME", "FILE_SIZE", "OBS_OVERLAP", "ORDER", "WT_NSAMP"].contains(&key)
     });
     for (key, value) in
         [("HDR_VERSION", "1.0"), ("DADA_VERSION", "1.0"), ("TELESCOPE", "unknown"), ("SOURCE", "unknown")]
