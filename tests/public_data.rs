@@ -1,7 +1,7 @@
 //! Holds ipfb to the SKA's Matlab model, to DSPSR, and to real recordings and filters.
 //!
-//! The files are not part of the project. `IPFB_CONFORMANCE_DATA` names the folder that holds `golden/` and
-//! `data/`; without it these tests are ignored.
+//! The files are not part of the project. `IPFB_CONFORMANCE_DATA` names the folder that holds `golden/`,
+//! `data/` and `released/`; without it these tests are ignored.
 
 #[path = "support/dual.rs"]
 mod dual;
@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 use approx::assert_abs_diff_eq;
 use ipfb::{Settings, engine::Options, engines, formats::taps, signal::Complex64};
 use libtest_mimic::{Arguments, Trial};
-use support::Workspace;
+use serde_json::Value;
+use support::{PROGRAM, Workspace, number};
 
 /// Each folder of the model's output, and the design of its taps.
 const GOLDEN: [(&str, Option<&str>); 6] = [
@@ -214,6 +215,64 @@ fn both_firmware_filters_leave_the_stations_own_spur() {
     assert!((-65.0..-56.0).contains(&residual["max_db"].as_f64().unwrap()), "{residual}");
 }
 
+/// Each release has a folder of the files that it stored.
+fn releases() -> Vec<Workspace> {
+    let folders = root().unwrap().join("released").read_dir().unwrap();
+    let all = Vec::from_iter(folders.map(|folder| beside(folder.unwrap().path().to_str().unwrap())));
+    assert!(!all.is_empty());
+    all
+}
+
+fn released_recordings_open_to_their_stored_values() {
+    for work in releases() {
+        for name in ["low", "mid", "partial-16-bit"] {
+            let expected = format!("data/{name}.inverted.npy");
+            assert_matches(&work, &format!("invert data/{name}.dada"), &expected, 1e-6);
+        }
+        assert_matches(&work, "convert data/inverted-8-bit.dada", "data/inverted-8-bit.npy", 1e-7);
+        // The stored time stamps must still line the output up with the input.
+        for name in ["low", "mid"] {
+            work.pass(&format!("invert data/{name}.dada -o {name}.dada"));
+            work.pass(&format!("compare {name}.dada data/noise.dada --max-error-db -60"));
+        }
+    }
+}
+
+/// Every key of `stored` is in `found`, with its value. Rounding errors differ between processors.
+fn assert_keeps(found: &Value, stored: &Value, path: &str) {
+    match stored {
+        Value::Object(keys) => keys.iter().for_each(|(key, stored)| {
+            let found = found.get(key).unwrap_or_else(|| panic!("{path}/{key} is gone"));
+            if !["machine", "version", "platform", "place", "taps_sha256"].contains(&key.as_str())
+                && !key.ends_with("_position")
+                && !key.ends_with("_offset")
+            {
+                assert_keeps(found, stored, &format!("{path}/{key}"));
+            }
+        }),
+        Value::Array(items) => {
+            assert_eq!(found.as_array().map(Vec::len), Some(items.len()), "{path}");
+            items.iter().enumerate().for_each(|(index, item)| assert_keeps(&found[index], item, path));
+        }
+        Value::Number(_) => {
+            assert!((number(found) - number(stored)).abs() < 0.01, "{path}: {found} for {stored}")
+        }
+        _ => assert_eq!(found, stored, "{path}"),
+    }
+}
+
+fn released_cases_and_rates_still_serve() {
+    for work in releases() {
+        let stored: Value = serde_json::from_str(&work.read("data/results.json")).unwrap();
+        assert_keeps(&work.json("verify data/case.toml --engine cpu"), &stored, "");
+        // The verdict depends on this machine's speed, but the earlier run must be found.
+        let words = "bench --preset ska-low --threads 2 --runs 1 --against data/bench.json --json";
+        let done = work.command(PROGRAM, words).output().unwrap();
+        let rates: Value = serde_json::from_slice(&done.stdout).unwrap();
+        assert!(rates["results"][0]["change"]["verdict"].is_string(), "{done:?}");
+    }
+}
+
 fn trial(name: impl Into<String>, is_possible: bool, test: impl FnOnce() + Send + 'static) -> Trial {
     let run = || {
         test();
@@ -233,6 +292,8 @@ fn main() {
         }),
         trial("both_firmware_filters", true, both_firmware_filters_leave_the_stations_own_spur),
         trial("the_firmware_filter_has_an_exact_dual", true, the_firmware_filter_has_an_exact_dual),
+        trial("released_recordings_open", true, released_recordings_open_to_their_stored_values),
+        trial("released_cases_and_rates_still_serve", true, released_cases_and_rates_still_serve),
         trial("real_filters_are_measured", true, real_filters_are_measured),
         trial("the_firmware_filter_has_its_purity", true, the_firmware_filter_has_its_purity),
     ];

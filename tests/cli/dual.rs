@@ -40,9 +40,8 @@ fn a_file_comes_back_exactly_from_its_header_alone_up_to_its_last_block() {
         [("low", false, ""), ("low", true, "--kept-channels 16"), ("mid", false, ""), ("mid", true, "")]
     {
         write_lopsided_taps(&work, lengthened);
-        let bank = format!(
-            "--channelizer {channelizer} --channels 16 --oversampling 4/3 --filter taps.txt {kept} --force"
-        );
+        let bank =
+            format!("--channelizer {channelizer} --channels 16 --oversampling 4/3 --filter taps.txt {kept}");
         // The spectra end where a block does, so the last output lies as near as it can to those that `mid` wraps.
         let overlap =
             number(&work.json(&format!("purity {bank} --method dual --dry-run"))["overlap"]) as usize;
@@ -50,7 +49,7 @@ fn a_file_comes_back_exactly_from_its_header_alone_up_to_its_last_block() {
         work.pass(&format!(
             "generate noise --sample-time 1 --polarisations 2 --samples {samples} -o in.dada --force"
         ));
-        work.pass(&format!("channelize in.dada {bank} -o spectra.dada"));
+        work.pass(&format!("channelize in.dada {bank} --force -o spectra.dada"));
         for engine in ["cpu", "reference"] {
             let done = work
                 .json(&format!("invert spectra.dada --method dual --engine {engine} -o out.dada --force"));

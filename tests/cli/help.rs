@@ -3,7 +3,7 @@
 use crate::support::{PROGRAM, Workspace};
 
 /// The lines of a section of some help.
-fn section(help: &str, title: &str) -> Vec<String> {
+pub fn section(help: &str, title: &str) -> Vec<String> {
     let lines = help.lines().skip_while(|line| *line != title).skip(1).take_while(|line| !line.is_empty());
     lines.filter(|line| !line.starts_with("   ")).map(|line| line.trim().to_owned()).collect()
 }

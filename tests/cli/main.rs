@@ -1,13 +1,17 @@
 //! The program as users run it.
 
 mod bench;
+mod conventions;
 mod dual;
 #[path = "../support/dual.rs"]
 mod dual_table;
+mod flags;
 mod grade;
 #[path = "../support/heaps.rs"]
 mod heaps;
 mod help;
+mod outputs;
+mod overrides;
 mod precision;
 mod pulsars;
 mod purity;
@@ -16,6 +20,7 @@ mod refusals;
 mod shards;
 mod sky;
 mod streams;
+mod structure;
 #[path = "../support/mod.rs"]
 mod support;
 mod verify;

@@ -2,11 +2,15 @@
 
 use approx::assert_abs_diff_eq;
 use ipfb::{
-    plan::StartTime,
+    Options,
+    cases::{Case, Conditions, Job, Status},
+    engines,
+    plan::{Dedispersion, Plan, StartTime},
     reference::{
         pulsar::{self, Medium},
         signals::{gaussian_noise, tone},
     },
+    settings::Resolver,
     signal::{Agreement, Complex64},
 };
 
@@ -171,4 +175,26 @@ fn purity_samples_dispersed_impulses() {
             && number(&temporal["amplitude_error"]) < 3e-3,
         "{temporal}"
     );
+}
+
+#[test]
+fn a_case_catches_a_fault_in_the_plans_dedispersion() {
+    let text = "kind = 'round-trip'\npreset = 'ska-low'\nchannels = 16\ndm = 0.2\nsky_frequency = 100\nmax_error_db = -50";
+    let job = Job::new(Case::parse(text, "case.toml".as_ref(), "case").unwrap().remove(0)).unwrap();
+    let status = |fault: fn(&mut Dedispersion)| {
+        let mut inversion = job.plan.inversion.clone();
+        fault(inversion.dedispersion.as_mut().unwrap());
+        let configuration = Resolver::new(&job.case.settings).configuration().unwrap();
+        assert_eq!(
+            Medium::of(&configuration, &inversion).map(|sky| (sky.dm, sky.frequency)),
+            Some((0.2, 100.0))
+        );
+        let mut job = job.clone();
+        job.plan = Plan::new(inversion);
+        job.run(engines::DEFAULT, Conditions::new(&Options::default())).status
+    };
+    assert_eq!(status(|_| {}), Status::Passed);
+    assert_eq!(status(|wrong| wrong.centres[0] += 0.345), Status::Failed);
+    assert_eq!(status(|wrong| wrong.spacing *= -1.0), Status::Failed);
+    assert_eq!(status(|wrong| wrong.dm *= 1.001), Status::Failed);
 }

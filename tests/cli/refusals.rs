@@ -68,7 +68,10 @@ fn values_that_overflow_are_not_written() {
     let work = Workspace::new();
     work.save("huge.npy", None, 16, &vec![Complex64::new(1e300, 0.0); 16 * 256]);
     work.refuses(&format!("invert huge.npy {SMALL} -o out.npy"), "too large");
-    work.refuses(&format!("channelize huge.npy {SMALL} -o out.npy"), "shape");
+    // Each of these fits in single precision, and the channelizer's gain of 16 takes it past the largest.
+    work.save("series.npy", None, 1, &vec![Complex64::new(1e38, 0.0); 4096]);
+    work.refuses(&format!("channelize series.npy {SMALL} -o out.npy"), "too large");
+    work.pass(&format!("channelize series.npy {SMALL} --gain 1e-9 -o out.npy"));
 }
 
 #[test]

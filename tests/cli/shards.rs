@@ -129,6 +129,10 @@ fn parts_that_are_missing_repeated_damaged_or_of_another_job_are_refused() {
     work.refuses("invert spectra.dada --shard 0/2 -o -", "a file's name");
     for (name, reason) in [("b.dada", "has changed"), ("b.dada.part", "damaged or cut short")] {
         let bytes = fs::read(work.path(name)).unwrap();
+        let mut damaged = bytes.clone();
+        damaged[bytes.len() / 2] ^= 1;
+        work.write(name, damaged);
+        refuses("a.dada b.dada", reason);
         work.write(name, &bytes[..bytes.len() - 8]);
         refuses("a.dada b.dada", reason);
     }
