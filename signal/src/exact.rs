@@ -95,10 +95,8 @@ impl FromStr for Exact {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (numerator, denominator) = text.split_once('/').unwrap_or((text, "1"));
-        match (Self::parse_decimal(numerator), Self::parse_decimal(denominator)) {
-            (Ok((numerator, _)), Ok((denominator, _))) if !denominator.is_zero() => {
-                Ok(numerator / denominator)
-            }
+        match [numerator, denominator].map(Self::parse_decimal) {
+            [Ok((above, _)), Ok((below, _))] if !below.is_zero() => Ok(above / below),
             _ => Err(NotANumber(text.to_owned())),
         }
     }

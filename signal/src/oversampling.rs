@@ -21,7 +21,7 @@ impl Oversampling {
     pub const LOW: Self = Self { numerator: 4, denominator: 3 };
     /// SKA-Mid's fine channels.
     pub const MID: Self = Self { numerator: 8, denominator: 7 };
-    /// That of an SKA-Low station's filterbank.
+    /// The coarse channels of an SKA-Low station.
     pub const STATION: Self = Self { numerator: 32, denominator: 27 };
 
     /// The ratio `numerator / denominator`, which must be at least 1.

@@ -34,10 +34,8 @@ const NAMED_FLOATS: [(&str, NumberFormat); 3] = [
 impl NumberFormat {
     /// Every integer, then `f16` and `bf16`.
     pub fn usual() -> Vec<Self> {
-        (2..=16)
-            .map(|bits| Self::Integer { bits })
-            .chain(NAMED_FLOATS[..2].iter().map(|&(_, format)| format))
-            .collect()
+        let floats = NAMED_FLOATS[..2].iter().map(|&(_, format)| format);
+        (2..=16).map(|bits| Self::Integer { bits }).chain(floats).collect()
     }
 
     /// The bits that one number takes.
@@ -131,24 +129,22 @@ impl Quantiser {
         Self { format, gain, unit: gain.recip(), largest: format.largest(), float_steps }
     }
 
-    /// One that just holds `peak`.
+    /// A quantiser that just holds `peak`.
     pub fn for_peak(format: NumberFormat, peak: f64) -> Self {
         Self::new(format, format.largest() / peak)
     }
 
-    /// One that puts noise of this `rms` at `level_db` relative to full scale.
+    /// A quantiser that puts noise of this `rms` at `level_db` relative to full scale.
     pub fn for_noise(format: NumberFormat, rms: f64, level_db: f64) -> Self {
         Self::new(format, format.full_scale() * 10f64.powf(level_db / 20.0) / rms)
     }
 
-    /// The one that keeps the most signal-to-noise ratio of some noise, to 0.2 dB in its level.
+    /// The quantiser that keeps the most signal-to-noise ratio of some noise, to 0.2 dB in its level.
     pub fn best_for(format: NumberFormat, noise: &[f32]) -> Self {
         const BULK_VALUES: usize = 1 << 15;
         let values = || noise.iter().map(|&value| f64::from(value));
-        let (rms, step) = (
-            (values().map(|x| x * x).sum::<f64>() / noise.len() as f64).sqrt(),
-            noise.len().div_ceil(BULK_VALUES) | 1,
-        );
+        let rms = (values().map(|x| x * x).sum::<f64>() / noise.len() as f64).sqrt();
+        let step = noise.len().div_ceil(BULK_VALUES) | 1;
         // A few of the common values stand for the rest, but every rare one counts, since those are what clip.
         let is_rare = |x: &f64| x.abs() > 3.0 * rms;
         let common = values().step_by(step).filter(|x| !is_rare(x)).map(|x| (x, step as f64));
@@ -157,17 +153,15 @@ impl Quantiser {
             let (mut cross, mut power, mut clean) = (0.0, 0.0, 0.0);
             for &(x, weight) in &sample {
                 let error = quantiser.round(x) - x;
-                (cross, power, clean) =
-                    (cross + weight * x * error, power + weight * error * error, clean + weight * x * x);
+                cross += weight * x * error;
+                power += weight * error * error;
+                clean += weight * x * x;
             }
             ((power * clean - cross * cross) / (clean + cross).powi(2)).abs()
         };
         let candidates = (15..=150).map(|fifths| Self::for_noise(format, rms, f64::from(fifths) / -5.0));
-        candidates
-            .map(|one| (one, added_noise(&one)))
-            .min_by(|a, b| a.1.total_cmp(&b.1))
-            .expect("there are levels")
-            .0
+        let scored = candidates.map(|one| (one, added_noise(&one)));
+        scored.min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are levels").0
     }
 
     /// The nearest value that it can hold.

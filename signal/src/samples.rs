@@ -54,23 +54,14 @@ component!(f64, F64, std::convert::identity);
 #[macro_export]
 macro_rules! with_component {
     ($format:expr, $type:ident => $body:expr) => {
+        $crate::with_component!(@ $format, $type, $body, I8 => i8, I16 => i16, F32 => f32, F64 => f64)
+    };
+    (@ $format:expr, $type:ident, $body:expr, $($variant:ident => $part:ty),*) => {
         match $format {
-            $crate::SampleFormat::I8 => {
-                type $type = i8;
+            $($crate::SampleFormat::$variant => {
+                type $type = $part;
                 $body
-            }
-            $crate::SampleFormat::I16 => {
-                type $type = i16;
-                $body
-            }
-            $crate::SampleFormat::F32 => {
-                type $type = f32;
-                $body
-            }
-            $crate::SampleFormat::F64 => {
-                type $type = f64;
-                $body
-            }
+            })*
         }
     };
 }
@@ -106,17 +97,17 @@ impl SampleFormat {
 
     /// As [`Self::convert`], and divides each value by `scale`.
     pub fn unscale(self, samples: &[u8], scale: f64, target: Self, converted: &mut [u8]) {
+        fn each<S: Component, T: Component>(from: &[u8], scale: f64, to: &mut [u8]) {
+            for (to, &from) in bytemuck::cast_slice_mut(to).iter_mut().zip(bytemuck::cast_slice::<_, S>(from))
+            {
+                *to = T::nearest(if scale == 1.0 { from.into() } else { from.into() / scale });
+            }
+        }
         assert_eq!(samples.len() / self.bytes(), converted.len() / target.bytes());
         if self == target && scale == 1.0 {
             return converted.copy_from_slice(samples);
         }
-        with_component!(self, From => with_component!(target, To => {
-            let parts: &[From] = bytemuck::cast_slice(samples);
-            for (to, &from) in bytemuck::cast_slice_mut(converted).iter_mut().zip(parts) {
-                let value: f64 = from.into();
-                *to = To::nearest(if scale == 1.0 { value } else { value / scale });
-            }
-        }))
+        with_component!(self, S => with_component!(target, T => each::<S, T>(samples, scale, converted)))
     }
 
     /// Sample `index` of aligned samples of this format.

@@ -18,11 +18,11 @@ impl Shard {
 
     /// Part `index` of `count`. Part `count` is part 0, so that jobs numbered from 0 or from 1 both make every part.
     pub fn new(index: u32, count: u32) -> Option<Self> {
-        ((1..=Self::MAX_COUNT).contains(&count) && index <= count)
-            .then(|| Self { index: index % count, count })
+        let is_valid = (1..=Self::MAX_COUNT).contains(&count) && index <= count;
+        is_valid.then(|| Self { index: index % count, count })
     }
 
-    /// Its number, from 0.
+    /// The part's number, from 0.
     pub fn index(self) -> usize {
         self.index as usize
     }
@@ -37,13 +37,13 @@ impl Shard {
         (0..self.count).map(move |index| Self { index, ..self })
     }
 
-    /// The unbroken range that it takes of `length` things.
+    /// The unbroken range that this part takes of `length` things.
     pub fn range(self, length: u64) -> Range<u64> {
         let edge = |index: u32| (u128::from(length) * u128::from(index) / u128::from(self.count)) as u64;
         edge(self.index)..edge(self.index + 1)
     }
 
-    /// Its share of `jobs`, dealt in turn so that costly neighbours go to different parts.
+    /// This part's share of `jobs`, dealt in turn so that costly neighbours go to different parts.
     pub fn deal<J>(self, jobs: impl IntoIterator<Item = J>) -> Vec<J> {
         jobs.into_iter().skip(self.index()).step_by(self.count()).collect()
     }
