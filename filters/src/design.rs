@@ -3,7 +3,7 @@ use std::f64::consts::PI;
 use ipfb_signal::{Complex64, Oversampling};
 use rustfft::FftPlanner;
 
-use crate::{Filter, FilterError, MAX_TAPS, toeplitz};
+use crate::{Filter, FilterError, MAX_TAPS, Result, toeplitz};
 
 /// The highest order of a least-squares problem, whose cost grows with its square.
 pub const MAX_SOLVED_ORDER: usize = 1 << 17;
@@ -40,31 +40,25 @@ pub(crate) fn band_edges(channels: usize, oversampling: Oversampling) -> (f64, f
 
 impl Design {
     /// Designs the filter for a bank of `channels`, a multiple of the ratio's numerator.
-    pub fn filter(self, channels: usize, oversampling: Oversampling) -> Result<Filter, FilterError> {
+    pub fn filter(self, channels: usize, oversampling: Oversampling) -> Result<Filter> {
         let (pass, stop) = band_edges(channels, oversampling);
-        if stop >= 1.0 {
-            return Err(FilterError(format!(
-                "{channels} channels at {oversampling} leave no stop band: use more channels"
-            )));
-        }
+        require!(stop < 1.0, "{channels} channels at {oversampling} leave no stop band: use more channels");
         let taps = match self {
             Self::SingleStage { taps_per_channel } => {
                 least_squares(channels.saturating_mul(taps_per_channel), pass, stop)?
             }
             Self::TwoStage { taps_per_step, stuffing, edge } => {
                 let order = oversampling.critical(channels).saturating_mul(taps_per_step);
-                if order >= MAX_TAPS {
-                    return Err(FilterError(format!(
-                        "{taps_per_step} taps per step exceed the limit of {MAX_TAPS} taps: use fewer"
-                    )));
-                }
-                if !(edge * stop >= pass && edge * stop < 1.0) {
-                    return Err(FilterError(format!(
-                        "edge {edge} puts the stop band outside the spectrum or inside the pass band: use \
-                         a value near 1, from {:.4}",
-                        pass / stop
-                    )));
-                }
+                require!(
+                    order < MAX_TAPS,
+                    "{taps_per_step} taps per step exceed the limit of {MAX_TAPS} taps: use fewer"
+                );
+                require!(
+                    (pass..1.0).contains(&(edge * stop)),
+                    "edge {edge} puts the stop band outside the spectrum or inside the pass band: use \
+                     a value near 1, from {:.4}",
+                    pass / stop
+                );
                 let stuffing = checked_stuffing(stuffing, order, channels, edge * stop)?;
                 let scale = stuffing as f64;
                 lengthen(&least_squares(order / stuffing, scale * pass, scale * edge * stop)?, order + 1)
@@ -75,25 +69,19 @@ impl Design {
 }
 
 /// The short design needs an even order, to have a centre tap, and its stop band must start below Nyquist.
-fn checked_stuffing(
-    given: Option<usize>,
-    order: usize,
-    channels: usize,
-    stop: f64,
-) -> Result<usize, FilterError> {
+fn checked_stuffing(given: Option<usize>, order: usize, channels: usize, stop: f64) -> Result<usize> {
     let works = |&stuffing: &usize| {
         stuffing > 0 && (stuffing as f64 * stop) < 1.0 && order.is_multiple_of(2 * stuffing)
     };
     let wanted = given.unwrap_or((channels / 4).clamp(1, 32));
-    match (given, (1..=wanted.min(order)).rev().find(works)) {
-        (None, Some(stuffing)) => Ok(stuffing),
-        (Some(_), Some(stuffing)) if stuffing == wanted => Ok(stuffing),
-        (_, Some(nearest)) => Err(FilterError(format!(
+    match (1..=wanted.min(order)).rev().find(works) {
+        Some(stuffing) if given.is_none() || stuffing == wanted => Ok(stuffing),
+        Some(nearest) => Err(FilterError(format!(
             "stuffing {wanted} must divide half the order, {}, and keep the stop band below Nyquist: the \
              nearest smaller value that works is {nearest}",
             order / 2
         ))),
-        (_, None) => Err(FilterError(format!(
+        None => Err(FilterError(format!(
             "a two-stage design needs a stuffing of at least 1 and an even, positive order, not stuffing \
              {wanted} and order {order}: use an even number of taps per step"
         ))),
@@ -101,13 +89,12 @@ fn checked_stuffing(
 }
 
 /// The `order + 1` taps that minimise the weighted squared error, from the normal equations.
-fn least_squares(order: usize, pass: f64, stop: f64) -> Result<Vec<f64>, FilterError> {
-    if !(1..=MAX_SOLVED_ORDER).contains(&order) {
-        return Err(FilterError(format!(
-            "a least-squares design needs an order from 1 to {MAX_SOLVED_ORDER}, not {order}: change the \
-             number of taps, or use the two-stage design with more stuffing"
-        )));
-    }
+fn least_squares(order: usize, pass: f64, stop: f64) -> Result<Vec<f64>> {
+    require!(
+        (1..=MAX_SOLVED_ORDER).contains(&order),
+        "a least-squares design needs an order from 1 to {MAX_SOLVED_ORDER}, not {order}: change the \
+         number of taps, or use the two-stage design with more stuffing"
+    );
     // ∫ cos(π f lag) df from 0 to `edge`.
     let integral = |edge: f64, lag: f64| if lag == 0.0 { edge } else { (PI * edge * lag).sin() / (PI * lag) };
     let lags = || (0..=order).map(|lag| lag as f64);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use ipfb_signal::{decibels, worst};
 use rayon::prelude::*;
 
-use crate::{Filter, FilterError, MAX_TAPS};
+use crate::{Filter, FilterError, MAX_TAPS, Result};
 
 const RIDGE: f64 = 1e-14;
 
@@ -45,39 +45,32 @@ struct Problem {
     /// M·w/Σw.
     window: Vec<f64>,
     channels: usize,
-    step: usize,
+    decimation: usize,
 }
 
 impl Dual {
-    /// Designs the dual of `analysis`, which `mid` applies `reversed`, in a bank of `channels` with this `step`.
-    pub fn design(
-        analysis: &Filter,
-        reversed: bool,
-        [channels, step]: [usize; 2],
-        margin: Margin,
-    ) -> Result<Self, FilterError> {
+    /// Designs the dual of `analysis`, which `mid` applies `reversed`, for `sizes` of `[channels, decimation]`.
+    pub fn design(analysis: &Filter, reversed: bool, sizes: [usize; 2], margin: Margin) -> Result<Self> {
+        let [channels, decimation] = sizes;
         let scale = channels as f64 / analysis.sum();
-        let (mut window, mut centre): (Vec<f64>, _) =
-            (analysis.taps().iter().map(|tap| tap * scale).collect(), analysis.centre());
+        let mut window: Vec<f64> = analysis.taps().iter().map(|tap| tap * scale).collect();
+        let mut centre = analysis.centre();
         if reversed {
             window.reverse();
             centre = (window.len() - 1) as f64 - centre;
         }
-        if window.len() > MAX_SPAN * step {
-            return Err(FilterError(format!(
-                "a filter of {} taps spans more than {MAX_SPAN} steps of {step}, the limit for a dual: use a shorter one",
-                window.len()
-            )));
-        }
-        let most = (MAX_ADDED_TAPS * step).min(MAX_TAPS - window.len()) / 2;
-        let problem = Problem { window, channels, step };
+        require!(
+            window.len() <= MAX_SPAN * decimation,
+            "a filter of {} taps spans more than {MAX_SPAN} steps of {decimation}, the limit for a dual: use a shorter one",
+            window.len()
+        );
+        let most = (MAX_ADDED_TAPS * decimation).min(MAX_TAPS - window.len()) / 2;
+        let problem = Problem { window, channels, decimation };
         let (margin, (taps, error_bound_db)) = match margin {
-            Margin::Taps(margin) if margin > most => {
-                return Err(FilterError(format!(
-                    "a margin of {margin} taps is past the limit of {most}: use less"
-                )));
+            Margin::Taps(margin) => {
+                require!(margin <= most, "a margin of {margin} taps is past the limit of {most}: use less");
+                (margin, problem.solve(margin))
             }
-            Margin::Taps(margin) => (margin, problem.solve(margin)),
             Margin::ForTarget(target_db) => problem.search(target_db, most)?,
         };
         Ok(Self { filter: Filter::new(taps)?, margin, centre: centre + margin as f64, error_bound_db })
@@ -86,17 +79,17 @@ impl Dual {
 
 impl Problem {
     /// The least margin that meets the target, in half steps, each of which adds a tap to every output sample.
-    fn search(&self, target_db: f64, most: usize) -> Result<(usize, (Vec<f64>, f64)), FilterError> {
-        let margins: Vec<usize> =
-            (0..).map(|halves: usize| halves * self.step / 2).take_while(|&margin| margin <= most).collect();
+    fn search(&self, target_db: f64, most: usize) -> Result<(usize, (Vec<f64>, f64))> {
+        let margins = (0..).map(|halves: usize| halves * self.decimation / 2);
+        let margins: Vec<usize> = margins.take_while(|&margin| margin <= most).collect();
         let sampled_db = |margin: usize| {
-            let phases = (0..self.step).step_by(self.step.div_ceil(SAMPLED_PHASES));
+            let phases = (0..self.decimation).step_by(self.decimation.div_ceil(SAMPLED_PHASES));
             decibels(phases.map(|phase| self.solve_phase(phase, margin).1).fold(0.0, worst).powi(2))
         };
         // Short margins are cheap to try, so the bisection is given a bound by doubling.
-        let bound = (3..)
-            .map(|power| margins.len().min(1 << power))
-            .find(|&count| count == margins.len() || sampled_db(margins[count - 1]) <= target_db);
+        let mut counts = (3..).map(|power| margins.len().min(1 << power));
+        let bound =
+            counts.find(|&count| count == margins.len() || sampled_db(margins[count - 1]) <= target_db);
         let first = margins[..bound.unwrap_or(0)].partition_point(|&margin| sampled_db(margin) > target_db);
         // A phase that was not sampled can be a little worse.
         let designs = (0..6).filter_map(|power| margins.get(first + (1 << power) - 1));
@@ -110,16 +103,16 @@ impl Problem {
 
     /// g, and the bound on its error.
     fn solve(&self, margin: usize) -> (Vec<f64>, f64) {
-        let phases: Vec<_> =
-            (0..self.step).into_par_iter().map(|phase| self.solve_phase(phase, margin)).collect();
-        let taps = (0..self.window.len() + 2 * margin).map(|n| phases[n % self.step].0[n / self.step]);
+        let s = self.decimation;
+        let phases: Vec<_> = (0..s).into_par_iter().map(|phase| self.solve_phase(phase, margin)).collect();
+        let taps = (0..self.window.len() + 2 * margin).map(|n| phases[n % s].0[n / s]);
         (taps.collect(), decibels(phases.iter().map(|(_, error)| *error).fold(0.0, worst).powi(2)))
     }
 
     /// The taps g\[phase + jS\], and the sum of the magnitudes by which they miss their equations.
     fn solve_phase(&self, phase: usize, margin: usize) -> (Vec<f64>, f64) {
-        let unknowns = (self.window.len() + 2 * margin).saturating_sub(phase).div_ceil(self.step);
-        let mut system = BandedLeastSquares::new(unknowns, self.window.len().div_ceil(self.step));
+        let unknowns = (self.window.len() + 2 * margin).saturating_sub(phase).div_ceil(self.decimation);
+        let mut system = BandedLeastSquares::new(unknowns, self.window.len().div_ceil(self.decimation));
         let equations = || self.equations(phase, margin, unknowns);
         equations().for_each(|(columns, weights, target)| system.add(columns.start, weights, target));
         let taps = system.solution();
@@ -137,13 +130,13 @@ impl Problem {
         margin: usize,
         unknowns: usize,
     ) -> impl Iterator<Item = (Range<usize>, impl Iterator<Item = f64>, f64)> {
-        let [taps, step, channels] = [self.window.len(), self.step, self.channels].map(|size| size as i64);
-        let lags = (taps + margin as i64) / channels + 1;
+        let [taps, s, m] = [self.window.len(), self.decimation, self.channels].map(|size| size as i64);
+        let lags = (taps + margin as i64) / m + 1;
         (-lags..=lags).rev().map(move |lag| {
-            let origin = phase as i64 - margin as i64 + lag * channels;
-            let reaching = |tap: i64| (tap - origin + step - 1).div_euclid(step).clamp(0, unknowns as i64);
+            let origin = phase as i64 - margin as i64 + lag * m;
+            let reaching = |tap: i64| (tap - origin + s - 1).div_euclid(s).clamp(0, unknowns as i64);
             let (first, end) = (reaching(0), reaching(taps));
-            let weights = (first..end).map(move |j| self.window[(origin + j * step) as usize]);
+            let weights = (first..end).map(move |j| self.window[(origin + j * s) as usize]);
             (first as usize..end as usize, weights, f64::from(lag == 0))
         })
     }
@@ -184,8 +177,7 @@ impl BandedLeastSquares {
     fn solution(self) -> Vec<f64> {
         let mut values = self.targets;
         for (index, row) in self.rows.chunks(self.band).enumerate().rev() {
-            let known: f64 =
-                row[1..].iter().zip(&values[index + 1..]).map(|(weight, value)| weight * value).sum();
+            let known: f64 = row[1..].iter().zip(&values[index + 1..]).map(|(weight, x)| weight * x).sum();
             values[index] = (values[index] - known) / row[0];
         }
         values

@@ -19,9 +19,8 @@ pub struct Filter {
 impl Filter {
     /// Checks that `taps` are finite and make a low-pass filter.
     pub fn new(taps: Vec<f64>) -> Result<Self, FilterError> {
-        if taps.is_empty() || taps.len() > MAX_TAPS {
-            return Err(FilterError(format!("a filter needs 1 to {MAX_TAPS} taps, not {}", taps.len())));
-        }
+        let count = taps.len();
+        require!((1..=MAX_TAPS).contains(&count), "a filter needs 1 to {MAX_TAPS} taps, not {count}");
         if let Some(index) = taps.iter().position(|tap| !tap.is_finite()) {
             return Err(FilterError(format!("tap {index} is {}: every tap must be finite", taps[index])));
         }
@@ -29,13 +28,11 @@ impl Filter {
         let moment: f64 = taps.iter().enumerate().map(|(n, tap)| n as f64 * tap).sum();
         let centre = (2.0 * moment / sum).round() / 2.0;
         let magnitude: f64 = taps.iter().map(|tap| tap.abs()).sum();
-        if sum.abs() < 1e-3 * magnitude || !(0.0..taps.len() as f64).contains(&centre) {
-            return Err(FilterError(format!(
-                "these {} taps sum to {sum:.3e} and are no low-pass filter: give the prototype's real taps, \
-                 in time order",
-                taps.len()
-            )));
-        }
+        require!(
+            sum.abs() >= 1e-3 * magnitude && (0.0..count as f64).contains(&centre),
+            "these {count} taps sum to {sum:.3e} and are no low-pass filter: give the prototype's real taps, \
+             in time order"
+        );
         Ok(Self { taps: taps.into(), sum, centre })
     }
 

@@ -1,5 +1,12 @@
 //! Prototype filters: designing them, and measuring what they do.
 
+/// Returns a [`FilterError`] with this message unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)+) => {
+        bool::ok_or_else($condition, || $crate::FilterError(format!($($message)+)))?
+    };
+}
+
 mod design;
 mod dual;
 mod filter;
@@ -15,3 +22,5 @@ pub use measure::Measurement;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct FilterError(String);
+
+type Result<T, E = FilterError> = std::result::Result<T, E>;
