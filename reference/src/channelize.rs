@@ -12,6 +12,11 @@ fn sizes_and_window(bank: &Filterbank) -> (i64, i64, Vec<f64>) {
     (bank.channels as i64, s as i64, w)
 }
 
+/// One of `count` interleaved series.
+pub(crate) fn series(x: &[Complex64], index: usize, count: usize) -> Vec<Complex64> {
+    x.iter().skip(index).step_by(count).copied().collect()
+}
+
 /// τ, φ and G of a bank.
 pub fn alignment(bank: &Filterbank) -> Alignment {
     let (_, s, w) = sizes_and_window(bank);
@@ -50,15 +55,10 @@ pub fn channelize_through(cascade: &Cascade, x: &[Complex64]) -> Vec<Complex64> 
     let coarse = cascade.station.as_ref().map_or_else(|| x.to_vec(), |station| channelize(station, x));
     let count = cascade.station.as_ref().map_or(1, Filterbank::output_channels);
     let kept = cascade.bank.output_channels();
-    let split = |c1: usize| {
-        channelize(&cascade.bank, &Vec::from_iter(coarse.iter().skip(c1).step_by(count).copied()))
-    };
-    let fine = Vec::from_fn(count, split);
+    let fine = Vec::from_fn(count, |c1| channelize(&cascade.bank, &series(&coarse, c1, count)));
     let starts = (0..fine[0].len()).step_by(kept).skip(cascade.first_spectrum as usize);
-    starts
-        .flat_map(|first| fine.iter().flat_map(move |spectra| &spectra[first..first + kept]))
-        .copied()
-        .collect()
+    let spectrum = |first: usize| fine.iter().flat_map(move |spectra| &spectra[first..first + kept]);
+    starts.flat_map(spectrum).copied().collect()
 }
 
 /// Splits every series of `[time][group][polarisation]` into `[time][group][channel][polarisation]`.
@@ -70,9 +70,7 @@ pub fn channelize_all(
 ) -> Vec<Complex64> {
     let width = groups * polarisations;
     let channels = cascade.output_channels();
-    let split = Vec::from_fn(width, |series| {
-        channelize_through(cascade, &Vec::from_iter(x.iter().skip(series).step_by(width).copied()))
-    });
+    let split = Vec::from_fn(width, |index| channelize_through(cascade, &series(x, index, width)));
     Vec::from_fn(width * split[0].len(), |i| {
         let group = i / polarisations / channels % groups;
         let channel = i / polarisations % channels;

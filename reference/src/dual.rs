@@ -13,7 +13,7 @@ pub fn invert_block(
     zero: i64,
     input: &[Complex64],
 ) -> Vec<Complex64> {
-    let (geometry, analysis, g) = (inversion.geometry, &inversion.analysis, dual.filter.taps());
+    let Inversion { geometry, analysis, .. } = inversion;
     let [m, n, v] = [geometry.channels, geometry.fft_length, geometry.overlap].map(|size| size as i128);
     let s = m * geometry.oversampling.denominator() as i128 / geometry.oversampling.numerator() as i128;
     let (k0, first) = (i128::from(analysis.first_spectrum), i128::from(analysis.first_channel));
@@ -24,9 +24,9 @@ pub fn invert_block(
 
     let start = alignment.delay.floor() as i128 + (k0 + v) * s;
     let sample = |t: i128| {
-        let (tap_of_first, turn) =
-            (t - k0 * s + (dual.centre - alignment.delay) as i128, t - i128::from(alignment.mixer_origin));
-        let taps = g.iter().skip((tap_of_first % s) as usize).step_by(s as usize);
+        let tap_of_first = t - k0 * s + (dual.centre - alignment.delay) as i128;
+        let turn = t - i128::from(alignment.mixer_origin);
+        let taps = dual.filter.taps().iter().skip((tap_of_first % s) as usize).step_by(s as usize);
         let spectra = u.chunks(m as usize).take((tap_of_first / s + 1) as usize).rev();
         let column = turn.rem_euclid(m) as usize;
         let sum: Complex64 = taps.zip(spectra).map(|(g, u)| g * u[column]).sum();

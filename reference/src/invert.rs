@@ -6,6 +6,8 @@ use ipfb_plan::{
 use ipfb_signal::{Complex64, Stage, phasor};
 use rustfft::{Fft, FftPlanner};
 
+use crate::channelize::series;
+
 /// The inversion of one block of one series: in stages, or by the dual filter if the settings have one.
 ///
 /// Each `group` is an output channel's number, on which only dedispersion depends.
@@ -64,22 +66,19 @@ impl Inverter {
     pub fn invert(&self, group: usize, spectra: &[Complex64]) -> Vec<Complex64> {
         let hop = self.length - 2 * self.inversion.geometry.overlap;
         let blocks = spectra.windows(self.length * self.channels).step_by(hop * self.channels);
-        blocks
-            .flat_map(|block| self.invert_block(group, self.gather(|n, c| block[n * self.channels + c])))
-            .collect()
+        let inputs = blocks.map(|block| self.gather(|n, c| block[n * self.channels + c]));
+        inputs.flat_map(|input| self.invert_block(group, input)).collect()
     }
 
     /// Inverts every series of `[time][group][channel][polarisation]` into `[time][group][polarisation]`.
     pub fn invert_all(&self, spectra: &[Complex64]) -> Vec<Complex64> {
         let Geometry { groups, polarisations, .. } = self.inversion.geometry;
-        let series = |index: usize| {
-            let group =
-                spectra.chunks(self.channels * polarisations).skip(index / polarisations).step_by(groups);
-            let spectra = group.flatten().skip(index % polarisations).step_by(polarisations);
-            self.invert(index / polarisations, &spectra.copied().collect::<Vec<_>>())
-        };
-        let series: Vec<_> = (0..groups * polarisations).map(series).collect();
-        (0..series[0].len()).flat_map(|time| series.iter().map(move |samples| samples[time])).collect()
+        let inverted = Vec::from_fn(groups * polarisations, |index| {
+            let (group, polarisation) = (index / polarisations, index % polarisations);
+            let rows = spectra.chunks(self.channels * polarisations).skip(group).step_by(groups);
+            self.invert(group, &Vec::from_iter(rows.flat_map(|row| series(row, polarisation, polarisations))))
+        });
+        (0..inverted[0].len()).flat_map(|time| inverted.iter().map(move |samples| samples[time])).collect()
     }
 
     /// A block's input, `[channel][time]`, from `sample(time, channel)`.
@@ -130,10 +129,7 @@ impl Inverter {
     ) -> Vec<Vec<Complex64>> {
         if self.inversion.dual().is_some() {
             let block = self.invert_block(group, self.gather(sample));
-            return columns
-                .iter()
-                .map(|&u1| block[u1..].iter().step_by(self.channels).copied().collect())
-                .collect();
+            return columns.iter().map(|&u1| series(&block, u1, self.channels)).collect();
         }
         let [channels, kept, dc_bin] = [self.channels, self.kept, self.dc_bin].map(|size| size as i128);
         let mut sums = vec![vec![Complex64::ZERO; self.kept]; columns.len()];
@@ -165,10 +161,8 @@ impl Inverter {
     }
 
     fn stitch(&self, group: usize, bins: &[Complex64]) -> Vec<Complex64> {
-        let mut stitched = Vec::with_capacity(self.channels * self.kept);
-        bins.chunks(self.length)
-            .enumerate()
-            .for_each(|(c, bins)| stitched.extend(self.kept_bins(group, c, bins)));
+        let channels = bins.chunks(self.length).enumerate();
+        let mut stitched = Vec::from_iter(channels.flat_map(|(c, bins)| self.kept_bins(group, c, bins)));
         stitched.rotate_left(self.dc_bin);
         stitched
     }
@@ -201,7 +195,8 @@ impl Inverter {
         if self.inversion.spectral_taper == SpectralTaper::None {
             return 1.0;
         }
-        let (analysis, bins) = (&self.inversion.analysis, (self.channels * self.kept) as f64);
+        let analysis = &self.inversion.analysis;
+        let bins = (self.channels * self.kept) as f64;
         if self.channels < analysis.channels {
             return (PI * index as f64 / bins).sin().powi(2);
         }
@@ -229,14 +224,15 @@ impl Inverter {
         let Some(Dedispersion { dm, centres, spacing }) = &self.inversion.dedispersion else {
             return Complex64::ONE;
         };
-        let (bins, analysis) = ((self.channels * self.kept) as i64, &self.inversion.analysis);
+        let analysis = &self.inversion.analysis;
+        let bins = (self.channels * self.kept) as i64;
         let centre = if self.inversion.dc == Dc::BandEdge { bins / 2 } else { self.dc_bin as i64 };
         // In a full band, bins past Nyquist are negative frequencies.
         let from_zero = index as i64 + analysis.first_channel * self.kept as i64 - self.kept as i64 / 2;
         let wraps =
             if self.channels == analysis.channels { (from_zero + bins / 2).div_euclid(bins) } else { 0 };
-        let (f0, f) =
-            (centres[group], (index as i64 - wraps * bins - centre) as f64 / self.kept as f64 * spacing);
+        let f0 = centres[group];
+        let f = (index as i64 - wraps * bins - centre) as f64 / self.kept as f64 * spacing;
         let turns = 1e6 * (dm / 2.41e-4) * f * f / (f0 * f0 * (f0 + f));
         Complex64::cis(-2.0 * PI * turns.fract() * spacing.signum())
     }
@@ -244,9 +240,9 @@ impl Inverter {
 
 /// The middle channel, or in a full, ascending band the one at the bank's zero frequency.
 fn central_channel(inversion: &Inversion) -> usize {
-    let (analysis, channels) = (&inversion.analysis, inversion.geometry.channels);
-    let is_whole = channels == analysis.channels && analysis.order == ChannelOrder::Ascending;
-    if is_whole { (-analysis.first_channel).rem_euclid(channels as i64) as usize } else { channels / 2 }
+    let Inversion { analysis, geometry: Geometry { channels, .. }, .. } = inversion;
+    let is_whole = *channels == analysis.channels && analysis.order == ChannelOrder::Ascending;
+    if is_whole { (-analysis.first_channel).rem_euclid(*channels as i64) as usize } else { channels / 2 }
 }
 
 fn tukey(length: usize, edge: usize) -> Vec<f64> {

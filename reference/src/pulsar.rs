@@ -35,17 +35,11 @@ impl Pulsar {
             let from_peak = (time as f64 % self.period - self.period / 2.0) / self.width;
             self.signal_to_noise.sqrt() * (-2.0 * LN_2 * from_peak * from_peak).exp()
         };
-        let pulses: Vec<Complex64> = gaussian_noise(seed)
-            .take(samples)
-            .enumerate()
-            .map(|(time, field)| field * envelope(time))
-            .collect();
+        let pulses = (0..samples).zip(gaussian_noise(seed)).map(|(time, field)| field * envelope(time));
+        let pulses: Vec<Complex64> = pulses.collect();
         [0, 1].map(|one| {
-            pulses
-                .iter()
-                .zip(gaussian_noise(seed ^ ((one as u64 + 1) << 62)))
-                .map(|(pulse, noise)| pulse * Self::JONES[one] + noise)
-                .collect()
+            let noise = gaussian_noise(seed ^ ((one as u64 + 1) << 62));
+            pulses.iter().zip(noise).map(|(pulse, noise)| pulse * Self::JONES[one] + noise).collect()
         })
     }
 }
@@ -78,7 +72,8 @@ impl Medium {
 
     /// What the plasma multiplies the samples' component of this many cycles a sample by.
     pub fn transfer(&self, cycles: f64) -> Complex64 {
-        let (sky, strength) = (self.frequency + cycles * self.rate, 1e6 * self.dm / INVERSE_DISPERSION);
+        let sky = self.frequency + cycles * self.rate;
+        let strength = 1e6 * self.dm / INVERSE_DISPERSION;
         // A plasma advances a wave by strength/f turns. The constant and the slope at the reference are taken out.
         let turns =
             strength * (1.0 / sky - 1.0 / self.reference + (sky - self.reference) / self.reference.powi(2));
@@ -88,7 +83,8 @@ impl Medium {
 
 /// Multiplies the spectrum of `samples`, taken as periodic, by `response(cycles a sample)`.
 pub fn filter(samples: &mut [Complex64], response: impl Fn(f64) -> Complex64) {
-    let (mut planner, length) = (FftPlanner::new(), samples.len() as f64);
+    let length = samples.len() as f64;
+    let mut planner = FftPlanner::new();
     planner.plan_fft_forward(samples.len()).process(samples);
     for (bin, value) in samples.iter_mut().enumerate() {
         *value *= response((bin as f64 / length + 0.5).fract() - 0.5) / length;
@@ -98,10 +94,8 @@ pub fn filter(samples: &mut [Complex64], response: impl Fn(f64) -> Complex64) {
 
 /// The least length from `length` on whose FFT is quick.
 pub fn quick_length(length: usize) -> usize {
-    [1, 3, 5, 9, 15]
-        .map(|odd| odd * length.div_ceil(odd).next_power_of_two())
-        .into_iter()
-        .fold(usize::MAX, usize::min)
+    let lengths = [1, 3, 5, 9, 15].map(|odd| odd * length.div_ceil(odd).next_power_of_two());
+    lengths.into_iter().fold(usize::MAX, usize::min)
 }
 
 #[cfg(test)]
