@@ -1,8 +1,8 @@
-use ipfb_engine::{EngineError, Options};
+use ipfb_engine::Options;
 use ipfb_plan::Cascade;
 use ipfb_signal::{Complex, Complex32, Component};
 
-use crate::channelizer::Polyphase;
+use crate::{Result, channelizer::Polyphase};
 
 /// Splits series into channels, piece by piece. The result does not depend on where the pieces are cut.
 pub struct Channelizer {
@@ -19,29 +19,13 @@ impl Channelizer {
     pub const TASK_SPECTRA: usize = Polyphase::TASK_SPECTRA;
 
     /// A channelizer from `[time][group][polarisation]` to `[time][group][channel][polarisation]`.
-    pub fn new(
-        cascade: &Cascade,
-        groups: usize,
-        polarisations: usize,
-        options: &Options,
-    ) -> Result<Self, EngineError> {
-        let station =
-            cascade.station.as_ref().map(|bank| Polyphase::new(bank, groups, polarisations, options));
-        let width = groups * cascade.output_channels() * polarisations;
-        let last = Polyphase::new(
-            &cascade.bank,
-            width / polarisations / cascade.bank.output_channels(),
-            polarisations,
-            options,
-        )?;
-        let left_out = width.saturating_mul(cascade.first_spectrum as usize);
-        Ok(Self {
-            station: station.transpose()?,
-            last,
-            ending: Vec::new(),
-            left_out,
-            still_left_out: left_out,
-        })
+    pub fn new(cascade: &Cascade, groups: usize, polarisations: usize, options: &Options) -> Result<Self> {
+        let build = |bank, groups| Polyphase::new(bank, groups, polarisations, options);
+        let station = cascade.station.as_ref().map(|bank| build(bank, groups)).transpose()?;
+        let channels = groups * cascade.output_channels();
+        let last = build(&cascade.bank, channels / cascade.bank.output_channels())?;
+        let left_out = (channels * polarisations).saturating_mul(cascade.first_spectrum as usize);
+        Ok(Self { station, last, ending: Vec::new(), left_out, still_left_out: left_out })
     }
 
     /// Takes more of the input, and gives the spectra that it completes.

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use fearless_simd::prelude::*;
-use ipfb_engine::{EngineError, Options};
+use ipfb_engine::Options;
 use ipfb_plan::{Convention, Filterbank};
 use ipfb_signal::{Complex, Complex32, Component, narrow};
 use rustfft::{Fft, FftPlanner};
 
 use crate::{
+    Result,
     lanes::{SimdLevel, lane_count, unrolled, with_simd},
     workers::Workers,
 };
@@ -59,18 +60,12 @@ impl Polyphase {
     pub const TASK_SPECTRA: usize = 16;
 
     /// A channelizer from `[time][group][polarisation]` to `[time][group][channel][polarisation]`.
-    pub fn new(
-        bank: &Filterbank,
-        groups: usize,
-        polarisations: usize,
-        options: &Options,
-    ) -> Result<Self, EngineError> {
+    pub fn new(bank: &Filterbank, groups: usize, polarisations: usize, options: &Options) -> Result<Self> {
         let window = Window::new(bank, SimdLevel::choose(options)?.1);
         let zeros = |count| vec![Complex32::ZERO; count];
         let scratch = || {
-            let (sums, fft) =
-                (zeros(Self::TASK_SPECTRA * window.padded), zeros(window.fft.get_inplace_scratch_len()));
-            Ok(Scratch { sums, bins: zeros(bank.channels), fft })
+            let sums = zeros(Self::TASK_SPECTRA * window.padded);
+            Ok(Scratch { sums, bins: zeros(bank.channels), fft: zeros(window.fft.get_inplace_scratch_len()) })
         };
         Ok(Self {
             bank: bank.clone(),
@@ -112,8 +107,8 @@ impl Polyphase {
         let given = self.hold_wrapped().len();
         self.spectra.drain(..self.spectra.len() - given);
         if (1..self.bank.convention.wrapped_spectra as u64).contains(&count) {
-            let shift = self.bank.convention.wrapped_spectra % count as usize;
-            self.wrapped.rotate_left(shift * self.bank.output_channels() * self.pending.len());
+            let shift = self.bank.convention.wrapped_spectra % count as usize * self.width();
+            self.wrapped.rotate_left(shift);
         }
         self.spectra.append(&mut self.wrapped);
         for pending in &mut self.pending {
@@ -124,56 +119,53 @@ impl Polyphase {
         &self.spectra
     }
 
+    /// The values in each spectrum of the output.
+    fn width(&self) -> usize {
+        self.bank.output_channels() * self.pending.len()
+    }
+
     fn hold_wrapped(&mut self) -> &[Complex32] {
-        let room = self.bank.convention.wrapped_spectra * self.bank.output_channels() * self.pending.len();
-        let (held, given) = self.spectra.split_at((room - self.wrapped.len()).min(self.spectra.len()));
+        let wrapping = self.bank.convention.wrapped_spectra * self.width();
+        let (held, given) = self.spectra.split_at((wrapping - self.wrapped.len()).min(self.spectra.len()));
         self.wrapped.extend_from_slice(held);
         given
     }
 
     fn transform(&mut self, count: usize) {
-        let (bank, window) = (&self.bank, &self.window);
-        let (decimation, channels, polarisations) = (bank.decimation(), bank.channels, self.polarisations);
-        let (group_width, first_bin) =
-            (bank.output_channels() * polarisations, bank.first_channel.rem_euclid(channels as i64) as usize);
-        let width = bank.output_channels() * self.pending.len();
+        let Self { ref bank, ref window, polarisations, .. } = *self;
+        let (decimation, channels) = (bank.decimation(), bank.channels);
+        let first_bin = bank.first_channel.rem_euclid(channels as i64) as usize;
+        let group_width = bank.output_channels() * polarisations;
+        let width = self.width();
         // Whole strips reach past a window's last tap, and past the input's end there are zeros.
-        let (known, reach) =
-            (self.pending[0].len(), count * decimation + window.rows * channels + window.padded);
+        let reach = count * decimation + window.rows * channels + window.padded;
+        let known = self.pending[0].len();
         self.pending.iter_mut().for_each(|pending| pending.resize(known.max(reach), Complex32::ZERO));
         self.spectra.resize(count * width, Complex32::ZERO);
         let first_turn = window.origin + (self.next_window % channels as u64) as usize * decimation;
-        self.workers.for_each_chunk(
-            &mut self.spectra,
-            Self::TASK_SPECTRA * width,
-            |scratch, task, spectra| {
-                let Scratch { sums, bins, fft } = scratch;
-                let (first, sums) = (
-                    task * Self::TASK_SPECTRA * decimation,
-                    &mut sums[..spectra.len() / width * window.padded],
-                );
-                for (series, pending) in self.pending.iter().enumerate() {
-                    let (group, polarisation) = (series / polarisations, series % polarisations);
-                    with_simd!(window.simd, simd => window.fold(simd, &pending[first..], decimation, sums));
-                    for (index, (sums, spectrum)) in
-                        sums.chunks(window.padded).zip(spectra.chunks_mut(width)).enumerate()
-                    {
-                        let turn = (first_turn + first + index * decimation) % channels;
-                        bins[turn..].copy_from_slice(&sums[..channels - turn]);
-                        bins[..turn].copy_from_slice(&sums[channels - turn..channels]);
-                        window.fft.process_with_scratch(bins, fft);
-                        let (upper, lower) = spectrum[group * group_width..][..group_width]
-                            .split_at_mut(group_width.min((channels - first_bin) * polarisations));
-                        for (places, bins) in [(upper, &bins[first_bin..]), (lower, &bins[..])] {
-                            places
-                                .chunks_exact_mut(polarisations)
-                                .zip(bins)
-                                .for_each(|(place, &bin)| place[polarisation] = bin);
-                        }
+        let task_values = Self::TASK_SPECTRA * width;
+        self.workers.for_each_chunk(&mut self.spectra, task_values, |scratch, task, spectra| {
+            let Scratch { sums, bins, fft } = scratch;
+            let first = task * Self::TASK_SPECTRA * decimation;
+            let sums = &mut sums[..spectra.len() / width * window.padded];
+            for (series, pending) in self.pending.iter().enumerate() {
+                let (group, polarisation) = (series / polarisations, series % polarisations);
+                with_simd!(window.simd, simd => window.fold(simd, &pending[first..], decimation, sums));
+                let windows = sums.chunks(window.padded).zip(spectra.chunks_mut(width));
+                for (index, (sums, spectrum)) in windows.enumerate() {
+                    let turn = (first_turn + first + index * decimation) % channels;
+                    bins[turn..].copy_from_slice(&sums[..channels - turn]);
+                    bins[..turn].copy_from_slice(&sums[channels - turn..channels]);
+                    window.fft.process_with_scratch(bins, fft);
+                    let (upper, lower) = spectrum[group * group_width..][..group_width]
+                        .split_at_mut(group_width.min((channels - first_bin) * polarisations));
+                    for (places, bins) in [(upper, &bins[first_bin..]), (lower, &bins[..])] {
+                        let places = places.chunks_exact_mut(polarisations);
+                        places.zip(bins).for_each(|(place, &bin)| place[polarisation] = bin);
                     }
                 }
-            },
-        );
+            }
+        });
         for pending in &mut self.pending {
             pending.truncate(known);
             pending.drain(..known.min(count * decimation));
@@ -199,8 +191,8 @@ impl Window {
             let tap = taps.get(row * channels + column).filter(|_| column < channels);
             [tap.map_or(0.0, |tap| (tap * bank.convention.scale) as f32); 2]
         };
-        let (taps, fft) =
-            ((0..rows * padded).flat_map(tap).collect(), FftPlanner::new().plan_fft_forward(channels));
+        let taps = (0..rows * padded).flat_map(tap).collect();
+        let fft = FftPlanner::new().plan_fft_forward(channels);
         Self { simd, channels, padded, rows, taps, origin, fft }
     }
 

@@ -16,3 +16,5 @@ pub use lanes::simd_levels;
 pub use peak::{PeakRates, peak_rates};
 pub use reference::Reference;
 pub use staged::Staged;
+
+type Result<T, E = ipfb_engine::EngineError> = std::result::Result<T, E>;

@@ -25,7 +25,8 @@ pub struct PeakRates {
 
 /// Measures the peak rates, which takes about a second.
 pub fn peak_rates(options: &Options) -> Result<PeakRates, EngineError> {
-    let (level, threads) = (SimdLevel::choose(options)?.1, options.thread_count());
+    let (_, level) = SimdLevel::choose(options)?;
+    let threads = options.thread_count();
     let workers = Workers::new(options, || Ok(()))?;
     let floats = (COPY_FLOATS * threads.min(4)).next_multiple_of(threads * 32);
     let (mut source, mut target) = (Pages::<f32>::new(floats)?, Pages::<f32>::new(floats)?);

@@ -37,8 +37,9 @@ impl EngineFactory for Reference {
 
     fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError> {
         let layout = self.check(plan, options)?.layout;
-        let (inverter, history) = (Inverter::new(&plan.inversion), History::new(&layout)?);
-        Ok(Blocking::engine(layout, ReferenceEngine { inverter, history, time: Default::default() }))
+        let inverter = Inverter::new(&plan.inversion);
+        let engine = ReferenceEngine { inverter, history: History::new(&layout)?, time: Default::default() };
+        Ok(Blocking::engine(layout, engine))
     }
 }
 
@@ -50,21 +51,20 @@ struct ReferenceEngine {
 
 impl Processor for ReferenceEngine {
     fn process(&mut self, blocks: Blocks<'_>, _: Option<&mut dyn Probe>) -> Result<(), EngineError> {
-        let (start, Blocks { layout, first: first_block, input, output, .. }) = (Instant::now(), blocks);
+        let start = Instant::now();
+        let Blocks { layout, first, input, output, .. } = blocks;
         let geometry = layout.geometry;
-        self.history.extend(first_block, input, |spectra| {
+        self.history.extend(first, input, |spectra| {
             for (block, output) in output.chunks_mut(layout.block_bytes()).enumerate() {
                 let output: &mut [Complex64] = bytemuck::cast_slice_mut(output);
                 for series in 0..geometry.series() {
                     let input = self.inverter.gather(|time, channel| {
-                        layout
-                            .input
-                            .get(spectra.get(block * geometry.hop() + time), geometry.column(series, channel))
+                        let spectrum = spectra.get(block * geometry.hop() + time);
+                        layout.input.get(spectrum, geometry.column(series, channel))
                     });
+                    let samples = self.inverter.invert_block(series / geometry.polarisations, input);
                     let places = output[series..].iter_mut().step_by(geometry.series());
-                    places
-                        .zip(self.inverter.invert_block(series / geometry.polarisations, input))
-                        .for_each(|(place, sample)| *place = sample);
+                    places.zip(samples).for_each(|(place, sample)| *place = sample);
                 }
             }
         });

@@ -40,42 +40,33 @@ impl EngineFactory for Staged {
     }
 
     fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint, EngineError> {
-        let layout =
-            options.layout(plan, BATCH_SAMPLES.saturating_mul(options.thread_count()), SampleFormat::F32);
+        let threads = options.thread_count();
+        let layout = options.layout(plan, BATCH_SAMPLES.saturating_mul(threads), SampleFormat::F32);
         let geometry = plan.geometry;
-        let busy = options.thread_count().min(layout.batch_blocks * geometry.series());
+        let busy = threads.min(layout.batch_blocks * geometry.series());
         // Each busy thread has the bins, the stitched spectrum and rustfft's scratch; the twiddles are shared.
         let work = busy * geometry.channels * geometry.fft_length
             + (2 * busy + 1) * geometry.stitched_length()
             + plan.weighted_channels() * geometry.kept_bins();
-        let host_bytes = layout.batch_bytes()
-            + layout.output_capacity()
-            + History::bytes(&layout)
-            + work * size_of::<Complex32>();
+        let buffers = layout.batch_bytes() + layout.output_capacity() + History::bytes(&layout);
+        let host_bytes = buffers + work * size_of::<Complex32>();
         Ok(Footprint { layout, form: form::STAGED, host_bytes, device_bytes: 0 })
     }
 
     fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError> {
         let layout = self.check(plan, options)?.layout;
         let stages = Stages::new(plan, layout);
-        let geometry = plan.geometry;
-        let scratch = || {
-            Ok(Scratch {
-                bins: Pages::new(geometry.channels * geometry.fft_length)?,
-                stitched: Pages::new(geometry.stitched_length())?,
-                fft: Pages::new(
-                    stages.forward.get_inplace_scratch_len().max(stages.inverse.get_inplace_scratch_len()),
-                )?,
-                times: Default::default(),
-            })
-        };
-        let workers = Workers::new(options, scratch)?;
+        let fft_scratch =
+            stages.forward.get_inplace_scratch_len().max(stages.inverse.get_inplace_scratch_len());
+        let workers = Workers::new(options, || {
+            let bins = Pages::new(plan.geometry.channels * plan.geometry.fft_length)?;
+            let stitched = Pages::new(plan.geometry.stitched_length())?;
+            Ok(Scratch { bins, stitched, fft: Pages::new(fft_scratch)?, times: Default::default() })
+        })?;
         let units = Pages::new(layout.output_capacity() / size_of::<Complex32>())?;
         let history = History::new(&layout)?;
-        Ok(Blocking::engine(
-            layout,
-            StagedEngine { stages, workers, history, units, times: Default::default() },
-        ))
+        let engine = StagedEngine { stages, workers, history, units, times: Default::default() };
+        Ok(Blocking::engine(layout, engine))
     }
 }
 
@@ -125,16 +116,15 @@ impl Stages {
     ) {
         let Scratch { bins, stitched, fft, times } = scratch;
         let geometry = self.layout.geometry;
-        let (first_spectrum, series) =
-            (index / geometry.series() * geometry.hop(), index % geometry.series());
+        let group = index % geometry.series() / geometry.polarisations;
         for (stage, time) in Stage::ALL.into_iter().zip(times) {
             let start = Instant::now();
             match stage {
                 Stage::FftWindow => {
-                    with_component!(self.layout.input, T => self.window::<T>(spectra, first_spectrum, series, bins));
+                    with_component!(self.layout.input, T => self.window::<T>(spectra, index, bins));
                 }
                 Stage::Fft => self.forward.process_with_scratch(bins, fft),
-                Stage::ResponseStitch => self.stitch(series / geometry.polarisations, bins, stitched),
+                Stage::ResponseStitch => self.stitch(group, bins, stitched),
                 Stage::Ifft => {
                     self.inverse.process_with_scratch(stitched, fft);
                     stitched.iter_mut().for_each(|sample| *sample *= self.scale);
@@ -146,16 +136,11 @@ impl Stages {
         kept.copy_from_slice(&stitched[geometry.channels * geometry.discarded_rows()..][..kept.len()]);
     }
 
-    fn window<T: Component>(
-        &self,
-        spectra: Spectra<'_>,
-        first_spectrum: usize,
-        series: usize,
-        bins: &mut [Complex32],
-    ) {
+    fn window<T: Component>(&self, spectra: Spectra<'_>, unit: usize, bins: &mut [Complex32]) {
         let geometry = self.layout.geometry;
+        let first_spectrum = unit / geometry.series() * geometry.hop();
         for (strip, bins) in bins.chunks_mut(STRIP * geometry.fft_length).enumerate() {
-            let first_column = geometry.column(series, strip * STRIP);
+            let first_column = geometry.column(unit % geometry.series(), strip * STRIP);
             for (time, &weight) in self.taper.iter().enumerate() {
                 let spectrum: &[Complex<T>] = cast_slice(spectra.get(first_spectrum + time));
                 let samples = spectrum[first_column..].iter().step_by(geometry.polarisations);
@@ -175,16 +160,13 @@ impl Stages {
                 let start = (2 * channel + side) * half;
                 let rotated = (start + stitched.len() - self.dc_bin) % stitched.len();
                 let target = &mut stitched[rotated..][..half];
-                for ((value, bin), response) in
-                    target.iter_mut().zip(bins).zip(&self.bin_response[side * half..])
-                {
+                let responses = &self.bin_response[side * half..];
+                for ((value, bin), response) in target.iter_mut().zip(bins).zip(responses) {
                     *value = bin * response * phase;
                 }
                 if let Some(weights) = &self.bin_weights {
-                    target
-                        .iter_mut()
-                        .zip(&weights[(first_weight + start) % weights.len()..])
-                        .for_each(|(value, weight)| *value *= weight);
+                    let weights = &weights[(first_weight + start) % weights.len()..];
+                    target.iter_mut().zip(weights).for_each(|(value, weight)| *value *= weight);
                 }
             }
         }
@@ -241,11 +223,8 @@ fn interleave(workers: &Workers<Scratch>, geometry: Geometry, units: &[Complex32
         for (strip, output) in output.chunks_mut(STRIP * series).enumerate() {
             for one in 0..series {
                 let source = &units[(block * series + one) * samples + first + strip * STRIP..];
-                output[one..]
-                    .iter_mut()
-                    .step_by(series)
-                    .zip(source)
-                    .for_each(|(place, &sample)| *place = sample);
+                let places = output[one..].iter_mut().step_by(series);
+                places.zip(source).for_each(|(place, &sample)| *place = sample);
             }
         }
     });

@@ -17,16 +17,14 @@ impl<T: Send> Workers<T> {
     pub fn new(options: &Options, scratch: impl Fn() -> Result<T, EngineError>) -> Result<Self, EngineError> {
         let threads = options.thread_count();
         if threads > MAX_THREADS {
-            return Err(EngineError::Unsupported(format!(
-                "{threads} threads are too many: use at most {MAX_THREADS}"
-            )));
+            let message = format!("{threads} threads are too many: use at most {MAX_THREADS}");
+            return Err(EngineError::Unsupported(message));
         }
         let pool = (threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose();
-        Ok(Self {
-            pool: pool
-                .map_err(|error| EngineError::Failed(format!("cannot start {threads} threads: {error}")))?,
-            scratch: (0..threads).map(|_| scratch().map(Mutex::new)).collect::<Result<_, _>>()?,
-        })
+        let pool =
+            pool.map_err(|error| EngineError::Failed(format!("cannot start {threads} threads: {error}")))?;
+        let scratch = (0..threads).map(|_| scratch().map(Mutex::new)).collect::<Result<_, _>>()?;
+        Ok(Self { pool, scratch })
     }
 
     fn lock(&self, worker: usize) -> MutexGuard<'_, T> {
@@ -59,17 +57,14 @@ impl<T: Send> Workers<T> {
     ) {
         match &self.pool {
             Some(pool) if values.len() > size => pool.install(|| {
-                let run = |(index, chunk)| {
-                    task(&mut self.lock(pool.current_thread_index().unwrap_or(0)), index, chunk)
-                };
-                values.par_chunks_mut(size).enumerate().for_each(run);
+                let scratch = || self.lock(pool.current_thread_index().unwrap_or(0));
+                let chunks = values.par_chunks_mut(size).enumerate();
+                chunks.for_each(|(index, chunk)| task(&mut scratch(), index, chunk));
             }),
             _ => {
                 let mut scratch = self.lock(0);
-                values
-                    .chunks_mut(size)
-                    .enumerate()
-                    .for_each(|(index, chunk)| task(&mut scratch, index, chunk));
+                let chunks = values.chunks_mut(size).enumerate();
+                chunks.for_each(|(index, chunk)| task(&mut scratch, index, chunk));
             }
         }
     }

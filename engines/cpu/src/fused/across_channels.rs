@@ -86,15 +86,14 @@ impl<S: Simd> AcrossChannels<S> {
     }
 
     pub fn scratch(&self) -> RowScratch<S> {
+        let width = self.geometry.width();
         let (staging, library) = match &self.method {
             Method::Lanes(method) => (method.staging_vectors(), [0; 3]),
-            Method::Library(fft) => {
-                (0, [self.geometry.width(), self.geometry.width(), fft.get_inplace_scratch_len()])
-            }
+            Method::Library(fft) => (0, [width, width, fft.get_inplace_scratch_len()]),
         };
         RowScratch {
             staging: vec![Lanes::zero(self.simd); staging],
-            factors: Vec::with_capacity(self.geometry.width()),
+            factors: Vec::with_capacity(width),
             library: library.map(|length| vec![Complex32::ZERO; length]),
         }
     }
@@ -103,9 +102,10 @@ impl<S: Simd> AcrossChannels<S> {
     #[allow(unsafe_code, reason = "threads share the ring")]
     pub fn run(&self, workers: &Workers<Scratch<S>>, rows: Rows<'_>, ring: &mut Ring, first_row: usize) {
         let polarisations = self.geometry.polarisations;
-        let (row_bytes, shape) = (self.geometry.width() * rows.format.bytes(), ring.shape);
-        let (count, task_rows) =
-            (rows.samples.len() / row_bytes, TASK_VALUES.div_ceil(self.geometry.width()));
+        let shape = ring.shape;
+        let row_bytes = self.geometry.width() * rows.format.bytes();
+        let count = rows.samples.len() / row_bytes;
+        let task_rows = TASK_VALUES.div_ceil(self.geometry.width());
         assert!(count <= shape.rows);
         let ring = ring.shared();
         workers.for_each(count.div_ceil(task_rows), |scratch, task| {
@@ -137,11 +137,8 @@ impl<S: Simd> AcrossChannels<S> {
         let Scratch { work, legs, row, .. } = scratch;
         match &self.method {
             Method::Lanes(method) => {
-                let mut context = Context {
-                    simd: self.simd,
-                    ahead: Prefetcher::new(next, &[], method.work_values()),
-                    legs,
-                };
+                let ahead = Prefetcher::new(next, &[], method.work_values());
+                let mut context = Context { simd: self.simd, ahead, legs };
                 method.transform(&mut context, (spectrum, &row.factors), (&mut row.staging, work), ring);
             }
             Method::Library(fft) => self.transform_with_library(&**fft, row, spectrum, ring),
@@ -160,18 +157,12 @@ impl<S: Simd> AcrossChannels<S> {
         for (series, values) in by_series.chunks_mut(geometry.channels).enumerate() {
             let samples = spectrum[geometry.column(series, 0)..].iter().step_by(geometry.polarisations);
             values.iter_mut().zip(samples).for_each(|(value, &sample)| *value = narrow(sample));
-            let factors = scratch
-                .factors
-                .iter()
-                .skip(geometry.column(series, 0) % scratch.factors.len().max(1))
-                .step_by(geometry.polarisations);
+            let first_factor = geometry.column(series, 0) % scratch.factors.len().max(1);
+            let factors = scratch.factors.iter().skip(first_factor).step_by(geometry.polarisations);
             values.iter_mut().zip(factors).for_each(|(value, factor)| *value *= factor);
             fft.process_with_scratch(values, fft_scratch);
-            by_column[series..]
-                .iter_mut()
-                .step_by(geometry.series())
-                .zip(values)
-                .for_each(|(to, from)| *to = *from);
+            let places = by_column[series..].iter_mut().step_by(geometry.series());
+            places.zip(values).for_each(|(to, from)| *to = *from);
         }
         simd.vectorize(
             #[inline(always)]

@@ -69,7 +69,8 @@ impl<S: Simd> AlongTime<S> {
     }
 
     pub fn new(simd: S, plan: &Plan, tiling: Tiling) -> Self {
-        let (geometry, radices) = (plan.geometry, outer_radices(plan.geometry));
+        let geometry = plan.geometry;
+        let radices = outer_radices(geometry);
         let (leaves, lows) = (radices[0], radices.iter().product::<usize>());
         let (forward, inverse) = (geometry.fft_length / lows, geometry.kept_bins() / lows);
         let rests = digit_reversal(&radices[1..]);
@@ -100,7 +101,7 @@ impl<S: Simd> AlongTime<S> {
 
     /// The values that the passes go through for each block of a tile, up to the last, which writes to memory.
     pub fn work_values(&self) -> usize {
-        self.geometry.fft_length * self.dif_passes.len() + self.geometry.kept_bins() * self.dif_passes.len()
+        (self.geometry.fft_length + self.geometry.kept_bins()) * self.dif_passes.len()
     }
 
     /// Inverts the block of a tile that starts at row `first_row` of its `ring`.
@@ -114,11 +115,8 @@ impl<S: Simd> AlongTime<S> {
         let (length, kept) = (self.geometry.fft_length, self.geometry.kept_bins());
         let (work, twiddles) = (&mut work[..length], self.twiddles.of(tile));
         let (split, join) = (&self.dif_passes[0], &self.dit_passes[0]);
-        split.decimate_in_frequency(
-            context,
-            length,
-            Tapered { simd: context.simd, ring, first_row, taper: &self.taper, work },
-        );
+        let tapered = Tapered { simd: context.simd, ring, first_row, taper: &self.taper, work };
+        split.decimate_in_frequency(context, length, tapered);
         for (leaf, values) in work.chunks_mut(split.span).enumerate() {
             self.dif_passes[1..]
                 .iter()

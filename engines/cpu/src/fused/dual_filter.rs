@@ -18,7 +18,7 @@ use crate::lanes::{Context, Lanes, Sink, lane_count, unrolled};
 /// The taps of one of a tile's first δ kept rows.
 struct Phase {
     first_spectrum: usize,
-    /// Their place in the table.
+    /// Where the taps lie in the table.
     taps: Range<usize>,
 }
 
@@ -35,28 +35,25 @@ pub struct DualFilter<S: Simd> {
 }
 
 impl<S: Simd> DualFilter<S> {
-    /// An upper bound on its size.
+    /// An upper bound on the size of the tables.
     pub fn bytes(geometry: Geometry, dual: &Dual, tiling: Tiling) -> usize {
-        let (step, sets) = (
-            geometry.oversampling.critical(geometry.channels),
-            tiling.tiles() * geometry.oversampling.denominator(),
-        );
+        let step = geometry.oversampling.critical(geometry.channels);
+        let sets = tiling.tiles() * geometry.oversampling.denominator();
         let span = (dual.filter.taps().len() + tiling.lanes).div_ceil(step) + 1;
         sets.min(step * tiling.lanes) * span * size_of::<S::f32s>() + sets * size_of::<Phase>()
     }
 
     pub fn new(simd: S, plan: &Plan, dual: &Dual, tiling: Tiling) -> Self {
-        let (geometry, g, gain) =
-            (plan.geometry, dual.filter.taps(), plan.inversion.analysis.alignment().gain);
-        let (step, rows) =
-            (geometry.oversampling.critical(geometry.channels), geometry.oversampling.denominator());
+        let geometry = plan.geometry;
+        let g = dual.filter.taps();
+        let gain = plan.inversion.analysis.alignment().gain;
+        let step = geometry.oversampling.critical(geometry.channels);
+        let rows = geometry.oversampling.denominator();
         let (mut phases, mut taps, mut known) = (Vec::new(), Vec::new(), HashMap::new());
         for (tile, row) in (0..tiling.tiles() * rows).map(|index| (index / rows, index % rows)) {
+            let columns = tiling.columns(tile);
+            let origin = (geometry.discarded_rows() + row) * geometry.channels + dual.centre as usize;
             // The tap that spectrum 0 would have in each lane. Spare lanes repeat the last.
-            let (columns, origin) = (
-                tiling.columns(tile),
-                (geometry.discarded_rows() + row) * geometry.channels + dual.centre as usize,
-            );
             let tap_of =
                 |lane: usize| origin + (columns.start + lane).min(columns.end - 1) / geometry.series();
             let first_spectrum = (tap_of(0) + 1).saturating_sub(g.len()).div_ceil(step);
@@ -65,10 +62,8 @@ impl<S: Simd> DualFilter<S> {
             let place = known.entry(first_taps).or_insert_with_key(|first_taps| {
                 let start = taps.len();
                 taps.extend((0..=first_taps[first_taps.len() - 1]).step_by(step).map(|back| {
-                    let tap = |lane: usize| {
-                        g.get(first_taps[lane].wrapping_sub(back)).map_or(0.0, |tap| tap / gain)
-                    };
-                    S::f32s::from_fn(simd, |lane| tap(lane) as f32)
+                    let tap = |lane: usize| g.get(first_taps[lane].wrapping_sub(back));
+                    S::f32s::from_fn(simd, |lane| tap(lane).map_or(0.0, |tap| tap / gain) as f32)
                 }));
                 start..taps.len()
             });
@@ -76,14 +71,10 @@ impl<S: Simd> DualFilter<S> {
         }
         let first = phases.iter().map(|phase| phase.first_spectrum).min().unwrap_or(0);
         let end = phases.iter().map(|phase| phase.first_spectrum + phase.taps.len()).max().unwrap_or(0);
-        Self {
-            geometry,
-            phases,
-            taps,
-            used: first..end + geometry.hop() - geometry.oversampling.numerator(),
-            mixer: (plan.bin_shift() != 0)
-                .then(|| ColumnTwiddles::new(simd, plan, tiling, &[plan.bin_shift()])),
-        }
+        let used = first..end + geometry.hop() - geometry.oversampling.numerator();
+        let shift = plan.bin_shift();
+        let mixer = (shift != 0).then(|| ColumnTwiddles::new(simd, plan, tiling, &[shift]));
+        Self { geometry, phases, taps, used, mixer }
     }
 
     pub fn round_tables(&mut self, round: &Rounder) {

@@ -53,7 +53,7 @@ pub fn tiling(geometry: Geometry, outer: usize, lanes: usize) -> Tiling {
 #[derive(Clone, Copy, Default)]
 struct Row {
     k1: usize,
-    /// Its place in each strip of the staging buffer.
+    /// The row's place in each strip of the staging buffer.
     place: usize,
 }
 
@@ -77,7 +77,8 @@ impl<S: Simd> FourStep<S> {
     pub fn new(simd: S, geometry: Geometry, outer: usize) -> Self {
         let Geometry { channels, groups, polarisations, .. } = geometry;
         let per_vector = lane_count::<S>() / polarisations;
-        let (outer_fft, strips) = (LaneFft::new(outer), (channels / outer).div_ceil(per_vector));
+        let outer_fft = LaneFft::new(outer);
+        let strips = (channels / outer).div_ceil(per_vector);
         let section_groups = if outer == 1 { groups.min(per_vector) } else { groups };
         let places = outer_fft.places();
         let row = |row: usize| Row {
@@ -88,6 +89,7 @@ impl<S: Simd> FourStep<S> {
         // Spare lanes repeat a real row, and are never stored.
         rows.resize(rows.len().next_multiple_of(per_vector), Row::default());
         let twiddle = |k1: usize, c2: usize| phasor(-((k1 * c2) as i128), channels as i128);
+        let strip_twiddle = |i: usize| narrow(twiddle(i / strips, i % strips * per_vector));
         let lane_twiddles = |k1| Lanes::from_fn(simd, |lane| twiddle(k1, lane / polarisations));
         Self {
             simd,
@@ -97,19 +99,16 @@ impl<S: Simd> FourStep<S> {
             strips,
             section_groups,
             rows,
-            strip_twiddles: (0..outer * strips)
-                .map(|i| narrow(twiddle(i / strips, i % strips * per_vector)))
-                .collect(),
-            lane_twiddles: (0..outer).map(lane_twiddles).collect(),
+            strip_twiddles: Vec::from_fn(outer * strips, strip_twiddle),
+            lane_twiddles: Vec::from_fn(outer, lane_twiddles),
         }
     }
 
     pub fn round_tables(&mut self, round: &Rounder) {
         let of_lanes = self.lane_twiddles.iter_mut().flat_map(Lanes::parts);
         let tables = self.outer.twiddles().chain(self.inner.twiddles()).chain(of_lanes);
-        tables
-            .chain([bytemuck::cast_slice_mut(&mut self.strip_twiddles)])
-            .for_each(|table| round(Site::Twiddles, table));
+        tables.for_each(|table| round(Site::Twiddles, table));
+        round(Site::Twiddles, bytemuck::cast_slice_mut(&mut self.strip_twiddles));
     }
 
     /// Odd, so that the transposition's reads spread over the cache's sets.
@@ -140,9 +139,9 @@ impl<S: Simd> FourStep<S> {
         let per_vector = lane_count::<S>() / polarisations;
         let run_tiles = self.rows.len() / per_vector;
         let section_tiles = if self.outer.length() == 1 { 1 } else { run_tiles };
-        for (section, samples) in spectrum.chunks(self.section_groups * channels * polarisations).enumerate()
-        {
-            let first = section * self.section_groups * channels * polarisations;
+        let section_values = self.section_groups * channels * polarisations;
+        for (section, samples) in spectrum.chunks(section_values).enumerate() {
+            let first = section * section_values;
             self.stage(samples, &factors[first % factors.len().max(1)..], staging);
             if self.outer.length() > 1 {
                 for strip in staging.chunks_mut(self.strip_stride()) {
@@ -150,12 +149,8 @@ impl<S: Simd> FourStep<S> {
                 }
             }
             for tile in section * section_tiles..(section + 1) * section_tiles {
-                self.transpose(
-                    &mut context.ahead,
-                    staging,
-                    &self.rows[tile * per_vector..][..per_vector],
-                    work,
-                );
+                let rows = &self.rows[tile * per_vector..][..per_vector];
+                self.transpose(&mut context.ahead, staging, rows, work);
                 self.inner.transform(context, work, ring.every(tile, run_tiles));
             }
         }

@@ -29,6 +29,10 @@ const BATCH_SAMPLES: usize = 1 << 18;
 /// With a larger prime factor in N or K, rustfft's methods for primes beat the lanes.
 const LARGEST_PRIME: usize = 1700;
 
+fn has_large_prime(length: &usize) -> bool {
+    radices(*length).into_iter().any(|radix| radix > LARGEST_PRIME)
+}
+
 /// `cpu`: the two-pass form, in the widest SIMD that the processor has.
 #[derive(Clone, Copy, Debug)]
 pub struct Fused;
@@ -42,10 +46,9 @@ enum Form {
 impl Form {
     fn of(plan: &Plan) -> Self {
         let geometry = plan.geometry;
-        let radices = [geometry.fft_length, geometry.kept_bins()].map(radices).concat();
         if plan.inversion.dual().is_some() {
             Self::TwoPasses
-        } else if radices.into_iter().any(|radix| radix > LARGEST_PRIME) {
+        } else if [geometry.fft_length, geometry.kept_bins()].iter().any(has_large_prime) {
             Self::Staged
         } else if plan.response_differs_by_channel() || along_time::inner_radix(geometry).is_none() {
             Self::ThreePasses
@@ -65,11 +68,8 @@ struct Recipe<'a> {
 
 impl Recipe<'_> {
     fn layout(self) -> Layout {
-        self.options.layout(
-            self.plan,
-            BATCH_SAMPLES.saturating_mul(self.options.thread_count()),
-            SampleFormat::F32,
-        )
+        let samples = BATCH_SAMPLES.saturating_mul(self.options.thread_count());
+        self.options.layout(self.plan, samples, SampleFormat::F32)
     }
 
     fn footprint(self) -> Result<Footprint, EngineError> {
@@ -131,7 +131,7 @@ impl<S: Simd> Scratch<S> {
         Self { simd, work, legs: zeros(LARGEST_PRIME), row: across.scratch() }
     }
 
-    /// An upper bound on its size.
+    /// An upper bound on the size of one thread's memory.
     fn bytes(layout: Layout) -> usize {
         let geometry = layout.geometry;
         (geometry.fft_length + LARGEST_PRIME) * size_of::<Lanes<S>>() + 56 * geometry.width()

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use ipfb_engine::{Engine, EngineError, EngineFactory, Footprint, Options, Platform};
 use ipfb_plan::{Method, Plan};
 
-use super::{Fused, LARGEST_PRIME, Recipe};
-use crate::lanes::radices;
+use super::{Fused, LARGEST_PRIME, Recipe, has_large_prime};
 
 /// Where in the engine some values lie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,7 +43,7 @@ impl EngineFactory for Rounded {
 
     fn check(&self, plan: &Plan, options: &Options) -> Result<Footprint, EngineError> {
         let sizes = [plan.geometry.channels, plan.geometry.fft_length, plan.geometry.kept_bins()];
-        match sizes.into_iter().find(|&size| radices(size).into_iter().any(|radix| radix > LARGEST_PRIME)) {
+        match sizes.into_iter().find(has_large_prime) {
             Some(size) => Err(EngineError::Unsupported(format!(
                 "an FFT of length {size} has a prime factor above {LARGEST_PRIME}, so its tables are a library's and \
                  cannot be rounded: use a length with smaller factors"

@@ -40,36 +40,34 @@ pub struct ThreePasses<S: Simd> {
 /// The size of the low part of a slot's number: a divisor of K/2, so that the high part settles j's sign.
 fn low_slots(geometry: Geometry) -> usize {
     let half = geometry.kept_bins() / 2;
-    (1..=half)
-        .filter(|&lows| half.is_multiple_of(lows))
-        .min_by_key(|lows| lows + 2 * half / lows)
-        .unwrap_or(1)
+    let divisors = (1..=half).filter(|&lows| half.is_multiple_of(lows));
+    divisors.min_by_key(|lows| lows + 2 * half / lows).unwrap_or(1)
 }
 
 impl<S: Simd> ThreePasses<S> {
     pub(super) fn bytes(_: S, recipe: Recipe<'_>) -> usize {
-        let (plan, layout, threads) = (recipe.plan, recipe.layout(), recipe.options.thread_count());
-        let (geometry, tiling) = (layout.geometry, AcrossChannels::<S>::tiling(recipe));
-        let (rows, lows) = (layout.batch_blocks * geometry.kept_bins(), low_slots(geometry));
+        let Recipe { plan, options, .. } = recipe;
+        let layout @ Layout { geometry, .. } = recipe.layout();
+        let tiling = AcrossChannels::<S>::tiling(recipe);
+        let rows = layout.batch_blocks * geometry.kept_bins();
+        let lows = low_slots(geometry);
         let twiddles = tiling.tiles() * (lows + geometry.kept_bins() / lows) * size_of::<Lanes<S>>();
         let values = rows * geometry.width() + plan.weighted_channels() * geometry.kept_bins();
         let buffers = values * size_of::<Complex32>() + RingShape::new(tiling, rows).bytes(tiling);
-        buffers + twiddles + History::bytes(&layout) + threads * Scratch::<S>::bytes(layout)
+        buffers + twiddles + History::bytes(&layout) + options.thread_count() * Scratch::<S>::bytes(layout)
     }
 
     pub(super) fn new(simd: S, recipe: Recipe<'_>) -> Result<Self, EngineError> {
-        let (Recipe { plan, options, .. }, layout) = (recipe, recipe.layout());
-        let (geometry, across) = (plan.geometry, AcrossChannels::new(simd, recipe));
+        let Recipe { plan, options, .. } = recipe;
+        let layout @ Layout { geometry, .. } = recipe.layout();
+        let across = AcrossChannels::new(simd, recipe);
         let (kept, lows) = (geometry.kept_bins(), low_slots(geometry));
         let highs = (0..kept).step_by(lows).map(|slot| plan.bin_at(slot) + plan.bin_shift());
         let shifts: Vec<i64> = (0..lows as i64).chain(highs).collect();
+        let taper = plan.taper.iter().map(|&weight| weight as f32).collect();
         let mut engine = Self {
             rounding: DataRounding::new(recipe),
-            forward: Forward {
-                layout,
-                taper: plan.taper.iter().map(|&weight| weight as f32).collect(),
-                fft: LaneFft::new(geometry.fft_length),
-            },
+            forward: Forward { layout, taper, fft: LaneFft::new(geometry.fft_length) },
             inverse: Inverse {
                 geometry,
                 tiling: across.tiling,
@@ -93,11 +91,8 @@ impl<S: Simd> ThreePasses<S> {
     fn round_tables(&mut self, round: &Rounder) {
         round(Site::Response, &mut self.forward.taper);
         round(Site::Response, bytemuck::cast_slice_mut(&mut self.response));
-        self.forward
-            .fft
-            .twiddles()
-            .chain(self.inverse.fft.twiddles())
-            .for_each(|table| round(Site::Twiddles, table));
+        let tables = self.forward.fft.twiddles().chain(self.inverse.fft.twiddles());
+        tables.for_each(|table| round(Site::Twiddles, table));
         self.inverse.twiddles.round_tables(round);
         self.across.round_tables(round);
     }
@@ -105,12 +100,12 @@ impl<S: Simd> ThreePasses<S> {
 
 impl<S: Simd> Processor for ThreePasses<S> {
     fn process(&mut self, blocks: Blocks<'_>, _: Option<&mut dyn Probe>) -> Result<(), EngineError> {
-        let (start, Blocks { layout, first: first_block, count: blocks, input, output, whole_output_bytes }) =
-            (Instant::now(), blocks);
-        let (geometry, input) = (layout.geometry, self.rounding.spectra(input));
+        let start = Instant::now();
+        let Blocks { layout, first, count: blocks, input, output, whole_output_bytes } = blocks;
+        let geometry = layout.geometry;
+        let input = self.rounding.spectra(input);
         let bins = &mut self.bins[..2 * blocks * geometry.kept_bins() * geometry.width()];
-        self.history
-            .extend(first_block, input, |spectra| self.forward.run(&self.workers, spectra, blocks, bins));
+        self.history.extend(first, input, |spectra| self.forward.run(&self.workers, spectra, bins));
         self.rounding.apply(Site::AfterPass(0), [&mut *bins]);
         let transformed = start.elapsed();
         let rows = Rows {
@@ -122,13 +117,9 @@ impl<S: Simd> Processor for ThreePasses<S> {
         self.across.run(&self.workers, rows, &mut self.joined, 0);
         self.rounding.apply(Site::AfterPass(1), self.joined.rows_mut(0, blocks * geometry.kept_bins()));
         let joined = start.elapsed();
-        self.inverse.run(
-            &self.workers,
-            &self.joined,
-            blocks,
-            shared_part(whole_output_bytes, bytemuck::cast_slice_mut(output)),
-        );
-        self.rounding.apply(Site::Output, [bytemuck::cast_slice_mut(output)]);
+        let floats = bytemuck::cast_slice_mut(output);
+        self.inverse.run(&self.workers, &self.joined, blocks, shared_part(whole_output_bytes, floats));
+        self.rounding.apply(Site::Output, [floats]);
         self.times = [
             ("forward_along_time", transformed),
             ("across_channels", joined - transformed),
@@ -151,16 +142,11 @@ struct Forward {
 
 impl Forward {
     #[allow(unsafe_code, reason = "threads share the bins")]
-    fn run<S: Simd>(
-        &self,
-        workers: &Workers<Scratch<S>>,
-        spectra: Spectra<'_>,
-        blocks: usize,
-        bins: &mut [f32],
-    ) {
+    fn run<S: Simd>(&self, workers: &Workers<Scratch<S>>, spectra: Spectra<'_>, bins: &mut [f32]) {
         let geometry = self.layout.geometry;
-        let (tiling, bins) =
-            (Tiling { runs: 1, run_columns: geometry.width(), lanes: lane_count::<S>() }, shared(bins));
+        let blocks = bins.len() / (2 * geometry.kept_bins() * geometry.width());
+        let tiling = Tiling { runs: 1, run_columns: geometry.width(), lanes: lane_count::<S>() };
+        let bins = shared(bins);
         workers.for_each(tiling.tiles() * blocks, |scratch, index| {
             let (tile, block) = (index % tiling.tiles(), index / tiling.tiles());
             let (mut context, work) = scratch.context(Prefetcher::default());
@@ -243,11 +229,8 @@ impl<S: Simd> Inverse<S> {
             unsafe {
                 output.write_part(|writer| {
                     let strip = Strip::new(writer, self.tiling, tile, block * self.geometry.kept_rows());
-                    self.fft.transform(
-                        &mut context,
-                        work,
-                        KeptRows::new(strip, self.geometry, self.dc_between_channels),
-                    );
+                    let sink = KeptRows::new(strip, self.geometry, self.dc_between_channels);
+                    self.fft.transform(&mut context, work, sink);
                 });
             }
         });

@@ -17,7 +17,7 @@ pub fn shared(floats: &mut [f32]) -> SharedBuffer<'_> {
     shared_part(size_of_val(floats), floats)
 }
 
-/// The same for part of a larger buffer.
+/// As [`shared`], for part of a larger buffer.
 pub fn shared_part(whole_bytes: usize, floats: &mut [f32]) -> SharedBuffer<'_> {
     SharedBuffer::new(floats, whole_bytes > CACHE_BYTES)
 }
@@ -90,8 +90,9 @@ impl Ring {
         self.floats.chunks_mut(shape.tile_floats).flat_map(move |tile| {
             let (before, after) =
                 tile[..shape.rows * shape.row_floats].split_at_mut(first_row % shape.rows * shape.row_floats);
-            let (floats, room) = (rows * shape.row_floats, after.len());
-            [&mut after[..floats.min(room)], &mut before[..floats.saturating_sub(room)]]
+            let floats = rows * shape.row_floats;
+            let wrapped = floats.saturating_sub(after.len());
+            [&mut after[..floats - wrapped], &mut before[..wrapped]]
         })
     }
 
@@ -102,10 +103,8 @@ impl Ring {
         }
         let (before, after) = self.tile(tile).split_at(first_row * self.shape.row_floats);
         let floats = rows * self.shape.row_floats;
-        (
-            cast_slice(&after[..floats.min(after.len())]),
-            cast_slice(&before[..floats.saturating_sub(after.len())]),
-        )
+        let wrapped = floats.saturating_sub(after.len());
+        (cast_slice(&after[..floats - wrapped]), cast_slice(&before[..wrapped]))
     }
 }
 
@@ -145,13 +144,10 @@ pub struct Strip<'a> {
 
 impl<'a> Strip<'a> {
     pub fn new(writer: SharedWriter<'a>, tiling: Tiling, tile: usize, first_row: usize) -> Self {
-        let (columns, row_floats) = (tiling.columns(tile), 2 * tiling.runs * tiling.run_columns);
-        Self {
-            writer,
-            first: first_row * row_floats + 2 * columns.start,
-            row_floats,
-            floats: 2 * columns.len(),
-        }
+        let columns = tiling.columns(tile);
+        let row_floats = 2 * tiling.runs * tiling.run_columns;
+        let first = first_row * row_floats + 2 * columns.start;
+        Self { writer, first, row_floats, floats: 2 * columns.len() }
     }
 
     #[inline(always)]
@@ -196,25 +192,21 @@ pub struct ColumnTwiddles<S: Simd> {
 
 impl<S: Simd> ColumnTwiddles<S> {
     pub fn new(simd: S, plan: &Plan, tiling: Tiling, shifts: &[i64]) -> Self {
-        let (series, period) = (plan.geometry.series(), plan.geometry.stitched_length() as i128);
+        let channels = plan.geometry.channels;
+        let series = plan.geometry.series();
+        let period = plan.geometry.stitched_length() as i128;
         let sharing = if tiling.run_columns == series { tiling.run_tiles() } else { 1 };
         // A short table saves most of the sines. Each value is the same product whichever tile and lane it is in.
         const FINE: usize = 64;
-        let twiddle = |shift: i64, u1: usize| phasor(i128::from(shift) * u1 as i128, period);
         let factors = |&shift: &i64| -> [Vec<Complex64>; 2] {
-            let coarse = (0..plan.geometry.channels).step_by(FINE);
-            [
-                coarse.map(|u1| twiddle(shift, u1)).collect(),
-                (0..FINE.min(plan.geometry.channels)).map(|u1| twiddle(shift, u1)).collect(),
-            ]
+            let twiddle = |u1: usize| phasor(i128::from(shift) * u1 as i128, period);
+            [(0..channels).step_by(FINE).map(twiddle).collect(), Vec::from_fn(FINE.min(channels), twiddle)]
         };
         let factors: Vec<_> = shifts.iter().map(factors).collect();
         let mut table = Vec::with_capacity(tiling.tiles() / sharing * shifts.len());
         for columns in (0..tiling.tiles()).step_by(sharing).map(|tile| tiling.columns(tile)) {
-            let u1: Vec<usize> = (columns.start..)
-                .take(lane_count::<S>())
-                .map(|column| column.min(columns.end - 1) / series)
-                .collect();
+            let column = |lane: usize| (columns.start + lane).min(columns.end - 1);
+            let u1 = Vec::from_fn(lane_count::<S>(), |lane| column(lane) / series);
             let entry = |[coarse, fine]: &[Vec<Complex64>; 2]| {
                 Lanes::from_fn(simd, |lane| coarse[u1[lane] / FINE] * fine[u1[lane] % FINE])
             };

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use fearless_simd::Simd;
 use ipfb_engine::{Blocks, EngineError, Layout, Probe, Processor};
+use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, narrow};
 
 use super::{
@@ -40,8 +41,8 @@ pub struct TwoPasses<S: Simd> {
 
 impl<S: Simd> TwoPasses<S> {
     pub(super) fn bytes(_: S, recipe: Recipe<'_>) -> usize {
-        let (layout, geometry, tiling) =
-            (recipe.layout(), recipe.plan.geometry, AcrossChannels::<S>::tiling(recipe));
+        let layout @ Layout { geometry, .. } = recipe.layout();
+        let tiling = AcrossChannels::<S>::tiling(recipe);
         let tables = match recipe.plan.inversion.dual() {
             Some(dual) => DualFilter::<S>::bytes(geometry, dual, tiling),
             None => tiling.tiles() * AlongTime::<S>::twiddles_for_tile(geometry) * size_of::<Lanes<S>>(),
@@ -51,8 +52,8 @@ impl<S: Simd> TwoPasses<S> {
     }
 
     pub(super) fn new(simd: S, recipe: Recipe<'_>) -> Result<Self, EngineError> {
-        let (plan, geometry, mut across) =
-            (recipe.plan, recipe.plan.geometry, AcrossChannels::new(simd, recipe));
+        let plan @ &Plan { geometry, .. } = recipe.plan;
+        let mut across = AcrossChannels::new(simd, recipe);
         let phases = if plan.has_channel_phases() { &plan.channel_phases[..] } else { &[] };
         let mut phases: Vec<Complex32> = phases.iter().copied().map(narrow).collect();
         let mut along = match plan.inversion.dual() {
@@ -83,18 +84,21 @@ impl<S: Simd> TwoPasses<S> {
 impl<S: Simd> Processor for TwoPasses<S> {
     #[allow(unsafe_code, reason = "threads share the output")]
     fn process(&mut self, blocks: Blocks<'_>, _: Option<&mut dyn Probe>) -> Result<(), EngineError> {
-        let (start, Blocks { layout, first, count: blocks, input, output, whole_output_bytes }) =
-            (Instant::now(), blocks);
-        let (Layout { geometry, input: format, .. }, rows) = (layout, self.ring.shape.rows);
+        let start = Instant::now();
+        let Blocks { layout, first, count: blocks, input, output, whole_output_bytes } = blocks;
+        let Layout { geometry, input: format, .. } = layout;
+        let rows = self.ring.shape.rows;
         let first_row = |block: usize| ((first % rows as u64) as usize + block) * geometry.hop() % rows;
-        let (samples, first_new) = (self.rounding.spectra(input), first_row(0) + layout.known_spectra(first));
+        let first_new = first_row(0) + layout.known_spectra(first);
+        let samples = self.rounding.spectra(input);
         let spectra = Rows { samples, format, factors: &self.phases, factor_channels: geometry.channels };
         self.across.run(&self.workers, spectra, &mut self.ring, first_new);
         self.rounding
             .apply(Site::AfterPass(0), self.ring.rows_mut(first_new, input.len() / layout.spectrum_bytes()));
         let across_time = start.elapsed();
 
-        let (tiling, floats) = (self.across.tiling, bytemuck::cast_slice_mut(output));
+        let tiling = self.across.tiling;
+        let floats = bytemuck::cast_slice_mut(output);
         let output = shared_part(whole_output_bytes, floats);
         let work_values = match &self.along {
             SecondPass::Fft(along) => along.work_values(),

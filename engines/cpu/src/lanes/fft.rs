@@ -42,23 +42,20 @@ impl LaneFft {
         // The largest radix goes last, where it needs no twiddles.
         let mut radices = radices(length);
         let last = if radices.is_empty() { 1 } else { radices.remove(0) };
-        Self {
-            dif_passes: passes(&radices, last),
-            last: Pass::new(last, 1),
-            first_bins: digit_reversal(&radices),
-        }
+        let dif_passes = passes(&radices, last);
+        Self { dif_passes, last: Pass::new(last, 1), first_bins: digit_reversal(&radices) }
     }
 
     pub fn length(&self) -> usize {
         self.first_bins.len() * self.last.radix
     }
 
-    /// Its tables.
+    /// The twiddle factors of every pass.
     pub fn twiddles(&mut self) -> impl Iterator<Item = &mut [f32]> {
         self.dif_passes.iter_mut().chain([&mut self.last]).flat_map(Pass::twiddles)
     }
 
-    /// How often it goes through its values.
+    /// How often a transform goes through its values.
     pub fn sweeps(&self) -> usize {
         self.dif_passes.len() + 1
     }

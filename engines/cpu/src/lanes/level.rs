@@ -55,13 +55,11 @@ impl SimdLevel {
     /// The level that the options name, or else the widest.
     pub fn choose(options: &Options) -> Result<(&'static str, Self), EngineError> {
         let wanted = options.simd.as_deref();
-        available().into_iter().find(|(name, _)| wanted.is_none_or(|wanted| wanted == *name)).ok_or_else(
-            || {
-                let (wanted, names) = (wanted.unwrap_or_default(), simd_levels().join(", "));
-                EngineError::Unavailable(format!(
-                    "this processor has no SIMD level '{wanted}': use one of {names}"
-                ))
-            },
-        )
+        let chosen = available().into_iter().find(|(name, _)| wanted.is_none_or(|wanted| wanted == *name));
+        chosen.ok_or_else(|| {
+            let wanted = wanted.unwrap_or_default();
+            let advice = format!("use one of {}", simd_levels().join(", "));
+            EngineError::Unavailable(format!("this processor has no SIMD level '{wanted}': {advice}"))
+        })
     }
 }

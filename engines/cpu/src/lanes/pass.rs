@@ -15,9 +15,9 @@ pub struct Leg {
     pub upper: usize,
     /// The pass's own digit.
     pub digit: usize,
-    /// The digits below it.
+    /// The digits below the pass's own.
     pub lower: usize,
-    /// All of them together.
+    /// All the digits together.
     pub index: usize,
 }
 
@@ -47,7 +47,7 @@ pub struct Context<'a, S: Simd> {
     pub simd: S,
     /// Memory for later work, which is fetched a little with each butterfly.
     pub ahead: Prefetcher<'a>,
-    /// Room for the values of the largest radix.
+    /// Scratch memory for the values of the largest radix.
     pub legs: &'a mut [Lanes<S>],
 }
 
@@ -73,7 +73,7 @@ impl Pass {
         Self { radix, span, twiddles, roots: (0..radix).map(|n| root(n, radix)).collect() }
     }
 
-    /// Its tables.
+    /// The twiddle factors and the roots of unity.
     pub fn twiddles(&mut self) -> [&mut [f32]; 2] {
         [&mut self.twiddles, &mut self.roots].map(|table| bytemuck::cast_slice_mut(table))
     }
