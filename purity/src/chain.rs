@@ -1,17 +1,16 @@
 //! The real channelizer and an engine, end to end, with one of each for every thread.
 
 use std::{
+    collections::BTreeMap,
     num::NonZeroUsize,
     ops::Range,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::atomic::{AtomicU64, Ordering},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_cpu::Channelizer;
-use ipfb_engine::{EngineError, EngineFactory, Options, Pages};
+use ipfb_engine::{EngineError, EngineFactory, Layout, Options, Pages};
 use ipfb_pipeline::{Driver, Progress, check_memory};
 use ipfb_plan::{Cascade, Geometry, Plan};
 use ipfb_reference::pulsar::Medium;
@@ -19,6 +18,8 @@ use ipfb_signal::{Complex32, SampleFormat, narrow};
 use rustfft::Fft;
 
 use crate::OutputChannel;
+
+pub type Result<T, E = EngineError> = std::result::Result<T, E>;
 
 /// Each thread holds a few blocks, so more than this cost more memory than they save time.
 const MAX_CHAINS: usize = 8;
@@ -36,21 +37,17 @@ pub struct Loss {
     pub channels: Vec<Range<usize>>,
     /// For a packet, its spectra, which are lost from the middle of every block. Otherwise all are.
     pub spectra: Option<usize>,
-    /// What they are multiplied by.
+    /// What the affected values are multiplied by.
     pub gain: f32,
 }
 
 impl Loss {
     fn apply(&self, geometry: Geometry, spectra: &mut [Complex32]) {
-        let is_lost = |time: &usize| {
-            self.spectra.is_none_or(|lost| {
-                (time + geometry.hop() - geometry.fft_length / 2 % geometry.hop()) % geometry.hop() < lost
-            })
-        };
-        for (_, spectrum) in
-            spectra.chunks_mut(geometry.width()).enumerate().filter(|(time, _)| is_lost(time))
-        {
-            self.channels.iter().cloned().flatten().for_each(|channel| spectrum[channel] *= self.gain);
+        let hop = geometry.hop();
+        for (time, spectrum) in spectra.chunks_mut(geometry.width()).enumerate() {
+            if self.spectra.is_none_or(|lost| (time + hop - geometry.fft_length / 2 % hop) % hop < lost) {
+                self.channels.iter().cloned().flatten().for_each(|channel| spectrum[channel] *= self.gain);
+            }
         }
     }
 }
@@ -62,11 +59,11 @@ pub struct Setup<'a> {
     pub medium: Option<Medium>,
     /// The filterbanks.
     pub cascade: &'a Cascade,
-    /// The inversion of what it makes, for one polarisation.
+    /// The inversion of the filterbanks' spectra, for one polarisation.
     pub plan: &'a Plan,
     /// The engine that inverts.
     pub engine: &'a dyn EngineFactory,
-    /// How it runs.
+    /// How the engine runs.
     pub options: &'a Options,
     /// What is lost on the way from the filterbank to the inversion.
     pub loss: &'a Loss,
@@ -76,8 +73,8 @@ pub struct Setup<'a> {
     pub progress: Progress<'a>,
 }
 
-pub struct Chain<'a> {
-    pub setup: Setup<'a>,
+pub struct Chain {
+    loss: Loss,
     channelizer: Channelizer,
     driver: Driver,
     piece: Vec<Complex32>,
@@ -85,19 +82,14 @@ pub struct Chain<'a> {
     output: Vec<Complex32>,
 }
 
-impl Chain<'_> {
-    /// The input time of the first output sample.
-    pub fn start_time(&self) -> i64 {
-        self.setup.plan.inversion.start_time() as i64
-    }
-
+impl Chain {
     /// The first output channel's first `blocks`, for the input that `fill(first time, samples)` gives.
     pub fn run(
         &mut self,
         blocks: usize,
         mut fill: impl FnMut(i64, &mut [Complex32]),
-    ) -> Result<&mut [Complex32], EngineError> {
-        let geometry = self.setup.plan.geometry;
+    ) -> Result<&mut [Complex32]> {
+        let layout @ Layout { geometry, .. } = self.driver.layout();
         let wanted = ..geometry.spectra_for(blocks) * geometry.width();
         self.spectra.clear();
         for time in (0..).step_by(self.piece.len()) {
@@ -108,10 +100,9 @@ impl Chain<'_> {
             self.spectra.extend_from_slice(self.channelizer.push(&self.piece));
         }
         self.channelizer.finish();
-        self.setup.loss.apply(geometry, &mut self.spectra[wanted]);
+        self.loss.apply(geometry, &mut self.spectra[wanted]);
 
         let spectra = cast_slice(&self.spectra[wanted]);
-        let layout = self.driver.layout();
         self.output.resize(blocks * geometry.block_samples(), Complex32::ZERO);
         if (layout.output, geometry.groups) == (SampleFormat::F32, 1) {
             self.driver.invert_bytes(spectra, cast_slice_mut(&mut self.output))?;
@@ -130,22 +121,21 @@ pub struct Chains<'a> {
     pub setup: Setup<'a>,
     pub channel: OutputChannel,
     /// The transform of one period, planned when the first tone needs it.
-    pub tone_fft: Arc<OnceLock<Arc<dyn Fft<f32>>>>,
-    chains: Vec<Chain<'a>>,
+    pub tone_fft: OnceLock<Arc<dyn Fft<f32>>>,
+    chains: Vec<Mutex<Chain>>,
 }
 
 impl<'a> Chains<'a> {
-    pub fn new(setup: &Setup<'a>) -> Result<Self, EngineError> {
+    pub fn new(setup: &Setup<'a>) -> Result<Self> {
         let Setup { cascade, plan, engine, .. } = *setup;
         let geometry = plan.geometry;
         assert_eq!(geometry.polarisations, 1);
-        let too_late = || {
-            format!(
+        if cascade.samples_for(0) > MAX_LEFT_OUT {
+            return Err(EngineError::Unsupported(format!(
                 "every run would first channelize {} spectra: use an earlier first spectrum",
                 cascade.first_spectrum
-            )
-        };
-        (cascade.samples_for(0) <= MAX_LEFT_OUT).ok_or_else(|| EngineError::Unsupported(too_late()))?;
+            )));
+        }
         let count = setup.options.thread_count().min(MAX_CHAINS);
         let blocks = geometry.fft_length.div_ceil(geometry.hop()) + 2;
         let options = Options {
@@ -158,45 +148,42 @@ impl<'a> Chains<'a> {
             geometry.spectra_for(blocks).saturating_mul(3 * geometry.width() * size_of::<Complex32>());
         let bytes = spectra_bytes.saturating_add(Driver::footprint(engine, plan, &options)?.host_bytes);
         check_memory(bytes.saturating_mul(count), "use fewer --threads or a shorter FFT length")?;
-        let piece = PIECE
-            .min(geometry.hop() * cascade.decimation() / 4)
-            .max(Channelizer::TASK_SPECTRA * cascade.decimation());
+        let decimation = cascade.decimation();
+        let piece = PIECE.min(geometry.hop() * decimation / 4).max(Channelizer::TASK_SPECTRA * decimation);
         let chain = |_| {
-            Ok(Chain {
-                setup: *setup,
+            Ok(Mutex::new(Chain {
+                loss: setup.loss.clone(),
                 channelizer: Channelizer::new(cascade, 1, 1, &options)?,
                 driver: Driver::new(engine, plan, &options)?,
                 piece: vec![Complex32::ZERO; piece],
                 spectra: Vec::new(),
                 output: Vec::new(),
-            })
+            }))
         };
         let mut channel = OutputChannel::new(&setup.plan.inversion);
         channel.mixes_impulses |= !setup.loss.channels.is_empty();
-        let chains = (0..count).map(chain).collect::<Result<_, _>>()?;
-        Ok(Self { setup: *setup, channel, tone_fft: Arc::default(), chains })
+        let chains = (0..count).map(chain).collect::<Result<_>>()?;
+        Ok(Self { setup: *setup, channel, tone_fft: OnceLock::new(), chains })
     }
 
     /// Runs every job, and gives the results in the jobs' order.
     pub fn map<J: Sync, R: Send>(
-        &mut self,
+        &self,
         jobs: &[J],
-        run: impl Fn(&mut Chain<'a>, &J) -> Result<R, EngineError> + Sync,
-    ) -> Result<Vec<R>, EngineError> {
+        run: impl Fn(&mut Chain, &J) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
         let next = AtomicU64::new(0);
-        let progress = self.setup.progress;
-        let work = |chain: &mut Chain<'a>| {
+        let work = |chain: &Mutex<Chain>| {
+            let mut chain = chain.lock().expect("a job does not panic");
             let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             let taken = numbers.map_while(|number| Some((number, jobs.get(number as usize)?)));
-            let taken = taken.inspect(|&(number, _)| progress(number, jobs.len() as u64));
-            taken.map(|(number, job)| Ok((number, run(chain, job)?))).collect::<Result<Vec<_>, EngineError>>()
+            let taken = taken.inspect(|&(number, _)| (self.setup.progress)(number, jobs.len() as u64));
+            taken.map(|(number, job)| Ok((number, run(&mut chain, job)?))).collect::<Result<Vec<_>>>()
         };
-        let mut results: Vec<(u64, R)> = std::thread::scope(|scope| {
-            let threads: Vec<_> = self.chains.iter_mut().map(|chain| scope.spawn(|| work(chain))).collect();
-            let shares = threads.into_iter().map(|thread| thread.join().expect("a job does not panic"));
-            shares.collect::<Result<Vec<_>, _>>().map(|shares| shares.into_iter().flatten().collect())
-        })?;
-        results.sort_by_key(|&(number, _)| number);
-        Ok(results.into_iter().map(|(_, result)| result).collect())
+        let shares: Result<Vec<_>> = std::thread::scope(|scope| {
+            let threads: Vec<_> = self.chains.iter().map(|chain| scope.spawn(|| work(chain))).collect();
+            threads.into_iter().map(|thread| thread.join().expect("a job does not panic")).collect()
+        });
+        Ok(BTreeMap::from_iter(shares?.into_iter().flatten()).into_values().collect())
     }
 }

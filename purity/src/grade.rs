@@ -1,6 +1,6 @@
 //! Judges what another implementation made of a stimulus.
 
-use ipfb_signal::{Complex32, Complex64, widen};
+use ipfb_signal::{Complex32, Complex64, narrow, widen};
 use rustfft::FftPlanner;
 use serde::Serialize;
 
@@ -41,9 +41,8 @@ pub fn grade(
             channel.bank_channels
         )),
         Stimulus::Impulses { position, teeth, count, spacing, seed } => {
-            let groups = (0..count).map(|group| {
-                ((position + u64::from(group) * spacing) as i64, Stimulus::amplitudes(teeth, seed, group))
-            });
+            let time = |group: u32| (position + u64::from(group) * spacing) as i64;
+            let groups = (0..count).map(|group| (time(group), Stimulus::amplitudes(teeth, seed, group)));
             grade_impulses(&groups.collect::<Vec<_>>(), spacing as f64, output, channel, limits)
         }
         Stimulus::Tone { frequency } => grade_tone(frequency, output, channel, limits),
@@ -53,13 +52,13 @@ pub fn grade(
     }
 }
 
+/// Impulses at consecutive input times: the time of the first, and their amplitudes.
+type Group = (i64, Vec<Complex64>);
+
 /// The input time of the output's first sample, and the complex gain, from the first group of impulses.
-fn align(
-    (position, amplitudes): &(i64, Vec<Complex64>),
-    output: &[Complex32],
-    channel: &OutputChannel,
-) -> Option<(f64, Complex64)> {
+fn align(group: &Group, output: &[Complex32], channel: &OutputChannel) -> Option<(f64, Complex64)> {
     const REACH: usize = 16;
+    let (position, amplitudes) = group;
     let peak = output.iter().map(Complex32::norm_sqr).fold(0.0, f32::max);
     let first = output.iter().position(|sample| sample.norm_sqr() > peak / 4.0)?;
     if channel.is_sharp() {
@@ -68,7 +67,8 @@ fn align(
             output[first..].iter().zip(ideals).map(|(&sample, ideal)| widen(sample) * ideal.conj()).sum();
         return Some(((position - first as i64) as f64, overlap / amplitudes.len() as f64));
     }
-    let (start, stride) = (first.saturating_sub(REACH), channel.stride());
+    let start = first.saturating_sub(REACH);
+    let stride = channel.stride();
     let samples = &output[start..output.len().min(first + REACH)];
     // The overlap with the ideal response, and that response's power, if `start` lies this far from the impulse.
     let fit = |offset: f64| {
@@ -83,16 +83,15 @@ fn align(
     };
     let mut offset = (start as f64 - first as f64) * stride;
     for step in [0.1, 0.01, 0.001].map(|fraction| fraction * stride) {
-        offset = (-20..=20)
-            .map(|steps| offset + f64::from(steps) * step)
-            .max_by(|a, b| quality(a).total_cmp(&quality(b)))?;
+        let nearby = (-20..=20).map(|steps| offset + f64::from(steps) * step);
+        offset = nearby.max_by(|a, b| quality(a).total_cmp(&quality(b)))?;
     }
     let (overlap, power) = fit(offset);
     Some((*position as f64 + offset - start as f64 * stride, overlap / power))
 }
 
 fn grade_impulses(
-    groups: &[(i64, Vec<Complex64>)],
+    groups: &[Group],
     spacing: f64,
     output: &mut [Complex32],
     channel: &OutputChannel,
@@ -100,9 +99,9 @@ fn grade_impulses(
 ) -> Result<Grade, String> {
     let (delay, gain) = align(&groups[0], output, channel)
         .ok_or("it holds only zeros: is it the inversion of this stimulus?")?;
-    let (correction, stride, meter) =
-        (ipfb_signal::narrow(gain.inv()), channel.stride(), Meter::new(channel, limits));
+    let correction = narrow(gain.inv());
     output.iter_mut().for_each(|sample| *sample *= correction);
+    let stride = channel.stride();
     let index = |time: f64| (((time - delay) / stride).ceil().max(0.0) as usize).min(output.len());
     let last = groups[groups.len() - 1].0 as f64 + groups[0].1.len() as f64;
     if index(last) == output.len() {
@@ -111,26 +110,21 @@ fn grade_impulses(
         ));
     }
     // Each group answers for the samples that are nearest to it.
-    let responses = |(number, (position, amplitudes)): (usize, &(i64, Vec<Complex64>))| {
-        let start = if number == 0 { 0 } else { index(*position as f64 - spacing / 2.0) };
-        let end =
-            if number + 1 == groups.len() { output.len() } else { index(*position as f64 + spacing / 2.0) };
-        (start..end, delay + start as f64 * stride - *position as f64, *position, amplitudes.clone())
-    };
-    let groups: Vec<_> = groups.iter().enumerate().map(responses).collect();
-    let all = groups.iter().map(|(range, offset, position, amplitudes)| Responses {
-        samples: &output[range.clone()],
-        offset: *offset,
-        position: *position,
-        amplitudes,
+    let all = groups.iter().enumerate().map(|(number, &(position, ref amplitudes))| {
+        let time = position as f64;
+        let start = if number == 0 { 0 } else { index(time - spacing / 2.0) };
+        let end = if number + 1 == groups.len() { output.len() } else { index(time + spacing / 2.0) };
+        let offset = delay + start as f64 * stride - time;
+        Responses { samples: &output[start..end], offset, position, amplitudes }
     });
-    let findings =
-        all.clone().map(|responses| meter.measure(responses)).fold(Findings::default(), Findings::merge);
+    let meter = Meter::new(channel, limits);
+    let findings = all.clone().map(|seen| meter.measure(seen)).fold(Findings::default(), Findings::merge);
     let worst = findings.worst_position();
-    let curve = all.take_while(|responses| responses.position <= worst).last().map(|responses| {
-        meter.curve(Responses { offset: responses.offset - (worst - responses.position) as f64, ..responses })
+    let holding_worst = all.take_while(|seen| seen.position <= worst).last();
+    let curve = holding_worst.map_or_default(|seen| {
+        meter.curve(Responses { offset: seen.offset - (worst - seen.position) as f64, ..seen })
     });
-    let (temporal, requirements) = meter.conclude(&findings, curve.unwrap_or_default());
+    let (temporal, requirements) = meter.conclude(&findings, curve);
     let purity = Purity { temporal: Some(temporal), spectral: None, requirements };
     Ok(Grade { delay: Some(delay), gain: gain.norm(), phase_rad: Some(gain.arg()), purity })
 }
@@ -145,16 +139,11 @@ fn grade_tone(
     let period = channel.output_period();
     let periods = (output.len() / period).saturating_sub(2);
     if periods == 0 {
-        return Err(format!(
-            "it has {} samples, and a tone needs {}: make a longer stimulus",
-            output.len(),
-            3 * period
-        ));
+        let (length, needed) = (output.len(), 3 * period);
+        return Err(format!("it has {length} samples, and a tone needs {needed}: make a longer stimulus"));
     }
-    let (samples, offset) = (
-        &mut output[period..][..periods * period],
-        (frequency * channel.bank_channels as f64).rem_euclid(1.0),
-    );
+    let samples = &mut output[period..][..periods * period];
+    let offset = (frequency * channel.bank_channels as f64).rem_euclid(1.0);
     let fft = FftPlanner::new().plan_fft_forward(samples.len());
     let tone = Tone::measure(samples, channel.output_frequency(frequency), offset, &*fft);
     let spectral = Spectral::of(vec![tone], spectrum_curve(samples, channel));

@@ -10,9 +10,9 @@ use ipfb_signal::{Complex64, Oversampling, phasor};
 pub struct OutputChannel {
     /// M: the filterbank's channels.
     pub(crate) bank_channels: usize,
-    /// C: those of them that are joined.
+    /// C: the channels that are joined.
     pub(crate) channels: usize,
-    /// K: the bins that are kept of each.
+    /// K: the bins that are kept of each channel.
     pub(crate) kept_bins: usize,
     /// P: the input samples after which the chain repeats.
     pub(crate) period: usize,
@@ -96,20 +96,19 @@ impl OutputChannel {
     /// What a unit impulse at input time `position` should give at the input time `position + offset`, and at
     /// each output sample after that.
     pub fn impulse(&self, position: i64, offset: f64) -> impl Iterator<Item = Complex64> + use<> {
-        let (first, is_tapered) = (offset / self.stride(), self.is_tapered);
+        let is_tapered = self.is_tapered;
+        let first = offset / self.stride();
         let cycles = (self.middle - self.zero) as f64 / (2 * self.channels) as f64;
-        let (step, sine) = (Complex64::cis(TAU * cycles), (PI * (first - first.round())).sin());
+        let step = Complex64::cis(TAU * cycles);
         let mut carrier =
             self.mixer(position) * Complex64::cis(TAU * (cycles * first).fract()) / self.stride();
+        // The sine only changes sign from one sample to the next.
+        let sine = (PI * (first - first.round())).sin();
+        let sinc = move |x: f64| {
+            let sign = if (x - first + first.round()).round() as i64 % 2 == 0 { 1.0 } else { -1.0 };
+            if x.abs() < 1e-9 { 1.0 } else { sine * sign / (PI * x) }
+        };
         (0u32..).map(move |index| {
-            // The sine only changes sign from one sample to the next.
-            let sinc = |x: f64| match x.abs() < 1e-9 {
-                true => 1.0,
-                false => {
-                    sine * if (x - first + first.round()).round() as i64 % 2 == 0 { 1.0 } else { -1.0 }
-                        / (PI * x)
-                }
-            };
             let x = first + f64::from(index);
             let value = carrier
                 * if is_tapered { sinc(x) / 2.0 + (sinc(x - 1.0) + sinc(x + 1.0)) / 4.0 } else { sinc(x) };

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 pub enum Measure {
     /// Each sample of an impulse's response outside the exclusion.
     ImpulseMax,
-    /// The sum of those samples.
+    /// The sum of an impulse's samples outside the exclusion.
     ImpulseTotal,
     /// A tone's largest spur.
     ToneMax,
-    /// The sum of its spurs.
+    /// The sum of a tone's spurs.
     ToneTotal,
 }
 
@@ -19,9 +19,9 @@ pub enum Measure {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Requirement {
-    /// The name that its verdict goes by.
+    /// The name that the verdict goes by.
     pub id: String,
-    /// What it says.
+    /// The requirement in words.
     #[serde(default)]
     pub text: String,
     /// The one telescope that it applies to, if it does not apply to all.
@@ -31,7 +31,7 @@ pub struct Requirement {
     /// Samples closer than this to an impulse's true time are not judged, nor is the impulse itself.
     #[serde(default)]
     pub exclusion_us: f64,
-    /// Nor are samples further away than this, so that several requirements can make up one mask.
+    /// Samples further from the impulse than this are not judged, so that several requirements can make up one mask.
     pub until_us: Option<f64>,
     /// Near an impulse the limit is this times the distance, until that reaches `limit_db`.
     pub slope_db_per_us: Option<f64>,
@@ -63,18 +63,14 @@ impl Requirement {
 
     fn problem(&self) -> Option<&'static str> {
         let is_tone = matches!(self.measure, Measure::ToneMax | Measure::ToneTotal);
+        let is_mask = self.measure == Measure::ImpulseMax;
         if !(-400.0..0.0).contains(&self.limit_db) {
             Some("limit_db must be negative, as in -60")
         } else if !(0.0..1e9).contains(&self.exclusion_us) || (is_tone && self.exclusion_us != 0.0) {
             Some("exclusion_us must be zero or more, and applies only to impulses")
-        } else if self
-            .slope_db_per_us
-            .is_some_and(|slope| !(-1e9..0.0).contains(&slope) || self.measure != Measure::ImpulseMax)
-        {
+        } else if self.slope_db_per_us.is_some_and(|slope| !(is_mask && (-1e9..0.0).contains(&slope))) {
             Some("slope_db_per_us must be negative, and applies only to impulse-max")
-        } else if self.until_us.is_some_and(|until| {
-            !(self.exclusion_us..1e9).contains(&until) || self.measure != Measure::ImpulseMax
-        }) {
+        } else if self.until_us.is_some_and(|until| !(is_mask && (self.exclusion_us..1e9).contains(&until))) {
             Some("until_us must lie beyond exclusion_us, and applies only to impulse-max")
         } else {
             None
@@ -84,7 +80,8 @@ impl Requirement {
     /// The verdict on a measurement that was made `offset_us` from an impulse, or anywhere on a flat limit.
     pub(crate) fn verdict(&self, measured_db: f64, offset_us: Option<f64>, place: String) -> Verdict {
         let limit_db = offset_us.map_or(self.limit_db, |offset| self.limit_at(offset.abs()));
-        let (id, text, margin_db) = (self.id.clone(), self.text.clone(), limit_db - measured_db);
+        let Self { id, text, .. } = self.clone();
+        let margin_db = limit_db - measured_db;
         Verdict { id, text, limit_db, measured_db, margin_db, passed: margin_db >= 0.0, place }
     }
 }
@@ -94,17 +91,17 @@ impl Requirement {
 pub struct Verdict {
     /// The requirement's name.
     pub id: String,
-    /// What it says.
+    /// The requirement in words.
     pub text: String,
     /// The limit where the margin was least.
     pub limit_db: f64,
-    /// The value there.
+    /// The value where the margin was least.
     pub measured_db: f64,
     /// The limit less the value.
     pub margin_db: f64,
     /// Whether the margin is not negative.
     pub passed: bool,
-    /// Where that was, in words.
+    /// Where the margin was least, in words.
     pub place: String,
 }
 
@@ -127,7 +124,7 @@ impl Limits {
     /// The SKA's requirements, as TOML.
     pub const SKA: &str = include_str!("../requirements.toml");
 
-    /// Those requirements of a TOML text that apply to a telescope.
+    /// The requirements of a TOML text that apply to a telescope.
     pub fn new(toml: &str, telescope: Telescope, sample_time_us: f64) -> Result<Self, String> {
         let mut requirements = toml::from_str::<File>(toml).map_err(|error| error.to_string())?.requirement;
         if let Some((id, problem)) = requirements.iter().find_map(|one| Some((&one.id, one.problem()?))) {
@@ -139,18 +136,18 @@ impl Limits {
         (!requirements.is_empty()).ok_or_else(none).map(|()| Self { requirements, sample_time_us })
     }
 
-    /// Those that limit one of `measures`.
-    pub fn on(&self, measures: [Measure; 2]) -> impl Iterator<Item = &Requirement> {
-        self.requirements.iter().filter(move |requirement| measures.contains(&requirement.measure))
+    /// The requirements that limit one of `measures`.
+    pub fn on(&self, measures: &[Measure]) -> impl Iterator<Item = &Requirement> {
+        self.requirements.iter().filter(|requirement| measures.contains(&requirement.measure))
     }
 
-    /// Those that impulses test.
+    /// The requirements that impulses test.
     pub fn on_impulses(&self) -> impl Iterator<Item = &Requirement> {
-        self.on([Measure::ImpulseMax, Measure::ImpulseTotal])
+        self.on(&[Measure::ImpulseMax, Measure::ImpulseTotal])
     }
 
-    /// Those that tones test.
+    /// The requirements that tones test.
     pub fn on_tones(&self) -> impl Iterator<Item = &Requirement> {
-        self.on([Measure::ToneMax, Measure::ToneTotal])
+        self.on(&[Measure::ToneMax, Measure::ToneTotal])
     }
 }

@@ -1,5 +1,7 @@
 //! Measures the responses to impulses, and keeps the worst of each figure.
 
+use std::f64::consts::LN_10;
+
 use ipfb_signal::{Complex32, Complex64, decibels, widen, worst};
 use serde::{Deserialize, Serialize};
 
@@ -24,17 +26,17 @@ pub struct Temporal {
     pub exclusion_us: f64,
     /// The largest spurious sample.
     pub worst_max_db: f64,
-    /// Its impulse's input time, modulo the period.
+    /// The input time, modulo the period, of the impulse with the largest spurious sample.
     pub worst_max_position: u64,
     /// The largest sum of spurious samples.
     pub worst_total_db: f64,
-    /// Its impulse's input time, modulo the period.
+    /// The input time, modulo the period, of the impulse with the largest sum of spurious samples.
     pub worst_total_position: u64,
     /// The largest relative error of an impulse's amplitude.
     pub amplitude_error: f64,
-    /// The largest error of its phase.
+    /// The largest error of an impulse's phase.
     pub phase_error_rad: f64,
-    /// The largest error of its arrival time.
+    /// The largest error of an impulse's arrival time.
     pub arrival_error_ns: f64,
     /// For a partial band or a spectral taper, the share that is not the band's own doing.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -53,9 +55,9 @@ pub struct Temporal {
 /// What is left once the ideal band-limited impulse is subtracted.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Residual {
-    /// Its largest sample.
+    /// The largest sample of the residual.
     pub max_db: f64,
-    /// The sum of its samples.
+    /// The sum of the residual's samples.
     pub total_db: f64,
     /// The largest spur, with nothing subtracted, of impulses that fall on an output sample.
     pub on_grid_max_db: Option<f64>,
@@ -87,9 +89,9 @@ pub struct Findings {
     pub total: Worst,
     /// For each requirement, power over its limit.
     pub excess: Vec<Worst>,
-    /// Of amplitude, phase and arrival time.
+    /// The largest errors of amplitude, phase and arrival time.
     errors: [f64; 3],
-    /// Max and total.
+    /// The residual's largest sample, and the sum of its samples.
     pub residual: [Worst; 2],
     on_grid_max: Option<f64>,
     /// Position, max and total, for each run.
@@ -146,20 +148,12 @@ pub struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub fn new(channel: &'a OutputChannel, limits: &'a Limits) -> Self {
-        let (requirements, sample_time): (Vec<_>, _) =
-            (limits.on_impulses().collect(), limits.sample_time_us);
-        let flat_from = requirements
-            .iter()
-            .map(|requirement| requirement.flat_from_us() / sample_time)
-            .fold(0.0, f64::max);
-        let near = flat_from.max(CORE_SAMPLES * channel.stride());
-        Self {
-            channel,
-            requirements,
-            sample_time,
-            exclusion: if channel.is_sharp() { 0.0 } else { near },
-            near,
-        }
+        let requirements = Vec::from_iter(limits.on_impulses());
+        let sample_time = limits.sample_time_us;
+        let flat_from = requirements.iter().map(|requirement| requirement.flat_from_us() / sample_time);
+        let near = flat_from.fold(CORE_SAMPLES * channel.stride(), f64::max);
+        let exclusion = if channel.is_sharp() { 0.0 } else { near };
+        Self { channel, requirements, sample_time, exclusion, near }
     }
 
     /// Impulse i of a comb is read from the samples that lie a multiple of M from it: column i of rows of M.
@@ -168,10 +162,10 @@ impl<'a> Meter<'a> {
         let row_samples = if amplitudes.len() > 1 { self.channel.bank_channels } else { 1 };
         let row_distance = row_samples as f64 * self.channel.stride();
         // The first row is cut short unless it starts with the first impulse's residue.
-        let missing =
-            if row_samples > 1 { (offset as i64).rem_euclid(row_samples as i64) as usize } else { 0 };
+        let missing = (offset as i64).rem_euclid(row_samples as i64) as usize;
         let distance = |row: usize| offset - missing as f64 + row as f64 * row_distance;
-        let (mut far, mut near_rows) = (vec![Far::default(); amplitudes.len()], Vec::new());
+        let mut near_rows = Vec::new();
+        let mut far = vec![Far::default(); amplitudes.len()];
         let mut far_sums = vec![0.0; amplitudes.len()];
         let (head, rest) = samples.split_at((row_samples - missing).min(samples.len()));
         for (row, values) in [head].into_iter().chain(rest.chunks(row_samples)).enumerate() {
@@ -187,10 +181,9 @@ impl<'a> Meter<'a> {
             }
             // Single precision cannot add up millions of terms.
             if row % 1024 == 0 {
-                far_sums
-                    .iter_mut()
-                    .zip(&mut far)
-                    .for_each(|(sum, far)| *sum += f64::from(std::mem::take(&mut far.sum)));
+                for (sum, far) in far_sums.iter_mut().zip(&mut far) {
+                    *sum += f64::from(std::mem::take(&mut far.sum));
+                }
             }
         }
 
@@ -198,16 +191,12 @@ impl<'a> Meter<'a> {
             Findings { excess: vec![Worst::default(); self.requirements.len()], ..Findings::default() };
         let mut near = Vec::new();
         for (tooth, ((far, far_sum), amplitude)) in far.iter().zip(far_sums).zip(amplitudes).enumerate() {
-            let value = |skipped: usize, values: &[Complex32]| {
-                Some(widen(*values.get(tooth.checked_sub(skipped)?)?) / amplitude)
-            };
             near.clear();
-            near.extend(
-                near_rows
-                    .iter()
-                    .filter_map(|&(distance, skipped, values)| Some((distance, value(skipped, values)?))),
-            );
-            let (power, position) = (amplitude.norm_sqr(), position + tooth as i64);
+            near.extend(near_rows.iter().filter_map(|&(distance, skipped, values)| {
+                Some((distance, widen(*values.get(tooth.checked_sub(skipped)?)?) / amplitude))
+            }));
+            let power = amplitude.norm_sqr();
+            let position = position + tooth as i64;
             let far_max =
                 Worst { value: f64::from(far.max) / power, position, offset: distance(far.row as usize) };
             let peak = self.judge(&mut findings, &near, far_max, (far_sum + f64::from(far.sum)) / power);
@@ -220,6 +209,11 @@ impl<'a> Meter<'a> {
         }
         findings.runs.push((position, findings.max.value, findings.total.value));
         findings
+    }
+
+    /// How far a spur lies from its impulse.
+    fn distance_us(&self, spur: &Worst) -> f64 {
+        spur.offset.abs() * self.sample_time
     }
 
     /// Takes in one impulse, and gives its peak power.
@@ -242,15 +236,11 @@ impl<'a> Meter<'a> {
         findings.total.merge(total(self.exclusion));
         for (requirement, excess) in self.requirements.iter().zip(&mut findings.excess) {
             let exclusion = requirement.exclusion_us / self.sample_time;
-            let is_in_reach = |spur: &Worst| {
-                requirement.until_us.is_none_or(|until| spur.offset.abs() * self.sample_time <= until)
-            };
+            let is_in_reach =
+                |spur: &Worst| requirement.until_us.is_none_or(|until| self.distance_us(spur) <= until);
             let mut weigh = |spur: Worst| {
-                let limit = requirement.limit_at(spur.offset.abs() * self.sample_time);
-                excess.merge(Worst {
-                    value: spur.value * (-limit / 10.0 * std::f64::consts::LN_10).exp(),
-                    ..spur
-                });
+                let limit = requirement.limit_at(self.distance_us(&spur));
+                excess.merge(Worst { value: spur.value * (-limit / 10.0 * LN_10).exp(), ..spur });
             };
             match requirement.measure {
                 Measure::ImpulseTotal => weigh(total(exclusion)),
@@ -266,9 +256,8 @@ impl<'a> Meter<'a> {
     /// The errors of amplitude, phase and arrival time, from the samples around the impulse.
     fn errors(&self, position: i64, near: &[(f64, Complex64)]) -> [f64; 3] {
         let (mut overlap, mut powers, mut moments) = (Complex64::ZERO, [0.0; 2], [0.0; 2]);
-        for &(offset, value) in
-            near.iter().filter(|(offset, _)| offset.abs() <= CORE_SAMPLES * self.channel.stride())
-        {
+        let core = CORE_SAMPLES * self.channel.stride();
+        for &(offset, value) in near.iter().filter(|(offset, _)| offset.abs() <= core) {
             let ideal = match self.channel.is_sharp() {
                 true if offset == 0.0 => self.channel.mixer(position),
                 true => Complex64::ZERO,
@@ -284,7 +273,8 @@ impl<'a> Meter<'a> {
 
     fn residual(&self, responses: Responses<'_>, peak: f64) -> [Worst; 2] {
         let Responses { samples, offset, position, amplitudes } = responses;
-        let (mut max, mut total, unit) = (0.0, 0.0, amplitudes[0].inv());
+        let unit = amplitudes[0].inv();
+        let (mut max, mut total) = (0.0, 0.0);
         for (&value, ideal) in samples.iter().zip(self.channel.impulse(position, offset)) {
             let power = (widen(value) * unit - ideal).norm_sqr();
             (max, total) = (worst(max, power), total + power);
@@ -294,20 +284,17 @@ impl<'a> Meter<'a> {
 
     /// The first impulse's response in dB, against the distance from it in µs, with both sides folded together.
     pub fn curve(&self, responses: Responses<'_>) -> Curve {
-        let (stride, samples) = (self.channel.stride(), responses.samples);
-        let distance = |index: usize| (responses.offset + index as f64 * stride).abs();
-        let is_own = |index: &usize| {
-            responses.amplitudes.len() == 1 || distance(*index) % self.channel.bank_channels as f64 == 0.0
-        };
-        let own = || {
-            (0..samples.len())
-                .filter(is_own)
-                .map(|index| (distance(index), f64::from(samples[index].norm_sqr())))
-        };
-        let (nearest, peak) = (0.1 * stride, own().map(|(_, power)| power).fold(0.0, f64::max));
-        let points = own().map(|(distance, power)| [distance.max(nearest).ln(), power]);
-        let curve =
-            peaks(points, [nearest.ln(), distance(0).max(distance(samples.len())).ln()], CURVE_POINTS);
+        let Responses { samples, offset, amplitudes, .. } = responses;
+        let distance = |index: usize| (offset + index as f64 * self.channel.stride()).abs();
+        let is_own =
+            |distance: f64| amplitudes.len() == 1 || distance % self.channel.bank_channels as f64 == 0.0;
+        let powers = samples.iter().map(|sample| f64::from(sample.norm_sqr()));
+        let own = (0..).map(distance).zip(powers).filter(|&(distance, _)| is_own(distance));
+        let peak = own.clone().map(|(_, power)| power).fold(0.0, f64::max);
+        let nearest = 0.1 * self.channel.stride();
+        let furthest = distance(0).max(distance(samples.len()));
+        let points = own.map(|(distance, power)| [distance.max(nearest).ln(), power]);
+        let curve = peaks(points, [nearest.ln(), furthest.ln()], CURVE_POINTS);
         curve.into_iter().map(|[x, power]| [x.exp() * self.sample_time, decibels(power / peak)]).collect()
     }
 
@@ -322,14 +309,10 @@ impl<'a> Meter<'a> {
         let verdict = |(requirement, excess): (&&Requirement, &Worst)| {
             let offset =
                 (requirement.measure == Measure::ImpulseMax).then_some(excess.offset * self.sample_time);
-            let distance = offset.map(|offset| format!("{offset:+.3} µs from ")).unwrap_or_default();
-            let measured =
-                decibels(excess.value) + requirement.limit_at(excess.offset.abs() * self.sample_time);
-            requirement.verdict(
-                measured,
-                offset,
-                format!("{distance}the impulse at position {}", reduced(excess.position)),
-            )
+            let distance = offset.map_or_default(|offset| format!("{offset:+.3} µs from "));
+            let place = format!("{distance}the impulse at position {}", reduced(excess.position));
+            let measured = decibels(excess.value) + requirement.limit_at(self.distance_us(excess));
+            requirement.verdict(measured, offset, place)
         };
         let temporal = Temporal {
             positions: findings.impulses,

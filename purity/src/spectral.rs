@@ -5,12 +5,12 @@
 
 use std::{collections::BTreeSet, f64::consts::TAU};
 
-use ipfb_engine::EngineError;
 use ipfb_signal::{Complex32, Complex64, decibels, narrow, worst};
 use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
-use crate::{Curve, Limits, Measure, OutputChannel, Verdict, chain::Chains, peaks};
+use crate::chain::{Chain, Chains, Result};
+use crate::{Curve, Limits, Measure, OutputChannel, Requirement, Verdict, peaks};
 
 /// Tones lie on a grid of this many to a bin.
 const STEPS_PER_BIN: i64 = 16;
@@ -31,11 +31,11 @@ pub struct Spectral {
     pub tones: usize,
     /// The largest spur.
     pub worst_max_db: f64,
-    /// Its tone's distance above a channel's centre, in channels.
+    /// Where the tone with the largest spur lies above a channel's centre, in channels.
     pub worst_max_offset: f64,
     /// The largest sum of spurs.
     pub worst_total_db: f64,
-    /// Its tone's distance above a channel's centre, in channels.
+    /// Where the tone with the largest sum of spurs lies above a channel's centre, in channels.
     pub worst_total_offset: f64,
     /// The highest gain over the lowest.
     pub gain_flatness_db: f64,
@@ -45,7 +45,7 @@ pub struct Spectral {
     /// The largest spur against the tone's distance from a channel's centre.
     #[serde(skip)]
     pub max_curve: Curve,
-    /// The total against the same.
+    /// The sum of spurs against the tone's distance from a channel's centre.
     #[serde(skip)]
     pub total_curve: Curve,
     /// The worst tone's spectrum, against the distance from it in channels.
@@ -74,20 +74,13 @@ fn mix(samples: &mut [Complex32], frequency: f64, first: i64) {
 }
 
 impl Tone {
-    /// Turns whole periods of a tone's output into their spectrum, with the tone in bin 0, and measures it.
-    pub fn measure(
-        samples: &mut [Complex32],
-        output_frequency: f64,
-        offset: f64,
-        fft: &dyn Fft<f32>,
-    ) -> Self {
-        mix(samples, -output_frequency, 0);
+    /// Turns whole periods of output into their spectrum, with the tone at `frequency` in bin 0, and measures it.
+    pub fn measure(samples: &mut [Complex32], frequency: f64, offset: f64, fft: &dyn Fft<f32>) -> Self {
+        mix(samples, -frequency, 0);
         fft.process(samples);
         let power = |bin: &Complex32| f64::from(bin.norm_sqr());
-        let (max, total) = samples[1..]
-            .iter()
-            .map(power)
-            .fold((0.0, 0.0), |(max, sum), power| (worst(max, power), sum + power));
+        let spurs = samples[1..].iter().map(power);
+        let (max, total) = spurs.fold((0.0, 0.0), |(max, sum), power| (worst(max, power), sum + power));
         let tone = power(&samples[0]);
         Self { offset, gain: tone.sqrt() / samples.len() as f64, max: max / tone, total: total / tone }
     }
@@ -97,13 +90,10 @@ impl Tone {
 pub fn spectrum_curve(bins: &[Complex32], channel: &OutputChannel) -> Curve {
     let per_channel = bins.len() as f64 / channel.channels as f64;
     let signed = |bin: usize| if 2 * bin < bins.len() { bin as f64 } else { bin as f64 - bins.len() as f64 };
-    let points =
-        bins.iter().enumerate().map(|(bin, value)| [signed(bin).asinh(), f64::from(value.norm_sqr())]);
-    let (reach, tone) = ((bins.len() as f64 / 2.0).asinh(), f64::from(bins[0].norm_sqr()));
-    peaks(points, [-reach, reach], 1600)
-        .into_iter()
-        .map(|[x, power]| [x.sinh() / per_channel, decibels(power / tone)])
-        .collect()
+    let power = |bin: usize| f64::from(bins[bin].norm_sqr());
+    let reach = (bins.len() as f64 / 2.0).asinh();
+    let curve = peaks((0..bins.len()).map(|bin| [signed(bin).asinh(), power(bin)]), [-reach, reach], 1600);
+    curve.into_iter().map(|[x, peak]| [x.sinh() / per_channel, decibels(peak / power(0))]).collect()
 }
 
 fn worst_by(tones: &[Tone], power: fn(&Tone) -> f64) -> Tone {
@@ -132,7 +122,7 @@ impl Spectral {
     }
 
     pub(crate) fn verdicts(&self, limits: &Limits) -> Vec<Verdict> {
-        let verdict = |requirement: &crate::Requirement| {
+        let verdict = |requirement: &Requirement| {
             let (measured, offset) = match requirement.measure {
                 Measure::ToneTotal => (self.worst_total_db, self.worst_total_offset),
                 _ => (self.worst_max_db, self.worst_max_offset),
@@ -144,8 +134,10 @@ impl Spectral {
 }
 
 /// Sends tones through a chain. A tone's place is its steps of the grid above a channel's centre.
-struct Sender {
-    channel: OutputChannel,
+pub struct ToneSweep<'a> {
+    chains: &'a Chains<'a>,
+    /// The centre of the channel that is swept, in channels.
+    centre: f64,
     blocks: usize,
     /// Places in each channel.
     steps: i64,
@@ -157,111 +149,88 @@ fn around(place: i64, reach: i64, step: i64) -> impl Iterator<Item = i64> {
     (-reach / step..=reach / step).map(move |count| place + count * step)
 }
 
-impl Sender {
-    fn new(chains: &Chains<'_>) -> Self {
-        let channel = chains.channel.clone();
+impl<'a> ToneSweep<'a> {
+    pub fn new(chains: &'a Chains<'a>) -> Self {
         let bank = &chains.setup.cascade.bank;
-        let steps = channel.kept_bins as i64 * STEPS_PER_BIN;
+        let steps = chains.channel.kept_bins as i64 * STEPS_PER_BIN;
         // Blocks are passed over until every spectrum's window lies within the input.
-        let starting = (bank.convention.lead as usize)
-            .div_ceil(bank.decimation())
-            .saturating_sub(bank.convention.wrapped_spectra);
+        let leading = (bank.convention.lead as usize).div_ceil(bank.decimation());
+        let starting = leading.saturating_sub(bank.convention.wrapped_spectra);
         let blocks = 1 + starting.div_ceil(chains.setup.plan.geometry.hop());
-        Self {
-            alias: ((bank.oversampling.ratio() - 0.5) * steps as f64).round() as i64,
-            blocks,
-            steps,
-            channel,
-        }
+        let alias = ((bank.oversampling.ratio() - 0.5) * steps as f64).round() as i64;
+        Self { chains, centre: chains.channel.landmarks().0, blocks, steps, alias }
     }
 
-    /// Sends a tone at each of some `offsets` above `base`, in channels, and shows `look` its result and its spectrum.
-    fn send<R: Send>(
-        &self,
-        chains: &mut Chains<'_>,
-        base: f64,
-        offsets: &[f64],
-        look: impl Fn(Tone, &[Complex32]) -> R + Sync,
-    ) -> Result<Vec<R>, EngineError> {
-        let period = self.channel.output_period();
-        let fft = &chains.tone_fft.clone();
-        chains.map(offsets, |chain, &offset| {
-            let fft = fft.get_or_init(|| FftPlanner::new().plan_fft_forward(period));
-            let frequency = (base + offset) / self.channel.bank_channels as f64;
-            let output = chain.run(self.blocks, |first, piece| {
-                piece.fill(Complex32::ONE);
-                mix(piece, frequency, first);
-            })?;
-            let last = &mut output[(self.blocks - 1) * period..];
-            Ok(look(Tone::measure(last, self.channel.output_frequency(frequency), offset, &**fft), last))
-        })
+    /// Sends a tone `offset` channels above `base`, and gives its result and its spectrum.
+    fn send<'c>(&self, chain: &'c mut Chain, base: f64, offset: f64) -> Result<(Tone, &'c [Complex32])> {
+        let Chains { channel, tone_fft, .. } = self.chains;
+        let period = channel.output_period();
+        let fft = tone_fft.get_or_init(|| FftPlanner::new().plan_fft_forward(period));
+        let frequency = (base + offset) / channel.bank_channels as f64;
+        let output = chain.run(self.blocks, |first, piece| {
+            piece.fill(Complex32::ONE);
+            mix(piece, frequency, first);
+        })?;
+        let last = &mut output[(self.blocks - 1) * period..];
+        Ok((Tone::measure(last, channel.output_frequency(frequency), offset, &**fft), last))
     }
 
-    fn centre(&self) -> f64 {
-        self.channel.landmarks().0
+    /// Measures a tone at each of `places` above `base`, which is in channels.
+    fn measure_above(&self, base: f64, places: &[i64]) -> Result<Vec<Tone>> {
+        let offset = |place: i64| place as f64 / self.steps as f64;
+        self.chains.map(places, |chain, &place| Ok(self.send(chain, base, offset(place))?.0))
     }
 
-    fn measure(&self, chains: &mut Chains<'_>, base: f64, places: &[i64]) -> Result<Vec<Tone>, EngineError> {
-        let offsets = Vec::from_iter(places.iter().map(|&place| place as f64 / self.steps as f64));
-        self.send(chains, base, &offsets, |tone, _| tone)
+    pub fn measure(&self, places: &[i64]) -> Result<Vec<Tone>> {
+        self.measure_above(self.centre, places)
     }
 
     /// The spacing of the tones that cross the whole channel.
     fn coarse(&self, tones: Tones) -> i64 {
         if tones == Tones::Thorough { (self.steps / 48).max(1) } else { self.steps }
     }
-}
 
-/// The places that depend on no result.
-pub fn first_places(chains: &Chains<'_>, tones: Tones) -> Vec<i64> {
-    let sender @ Sender { steps, alias, .. } = &Sender::new(chains);
-    let (fine, bins) = if tones == Tones::Thorough { (1, 5) } else { (STEPS_PER_BIN / 4, 2) };
-    let boundary = around(steps / 2, (steps / 100).clamp(STEPS_PER_BIN, bins * STEPS_PER_BIN), fine);
-    let slivers = [*alias, -alias].into_iter().flat_map(|place| around(place, STEPS_PER_BIN / fine, fine));
-    let places = (0..*steps).step_by(sender.coarse(tones) as usize).chain(slivers).chain(boundary);
-    Vec::from_iter(BTreeSet::from_iter(places.map(|place| place.rem_euclid(*steps))))
-}
-
-pub fn measure(chains: &mut Chains<'_>, places: &[i64]) -> Result<Vec<Tone>, EngineError> {
-    let sender = Sender::new(chains);
-    sender.measure(chains, sender.centre(), places)
-}
-
-/// Refines a sweep around the worst of the tones that were `found` at its first places.
-pub fn conclude(
-    chains: &mut Chains<'_>,
-    tones: Tones,
-    mut found: Vec<Tone>,
-) -> Result<Spectral, EngineError> {
-    let sender @ Sender { channel, steps, .. } = &Sender::new(chains);
-    let coarse = sender.coarse(tones);
-    let mut tried = BTreeSet::from_iter(first_places(chains, tones));
-    for step in [coarse / 4, coarse / 16, 1].into_iter().filter(|_| tones == Tones::Thorough) {
-        let worst = (worst_by(&found, |tone| tone.max).offset * *steps as f64).round() as i64;
-        let places = around(worst, 4 * step, step.max(1)).map(|place| place.rem_euclid(*steps));
-        found.extend(measure(chains, &Vec::from_iter(places.filter(|&place| tried.insert(place))))?);
+    /// The places that depend on no result.
+    pub fn first_places(&self, tones: Tones) -> Vec<i64> {
+        let Self { steps, alias, .. } = *self;
+        let (fine, bins) = if tones == Tones::Thorough { (1, 5) } else { (STEPS_PER_BIN / 4, 2) };
+        let boundary = around(steps / 2, (steps / 100).clamp(STEPS_PER_BIN, bins * STEPS_PER_BIN), fine);
+        let slivers = [alias, -alias].into_iter().flat_map(|place| around(place, STEPS_PER_BIN / fine, fine));
+        let places = (0..steps).step_by(self.coarse(tones) as usize).chain(slivers).chain(boundary);
+        Vec::from_iter(BTreeSet::from_iter(places.map(|place| place.rem_euclid(steps))))
     }
-    let worst_offset = [worst_by(&found, |tone| tone.max).offset];
-    let mut curves =
-        sender.send(chains, sender.centre(), &worst_offset, |_, bins| spectrum_curve(bins, channel))?;
-    let mut spectral = Spectral::of(found, curves.remove(0));
-    if channel.channels < channel.bank_channels && !channel.is_tapered && tones == Tones::Thorough {
-        let places: Vec<i64> = (1..=16).map(|count| count * count * steps / (256 * 20) + 1).collect();
-        let at_edge = sender.measure(chains, channel.landmarks().1, &places)?;
-        spectral.band_edge_max_db = Some(decibels(at_edge.iter().map(|tone| tone.max).fold(0.0, worst)));
-    }
-    Ok(spectral)
-}
 
-/// Sends the tone at offset `also`, and up to `count` across the channel with whole cycles in the period.
-///
-/// In a chain that is not linear only those repeat, so that their harmonics too fall on bins.
-pub fn periodic(chains: &mut Chains<'_>, count: usize, also: f64) -> Result<Spectral, EngineError> {
-    let sender = Sender::new(chains);
-    let cycles = chains.setup.plan.geometry.kept_rows();
-    // A channel's centre makes its rounding errors constant, and an odd count of cycles makes them repeat least.
-    let whole: BTreeSet<usize> = (1..count).map(|tone| (tone * cycles / count) | 1).chain([0]).collect();
-    let offsets: Vec<f64> =
-        whole.into_iter().map(|whole| whole as f64 / cycles as f64).chain([also]).collect();
-    Ok(Spectral::of(sender.send(chains, sender.centre(), &offsets, |tone, _| tone)?, Curve::new()))
+    /// Refines a sweep around the worst of the tones that were `found` at its first places.
+    pub fn conclude(&self, tones: Tones, mut found: Vec<Tone>) -> Result<Spectral> {
+        let Self { chains: chains @ Chains { channel, .. }, centre, steps, .. } = *self;
+        let coarse = self.coarse(tones);
+        let mut tried = BTreeSet::from_iter(self.first_places(tones));
+        for step in [coarse / 4, coarse / 16, 1].into_iter().filter(|_| tones == Tones::Thorough) {
+            let worst = (worst_by(&found, |tone| tone.max).offset * steps as f64).round() as i64;
+            let places = around(worst, 4 * step, step.max(1)).map(|place| place.rem_euclid(steps));
+            found.extend(self.measure(&Vec::from_iter(places.filter(|&place| tried.insert(place))))?);
+        }
+        let mut curves = chains.map(&[worst_by(&found, |tone| tone.max)], |chain, tone| {
+            Ok(spectrum_curve(self.send(chain, centre, tone.offset)?.1, channel))
+        })?;
+        let mut spectral = Spectral::of(found, curves.remove(0));
+        if channel.channels < channel.bank_channels && !channel.is_tapered && tones == Tones::Thorough {
+            let places: Vec<i64> = (1..=16).map(|count| count * count * steps / (256 * 20) + 1).collect();
+            let at_edge = self.measure_above(channel.landmarks().1, &places)?;
+            spectral.band_edge_max_db = Some(decibels(at_edge.iter().map(|tone| tone.max).fold(0.0, worst)));
+        }
+        Ok(spectral)
+    }
+
+    /// Sends the tone at offset `also`, and up to `count` across the channel with whole cycles in the period.
+    ///
+    /// In a chain that is not linear only those repeat, so that their harmonics too fall on bins.
+    pub fn periodic(&self, count: usize, also: f64) -> Result<Spectral> {
+        let cycles = self.chains.setup.plan.geometry.kept_rows();
+        // A channel's centre makes its rounding errors constant, and an odd count of cycles makes them repeat least.
+        let whole: BTreeSet<usize> = (1..count).map(|tone| (tone * cycles / count) | 1).chain([0]).collect();
+        let offsets = Vec::from_iter(whole.iter().map(|&whole| whole as f64 / cycles as f64).chain([also]));
+        let tones = self.chains.map(&offsets, |chain, &offset| Ok(self.send(chain, self.centre, offset)?.0));
+        Ok(Spectral::of(tones?, Curve::new()))
+    }
 }

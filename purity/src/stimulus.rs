@@ -1,4 +1,4 @@
-use ipfb_plan::{Inversion, SettingsError};
+use ipfb_plan::{Inversion, SettingsError, require};
 use ipfb_reference::signals;
 use ipfb_signal::Complex64;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ const TRAIN_SAMPLES: u64 = 1 << 24;
 pub enum Stimulus {
     /// Groups of impulses of unit amplitude among zeros. A lone impulse is real; a comb's have random phases.
     Impulses {
-        /// The time of the first.
+        /// The time of the first impulse.
         position: u64,
         /// The impulses in each group, at consecutive times.
         teeth: u32,
@@ -54,25 +54,22 @@ impl Stimulus {
     /// Checks that the description makes sense.
     pub fn checked(self) -> Result<Self, SettingsError> {
         match self {
-            Self::Impulses { teeth, count, spacing, position, .. }
-                if teeth == 0
-                    || count == 0
-                    || spacing < teeth.into()
-                    || spacing.max(position) > 1 << 40
-                    || teeth.max(count) > 1 << 20 =>
-            {
-                let message = format!(
-                    "{count} groups of {teeth} impulses, {spacing} apart from {position}, make no signal: give 1 to \
-                     2^20 of each, a spacing that holds a group, and times below 2^40"
-                );
-                Err(SettingsError::new("spacing", message))
-            }
-            Self::Tone { frequency } if !(-1.0..=1.0).contains(&frequency) => Err(SettingsError::new(
+            Self::Impulses { teeth, count, spacing, position, .. } => require!(
+                [teeth, count].iter().all(|number| (1..=1 << 20).contains(number))
+                    && spacing >= teeth.into()
+                    && spacing.max(position) <= 1 << 40,
+                "spacing",
+                "{count} groups of {teeth} impulses, {spacing} apart from {position}, make no signal: give 1 to \
+                 2^20 of each, a spacing that holds a group, and times below 2^40"
+            ),
+            Self::Tone { frequency } => require!(
+                (-1.0..=1.0).contains(&frequency),
                 "frequency",
-                format!("the frequency is {frequency}: give it in cycles per sample, from -0.5 to 0.5"),
-            )),
-            _ => Ok(self),
+                "the frequency is {frequency}: give it in cycles per sample, from -0.5 to 0.5"
+            ),
+            Self::Noise { .. } => {}
         }
+        Ok(self)
     }
 
     /// The amplitudes of one group of impulses.

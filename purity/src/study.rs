@@ -3,7 +3,13 @@
 use ipfb_pipeline::{Error, Study};
 use serde::{Deserialize, Serialize};
 
-use crate::{Limits, Positions, Purity, Setup, Tones, chain::Chains, response::Findings, spectral, temporal};
+use crate::{
+    Limits, Positions, Purity, Setup, Tones,
+    chain::Chains,
+    response::Findings,
+    spectral::{Tone, ToneSweep},
+    temporal::ImpulseSweep,
+};
 
 /// Sweeps impulses and tones through a chain, refines the worst of each, and judges them.
 pub struct PurityStudy<'a> {
@@ -47,34 +53,34 @@ impl<'a> PurityStudy<'a> {
 
 impl Study for PurityStudy<'_> {
     type Trial = Either<i64, i64>;
-    type Measurement = Either<Findings, spectral::Tone>;
+    type Measurement = Either<Findings, Tone>;
     type Findings = Purity;
 
     fn trials(&self) -> Vec<Self::Trial> {
-        let runs = self.positions.map_or_default(|positions| temporal::first_runs(&self.chains, positions));
-        join(runs, self.tones.map_or_default(|tones| spectral::first_places(&self.chains, tones)))
+        let impulses = ImpulseSweep::new(&self.chains, self.limits);
+        let runs = self.positions.map_or_default(|positions| impulses.first_runs(positions));
+        join(runs, self.tones.map_or_default(|tones| ToneSweep::new(&self.chains).first_places(tones)))
     }
 
     fn measure(&mut self, trials: &[Self::Trial]) -> Result<Vec<Self::Measurement>, Error> {
         let (runs, places) = separate(trials.iter().copied());
         let teeth = self.chains.channel.teeth();
-        Ok(join(
-            temporal::measure(&mut self.chains, self.limits, &runs, teeth)?,
-            spectral::measure(&mut self.chains, &places)?,
-        ))
+        let findings = ImpulseSweep::new(&self.chains, self.limits).measure(&runs, teeth)?;
+        Ok(join(findings, ToneSweep::new(&self.chains).measure(&places)?))
     }
 
     fn conclude(&mut self, measurements: Vec<Self::Measurement>) -> Result<Purity, Error> {
         let (findings, found_tones) = separate(measurements);
         let mut purity = Purity::default();
         if let Some(positions) = self.positions {
-            let (temporal, verdicts) =
-                temporal::conclude(&mut self.chains, self.limits, positions, findings)?;
-            purity = Purity { temporal: Some(temporal), spectral: None, requirements: verdicts };
+            let sweep = ImpulseSweep::new(&self.chains, self.limits);
+            let (temporal, requirements) = sweep.conclude(positions, findings)?;
+            purity = Purity { temporal: Some(temporal), spectral: None, requirements };
         }
         if let Some(tones) = self.tones {
-            let spectral = purity.spectral.insert(spectral::conclude(&mut self.chains, tones, found_tones)?);
+            let spectral = ToneSweep::new(&self.chains).conclude(tones, found_tones)?;
             purity.requirements.extend(spectral.verdicts(self.limits));
+            purity.spectral = Some(spectral);
         }
         Ok(purity)
     }

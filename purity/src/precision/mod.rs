@@ -69,9 +69,8 @@ impl Aims {
             "the loss that is allowed is {loss}%: give more than 0 and less than 100"
         );
         let together = self.together.filter(|widths| !widths.is_empty());
-        let is_alone = together.is_none() || (self.points.is_empty() && self.formats.is_empty());
         require!(
-            is_alone,
+            together.is_none() || (self.points.is_empty() && self.formats.is_empty()),
             "together",
             "--together names its own points and formats: drop --points and --formats"
         );
@@ -93,9 +92,9 @@ pub struct Precision {
     pub alone: Vec<Trial>,
     /// The narrowest format at each point that passes alone, if any does.
     pub narrowest: BTreeMap<Point, Option<NumberFormat>>,
-    /// Those formats together, and then with one widened at a time until they pass.
+    /// The narrowest formats together, and then with one widened at a time until they pass.
     pub together: Vec<Trial>,
-    /// Whether the last of those passed.
+    /// Whether the last formats that were tried together passed.
     pub passed: bool,
 }
 
@@ -104,7 +103,7 @@ pub struct Precision {
 pub struct Subject<'a> {
     /// The filterbank and its inversion.
     pub configuration: &'a Configuration,
-    /// What it is judged against.
+    /// What the chain is judged against.
     pub limits: &'a Limits,
     /// What is tried.
     pub aims: &'a Aims,
@@ -134,10 +133,8 @@ impl Study for PrecisionStudy<'_> {
 
     fn trials(&self) -> Vec<Widths> {
         let Aims { points, formats, .. } = self.subject.aims;
-        points
-            .iter()
-            .flat_map(|&point| formats.iter().map(move |&format| Widths::from([(point, format)])))
-            .collect()
+        let alone = |&point| formats.iter().map(move |&format| Widths::from([(point, format)]));
+        points.iter().flat_map(alone).collect()
     }
 
     fn measure(&mut self, trials: &[Widths]) -> Result<Vec<Trial>, Error> {
@@ -146,38 +143,29 @@ impl Study for PrecisionStudy<'_> {
         announced.map(|(_, widths)| self.short.trial(widths.clone())).collect()
     }
 
-    fn conclude(&mut self, alone: Vec<Trial>) -> Result<Precision, Error> {
-        self.subject.conclude(&self.short, alone)
-    }
-}
-
-impl Subject<'_> {
-    fn conclude(&self, short: &TestSet<'_>, mut alone: Vec<Trial>) -> Result<Precision, Error> {
-        let full = TestSet::full(*self)?;
+    fn conclude(&mut self, mut alone: Vec<Trial>) -> Result<Precision, Error> {
+        let Subject { aims, progress, .. } = self.subject;
+        let full = TestSet::full(self.subject)?;
         let unrounded = full.trial(Widths::new())?;
-        for (done, &point) in (0..).zip(&self.aims.points) {
-            (self.progress)(done, self.aims.points.len() as u64);
+        let mut narrowest = BTreeMap::new();
+        for (done, &point) in (0..).zip(&aims.points) {
+            progress(done, aims.points.len() as u64);
             while let Some(foot) = ladder(&alone, point).first().filter(|trial| !trial.is_confirmed) {
                 let confirmed = full.trial(foot.formats.clone())?;
                 let same = alone.iter_mut().filter(|trial| trial.formats == confirmed.formats);
                 same.for_each(|trial| trial.clone_from(&confirmed));
             }
+            narrowest.insert(point, ladder(&alone, point).first().map(|trial| trial.formats[&point]));
         }
-        let ladders: BTreeMap<_, _> =
-            self.aims.points.iter().map(|&point| (point, ladder(&alone, point))).collect();
-        let narrowest =
-            ladders.iter().map(|(&point, ladder)| (point, ladder.first().map(|trial| trial.formats[&point])));
-        let narrowest: BTreeMap<_, _> = narrowest.collect();
-        let together = match &self.aims.together {
+        let together = match &aims.together {
             Some(widths) => vec![full.trial(widths.clone())?],
-            None => self.widen([short, &full], ladders)?,
+            None => self.widen(&full, narrowest.keys().map(|&point| ladder(&alone, point)).collect())?,
         };
-        let is_complete = self.aims.together.is_some() || narrowest.values().all(Option::is_some);
-        let level = self.aims.level_db.map_or("the best level for each format".into(), |level| {
-            format!("an RMS of {level} dB of full scale")
-        });
+        let is_complete = aims.together.is_some() || narrowest.values().all(Option::is_some);
+        let stated_level = aims.level_db.map(|level| format!("an RMS of {level} dB of full scale"));
+        let level = stated_level.as_deref().unwrap_or("the best level for each format");
         Ok(Precision {
-            aims: self.aims.clone(),
+            aims: aims.clone(),
             stimulus: format!(
                 "Impulses and tones are scaled, with no noise, to peak {HEADROOM_DB} dB below the largest code at each \
                  point. Signal-to-noise ratios are of Gaussian noise at {level}."
@@ -189,27 +177,26 @@ impl Subject<'_> {
             together,
         })
     }
+}
 
+impl PrecisionStudy<'_> {
     /// Starts from the foot of every ladder, and moves the point that does most harm up its own until all pass.
-    fn widen(
-        &self,
-        [short, full]: [&TestSet<'_>; 2],
-        mut ladders: BTreeMap<Point, Vec<&Trial>>,
-    ) -> Result<Vec<Trial>, Error> {
-        ladders.retain(|_, ladder| !ladder.is_empty());
+    fn widen(&self, full: &TestSet<'_>, mut ladders: Vec<Vec<&Trial>>) -> Result<Vec<Trial>, Error> {
+        let Subject { aims, progress, .. } = self.subject;
+        ladders.retain(|ladder| !ladder.is_empty());
         if ladders.is_empty() {
             return Ok(Vec::new());
         }
         let mut tried = Vec::new();
         loop {
-            (self.progress)(tried.len() as u64, tried.len() as u64 + 2);
-            let widths: Widths = ladders.values().flat_map(|ladder| ladder[0].formats.clone()).collect();
-            let trial = short.trial(widths.clone())?;
+            progress(tried.len() as u64, tried.len() as u64 + 2);
+            let widths: Widths = ladders.iter().flat_map(|ladder| ladder[0].formats.clone()).collect();
+            let trial = self.short.trial(widths.clone())?;
             let trial = if trial.passed { full.trial(widths)? } else { trial };
             let weakest = trial.margins_db.iter().min_by(|a, b| a.1.total_cmp(b.1));
-            let broken = weakest.filter(|(_, margin)| **margin < self.aims.margin_db).map(|(id, _)| id);
+            let broken = weakest.filter(|(_, margin)| **margin < aims.margin_db).map(|(id, _)| id);
             let harm = |alone: &Trial| broken.map_or(alone.loss_percent, |id| -alone.margins_db[id]);
-            let widenable = ladders.values_mut().filter(|ladder| ladder.len() > 1 && !trial.passed);
+            let widenable = ladders.iter_mut().filter(|ladder| ladder.len() > 1 && !trial.passed);
             let worst = widenable.max_by(|a, b| harm(a[0]).total_cmp(&harm(b[0])));
             tried.push(trial);
             let Some(ladder) = worst else { return Ok(tried) };
@@ -222,15 +209,10 @@ impl Subject<'_> {
 fn ladder(alone: &[Trial], point: Point) -> Vec<&Trial> {
     let own = || alone.iter().filter_map(|trial| Some((*trial.formats.get(&point)?, trial)));
     let is_integer = |format: &NumberFormat| matches!(format, NumberFormat::Integer { .. });
-    let widest_failure = own()
-        .filter(|(format, trial)| is_integer(format) && !trial.passed)
-        .map(|(format, _)| format.bits())
-        .max();
-    let mut passed: Vec<_> = own()
-        .filter(|(format, trial)| {
-            trial.passed && (!is_integer(format) || Some(format.bits()) > widest_failure)
-        })
-        .collect();
+    let failures = own().filter(|(format, trial)| is_integer(format) && !trial.passed);
+    let widest_failure = failures.map(|(format, _)| format.bits()).max();
+    let is_lucky = |format: &NumberFormat| is_integer(format) && Some(format.bits()) <= widest_failure;
+    let mut passed = Vec::from_iter(own().filter(|(format, trial)| trial.passed && !is_lucky(format)));
     passed.sort_by(|a, b| a.0.bits().cmp(&b.0.bits()).then(b.1.noise_db.total_cmp(&a.1.noise_db)));
     passed.into_iter().map(|(_, trial)| trial).collect()
 }

@@ -94,11 +94,11 @@ impl Gauge {
         let readings = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let quantiser = |(&site, reading): (&Site, &Reading)| {
             let format = *widths.get(&Point::of(site))?;
-            let is_table = matches!(site, Site::Twiddles | Site::Response);
-            Some((
-                site,
-                (format, if is_table { Quantiser::for_peak(format, 1.0) } else { for_data(format, reading) }),
-            ))
+            let quantiser = match site {
+                Site::Twiddles | Site::Response => Quantiser::for_peak(format, 1.0),
+                _ => for_data(format, reading),
+            };
+            Some((site, (format, quantiser)))
         };
         let quantisers: HashMap<_, _> = readings.iter().filter_map(quantiser).collect();
         Rounded(Arc::new(move |site, values| match quantisers.get(&site) {
@@ -114,7 +114,7 @@ impl Gauge {
 
 /// The taps in a format that their largest fills.
 pub fn round_taps(filter: &Filter, format: NumberFormat) -> Result<Filter, FilterError> {
-    let quantiser =
-        Quantiser::for_peak(format, filter.taps().iter().map(|tap| tap.abs()).fold(0.0, f64::max));
+    let largest = filter.taps().iter().map(|tap| tap.abs()).fold(0.0, f64::max);
+    let quantiser = Quantiser::for_peak(format, largest);
     Filter::new(filter.taps().iter().map(|&tap| quantiser.round(tap)).collect())
 }

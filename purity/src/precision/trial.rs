@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use ipfb_cpu::Rounded;
-use ipfb_engine::EngineError;
 use ipfb_pipeline::Error;
 use ipfb_plan::{Cascade, Plan, SettingsError};
 use ipfb_reference::{pulsar::Medium, signals::gaussian_noise};
@@ -14,13 +13,18 @@ use super::{
     Subject,
     rounding::{Gauge, Point, Widths, round_taps},
 };
-use crate::{Loss, Purity, Setup, Spectral, Temporal, Tones, Verdict, chain::Chains, spectral, temporal};
+use crate::{
+    Loss, Purity, Setup, Spectral, Tones,
+    chain::{Chains, Result},
+    spectral::ToneSweep,
+    temporal::ImpulseSweep,
+};
 
 /// Output samples that a signal-to-noise ratio is measured on, which gives it to about 0.02 dB.
 const NOISE_SAMPLES: usize = 1 << 17;
 
 /// What one set of formats did. The figures are NaN if the chain could not be built with them.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trial {
     /// The format of each point that was rounded.
     pub formats: Widths,
@@ -38,11 +42,11 @@ pub struct Trial {
     pub tone_max_db: f64,
     /// The margin of each requirement.
     pub margins_db: BTreeMap<String, f64>,
-    /// The smallest of those.
+    /// The smallest margin of any requirement.
     pub margin_db: f64,
     /// The power that rounding adds to noise, relative to that noise.
     pub noise_db: f64,
-    /// The signal-to-noise ratio that this loses.
+    /// The signal-to-noise ratio that rounding loses.
     pub loss_percent: f64,
     /// Whether the margin and the loss are as asked.
     pub passed: bool,
@@ -57,10 +61,10 @@ pub struct TestSet<'a> {
     runs: usize,
     /// The offset of the worst tone without rounding, or none to search for the worst each time.
     known_tone: Option<f64>,
-    /// For impulses, tones and noise.
+    /// A gauge each for impulses, tones and noise.
     gauges: [Gauge; 3],
     clean_noise: Vec<Complex32>,
-    /// The input time of its first sample.
+    /// The input time of the clean noise's first sample.
     clean_start: i128,
 }
 
@@ -78,75 +82,15 @@ impl<'a> TestSet<'a> {
     fn new(subject: Subject<'a>, runs: usize, keeps_tone: bool) -> Result<Self, Error> {
         let inversion = subject.configuration.inversion(1)?;
         let clean_start = inversion.start_time();
-        let mut set = Self {
-            subject,
-            runs,
-            known_tone: None,
-            gauges: Default::default(),
-            clean_noise: Vec::new(),
-            clean_start,
-        };
         let chain = &(subject.configuration.cascade.clone(), Plan::new(inversion));
-        let [impulses, tones, noise] = std::array::from_fn(|index| set.gauges[index].recording(index == 2));
-        set.impulses(chain, &impulses)?;
-        set.known_tone = Some(set.tones(chain, &tones)?.worst_max_offset).filter(|_| keeps_tone);
-        set.clean_noise = set.noise(chain, &noise)?;
-        Ok(set)
-    }
-
-    fn on<R>(
-        &self,
-        (cascade, plan): &(Cascade, Plan),
-        engine: &Rounded,
-        measure: impl FnOnce(&mut Chains<'_>) -> Result<R, EngineError>,
-    ) -> Result<R, EngineError> {
-        let Subject { configuration, options, .. } = self.subject;
-        let medium = Medium::of(configuration, &plan.inversion);
-        let setup = Setup {
-            medium,
-            cascade,
-            plan,
-            engine,
-            options,
-            loss: &Loss::default(),
-            seed: 1,
-            progress: &|_, _| {},
-        };
-        measure(&mut Chains::new(&setup)?)
-    }
-
-    fn impulses(
-        &self,
-        chain: &(Cascade, Plan),
-        engine: &Rounded,
-    ) -> Result<(Temporal, Vec<Verdict>), EngineError> {
-        self.on(chain, engine, |chains| temporal::singly(chains, self.subject.limits, self.runs))
-    }
-
-    fn tones(&self, chain: &(Cascade, Plan), engine: &Rounded) -> Result<Spectral, EngineError> {
-        self.on(chain, engine, |chains| {
-            let offset = match self.known_tone {
-                Some(offset) => offset,
-                None => {
-                    let found = spectral::measure(chains, &spectral::first_places(chains, Tones::Thorough))?;
-                    spectral::conclude(chains, Tones::Thorough, found)?.worst_max_offset
-                }
-            };
-            spectral::periodic(chains, self.runs / 2, offset)
-        })
-    }
-
-    fn noise(&self, chain: &(Cascade, Plan), engine: &Rounded) -> Result<Vec<Complex32>, EngineError> {
-        let blocks = NOISE_SAMPLES.div_ceil(chain.1.geometry.block_samples());
-        let outputs = self.on(chain, engine, |chains| {
-            chains.map(&[1], |chain, &seed| {
-                let mut noise = gaussian_noise(seed).map(narrow);
-                let fill =
-                    |_, piece: &mut [_]| piece.iter_mut().zip(&mut noise).for_each(|(to, from)| *to = from);
-                chain.run(blocks, fill).map(|output| output.to_vec())
-            })
-        });
-        Ok(outputs?.remove(0))
+        let gauges: [Gauge; 3] = Default::default();
+        let [impulses, tones, noise] = &gauges;
+        ImpulseSweep::new(&chains(subject, chain, &impulses.recording(false))?, subject.limits)
+            .singly(runs)?;
+        let spectral = sweep_tones(&chains(subject, chain, &tones.recording(false))?, runs / 2, None)?;
+        let known_tone = keeps_tone.then_some(spectral.worst_max_offset);
+        let clean_noise = invert_noise(&chains(subject, chain, &noise.recording(true))?)?;
+        Ok(Self { subject, runs, known_tone, gauges, clean_noise, clean_start })
     }
 
     /// The filterbanks with their taps in any format that is given for them, and the plan that knows those taps.
@@ -163,19 +107,24 @@ impl<'a> TestSet<'a> {
             Ok(chain) => chain,
             Err(error) => return Ok(Trial::unusable(formats, error.to_string())),
         };
-        let aims = self.subject.aims;
+        let subject @ Subject { aims, limits, .. } = self.subject;
         let [of_impulses, of_tones, of_noise] = &self.gauges;
-        let (mut temporal, mut requirements) = self.impulses(chain, &of_impulses.holding_peaks(&formats))?;
+        let impulses = |widths: &Widths| {
+            let engine = of_impulses.holding_peaks(widths);
+            ImpulseSweep::new(&chains(subject, chain, &engine)?, limits).singly(self.runs)
+        };
+        let (mut temporal, mut requirements) = impulses(&formats)?;
         // A spur below half a step of the output rounds to nothing, but any noise would carry it through.
         let mut before_output = formats.clone();
         if before_output.remove(&Point::Output).is_some() {
-            let (hidden, verdicts) = self.impulses(chain, &of_impulses.holding_peaks(&before_output))?;
+            let (hidden, verdicts) = impulses(&before_output)?;
             temporal.worst_max_db = worst(temporal.worst_max_db, hidden.worst_max_db);
             temporal.worst_total_db = worst(temporal.worst_total_db, hidden.worst_total_db);
             requirements.extend(verdicts);
         }
-        let spectral = self.tones(chain, &of_tones.holding_peaks(&formats))?;
-        requirements.extend(spectral.verdicts(self.subject.limits));
+        let engine = of_tones.holding_peaks(&formats);
+        let spectral = sweep_tones(&chains(subject, chain, &engine)?, self.runs / 2, self.known_tone)?;
+        requirements.extend(spectral.verdicts(limits));
         let mut margins_db = BTreeMap::new();
         for verdict in &requirements {
             let margin = margins_db.entry(verdict.id.clone()).or_insert(f64::INFINITY);
@@ -185,12 +134,11 @@ impl<'a> TestSet<'a> {
 
         // A dual of other taps can have another length, and so another start.
         let later = (chain.1.inversion.start_time() - self.clean_start) as i64;
-        let noise = self.noise(chain, &of_noise.at_level(&formats, aims.level_db))?;
-        let [ours, theirs] = [-later, later].map(|skip| skip.max(0) as usize);
-        let added = added_noise(
-            noise.get(ours..).unwrap_or_default(),
-            self.clean_noise.get(theirs..).unwrap_or_default(),
-        );
+        let noise = invert_noise(&chains(subject, chain, &of_noise.at_level(&formats, aims.level_db))?)?;
+        let pairs = [(&noise, -later), (&self.clean_noise, later)];
+        let [rounded, clean] =
+            pairs.map(|(noise, skip)| noise.get(skip.max(0) as usize..).unwrap_or_default());
+        let added = added_noise(rounded, clean);
         let loss_percent = 100.0 * added / (1.0 + added);
         Ok(Trial {
             formats,
@@ -214,20 +162,49 @@ impl Trial {
     fn unusable(formats: Widths, reason: String) -> Self {
         Self {
             formats,
-            is_confirmed: false,
-            positions: 0,
-            tones: 0,
             impulse_max_db: f64::NAN,
             impulse_total_db: f64::NAN,
             tone_max_db: f64::NAN,
-            margins_db: BTreeMap::new(),
             margin_db: f64::NAN,
             noise_db: f64::NAN,
             loss_percent: f64::NAN,
-            passed: false,
             reason: Some(reason),
+            ..Self::default()
         }
     }
+}
+
+/// The subject's chain with these filterbanks and this plan, on `engine`.
+fn chains<'a>(subject: Subject<'a>, chain: &'a (Cascade, Plan), engine: &'a Rounded) -> Result<Chains<'a>> {
+    let (cascade, plan) = chain;
+    let Subject { configuration, options, .. } = subject;
+    let medium = Medium::of(configuration, &plan.inversion);
+    let loss = const { &Loss { channels: Vec::new(), spectra: None, gain: 0.0 } };
+    Chains::new(&Setup { medium, cascade, plan, engine, options, loss, seed: 1, progress: &|_, _| {} })
+}
+
+/// Sends up to `count` periodic tones and the worst tone, which is searched for unless its offset is known.
+fn sweep_tones(chains: &Chains<'_>, count: usize, worst_offset: Option<f64>) -> Result<Spectral> {
+    let sweep = ToneSweep::new(chains);
+    let offset = match worst_offset {
+        Some(offset) => offset,
+        None => {
+            let found = sweep.measure(&sweep.first_places(Tones::Thorough))?;
+            sweep.conclude(Tones::Thorough, found)?.worst_max_offset
+        }
+    };
+    sweep.periodic(count, offset)
+}
+
+/// What the chain makes of Gaussian noise that is the same every time.
+fn invert_noise(chains: &Chains<'_>) -> Result<Vec<Complex32>> {
+    let blocks = NOISE_SAMPLES.div_ceil(chains.setup.plan.geometry.block_samples());
+    let mut outputs = chains.map(&[1], |chain, &seed| {
+        let mut noise = gaussian_noise(seed).map(narrow);
+        let fill = |_, piece: &mut [_]| piece.iter_mut().zip(&mut noise).for_each(|(to, from)| *to = from);
+        chain.run(blocks, fill).map(|output| output.to_vec())
+    })?;
+    Ok(outputs.remove(0))
 }
 
 /// The power of what is left of `rounded` once its best multiple of `clean` is taken out, over that multiple's.
