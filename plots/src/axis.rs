@@ -21,15 +21,14 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// An axis that holds all of `values` with a little room.
+    /// An axis that holds all of `values` with a little padding.
     pub fn fitting(label: &str, scale: Scale, values: impl IntoIterator<Item = f64>) -> Self {
         let finite = values.into_iter().filter(|value| value.is_finite());
         let [low, high] =
             finite.fold([f64::MAX, f64::MIN], |[low, high], value| [low.min(value), high.max(value)]);
         let [low, high] = if low <= high { [low, high] } else { [1.0; 2] };
-        let room = ((high - low) * 0.04).max(if low == high { 1.0 } else { 0.0 });
-        let ends =
-            if matches!(scale, Scale::Log) { [low / 1.3, high * 1.3] } else { [low - room, high + room] };
+        let pad = ((high - low) * 0.04).max(if low == high { 1.0 } else { 0.0 });
+        let ends = if let Scale::Log = scale { [low / 1.3, high * 1.3] } else { [low - pad, high + pad] };
         Self { label: label.into(), scale, ends }
     }
 
@@ -41,16 +40,17 @@ impl Axis {
         Self { label: String::new(), ends: [names.len() as f64 - 0.4, -0.6], scale: Scale::Names(names) }
     }
 
+    /// The names of its rows, if its scale has any.
+    pub fn row_names(&self) -> &[String] {
+        if let Scale::Names(names) = &self.scale { names } else { &[] }
+    }
+
     fn warp(&self, value: f64) -> f64 {
         match self.scale {
             Scale::Linear | Scale::Names(_) => value,
             Scale::Log => value.ln(),
             Scale::Symmetric(knee) => (value / knee).asinh(),
         }
-    }
-
-    fn holds(&self, value: f64) -> bool {
-        (self.ends[0].min(self.ends[1])..=self.ends[0].max(self.ends[1])).contains(&value)
     }
 }
 
@@ -60,9 +60,8 @@ impl Ranged for Axis {
 
     fn map(&self, value: &f64, (first, last): (i32, i32)) -> i32 {
         let [start, end] = self.ends.map(|end| self.warp(end));
-        first
-            + (f64::from(last - first) * ((self.warp(*value) - start) / (end - start)).clamp(0.0, 1.0))
-                .round() as i32
+        let fraction = ((self.warp(*value) - start) / (end - start)).clamp(0.0, 1.0);
+        first + (f64::from(last - first) * fraction).round() as i32
     }
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
@@ -79,7 +78,8 @@ impl Ranged for Axis {
             }
             Scale::Names(names) => (0..names.len()).map(|index| index as f64).collect(),
         };
-        points.into_iter().filter(|&point| self.holds(point)).collect()
+        let [start, end] = self.ends;
+        points.into_iter().filter(|point| (start.min(end)..=start.max(end)).contains(point)).collect()
     }
 
     fn range(&self) -> Range<f64> {

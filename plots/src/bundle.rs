@@ -9,7 +9,7 @@ use minijinja::{Environment, context, value::Serde};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Figure, Table, pulsar_figures, purity_figures, rate_figures, tables};
+use crate::{Figure, pulsar_figures, purity_figures, rate_figures, table::Grid, tables};
 
 /// A file's path within its folder, and its contents.
 pub type File = (String, Vec<u8>);
@@ -17,26 +17,6 @@ pub type File = (String, Vec<u8>);
 /// The files of a results folder, still in memory.
 #[derive(Default)]
 pub struct Bundle(pub Vec<File>);
-
-/// A table as the template takes it.
-#[derive(Serialize)]
-struct Grid {
-    headings: Vec<(&'static str, bool)>,
-    rows: Vec<Vec<(String, bool)>>,
-}
-
-impl From<Table> for Grid {
-    fn from(table: Table) -> Self {
-        let columns = table.used_columns();
-        let row = |row: &Vec<(_, crate::Cell)>| {
-            columns.iter().map(|&(column, _, is_number)| (row[column].1.shown(), is_number)).collect()
-        };
-        Self {
-            headings: columns.iter().map(|&(_, heading, is_number)| (heading, is_number)).collect(),
-            rows: table.rows.iter().map(row).collect(),
-        }
-    }
-}
 
 /// The figures of one case, or of all the timings.
 #[derive(Serialize)]
@@ -65,8 +45,7 @@ impl Bundle {
 
     /// Adds each figure as SVG and PNG, with names that start with `prefix`, and gives the SVGs.
     pub fn add_figures(&mut self, prefix: &str, figures: &[Figure]) -> Vec<String> {
-        let drawn: Vec<(String, Vec<u8>)> =
-            figures.par_iter().map(|figure| (figure.svg(), figure.png())).collect();
+        let drawn: Vec<_> = figures.par_iter().map(|figure| (figure.svg(), figure.png())).collect();
         for (figure, (svg, png)) in figures.iter().zip(&drawn) {
             self.add(&format!("{prefix}{}.svg", figure.name), svg.clone());
             self.add(&format!("{prefix}{}.png", figure.name), png.clone());
@@ -74,17 +53,11 @@ impl Bundle {
         drawn.into_iter().map(|(svg, _)| svg).collect()
     }
 
-    fn section(
-        &mut self,
-        title: String,
-        prefix: &str,
-        (findings, table): (Vec<String>, Table),
-        figures: &[Figure],
-    ) -> Section {
+    /// Adds each figure to `plots/`, and gives them as [`Section::images`].
+    fn add_images(&mut self, prefix: &str, figures: &[Figure]) -> Vec<(String, String)> {
         let svgs = self.add_figures(&format!("plots/{prefix}"), figures);
-        let images =
-            figures.iter().zip(svgs).map(|(figure, svg)| (figure.title.clone(), BASE64_STANDARD.encode(svg)));
-        Section { title, findings, table: table.into(), images: images.collect() }
+        let titles = figures.iter().map(|figure| figure.title.clone());
+        titles.zip(svgs.iter().map(|svg| BASE64_STANDARD.encode(svg))).collect()
     }
 
     /// The figures of one case come from an engine that failed it, or else from the default, or else from the first.
@@ -100,12 +73,9 @@ impl Bundle {
                     _ => None,
                 });
                 let mut figures = purity_figures::of_sweeps(purity, limits);
-                figures.extend(
-                    outcome
-                        .bank
-                        .iter()
-                        .map(|bank| purity_figures::filter(&bank.filter, bank.channels, bank.oversampling)),
-                );
+                if let Some(bank) = &outcome.bank {
+                    figures.push(purity_figures::filter(&bank.filter, bank.channels, bank.oversampling));
+                }
                 figures.extend(purity_figures::side_by_side(&Vec::from_iter(engines)));
                 (tables::findings(purity), figures)
             }
@@ -113,8 +83,9 @@ impl Bundle {
             Detail::Throughput { .. } => return None,
         };
         let title = format!("{} on {}", outcome.case, outcome.engine);
-        let table = tables::checks(std::slice::from_ref(outcome), false);
-        Some(self.section(title, &format!("{number}-{}", slug(&outcome.case)), (findings, table), &figures))
+        let table = tables::checks(std::slice::from_ref(outcome), false).grid();
+        let images = self.add_images(&format!("{number}-{}", slug(&outcome.case)), &figures);
+        Some(Section { title, findings, table, images })
     }
 
     /// `report.html` and `results.csv`, with every figure also in `plots/`.
@@ -133,20 +104,25 @@ impl Bundle {
         if let Some(figure) = rate_figures::rates(&rows) {
             let table = tables::rates(&rows, None);
             bundle.add("throughput.csv", table.csv());
-            sections.push(bundle.section("Throughput".into(), "", (Vec::new(), table), &[figure]));
+            let images = bundle.add_images("", &[figure]);
+            sections.push(Section {
+                title: "Throughput".into(),
+                findings: vec![],
+                table: table.grid(),
+                images,
+            });
         }
         let platforms = report.outcomes.iter().filter_map(|one| Some((&one.engine, one.platform.as_ref()?)));
-        let platforms = BTreeSet::from_iter(platforms);
         let values = context! {
             passed => report.passed,
             summary => report.summary(),
-            verdicts => Serde(Grid::from(tables::outcomes(&report.outcomes))),
+            verdicts => Serde(tables::outcomes(&report.outcomes).grid()),
             reasons => tables::reasons(&report.outcomes),
             sections => Serde(&sections),
             command,
             version => report.version,
             machine => report.machine.to_string(),
-            platforms => Serde(platforms),
+            platforms => Serde(BTreeSet::from_iter(platforms)),
             cases => Serde(cases().map(|outcomes| &outcomes[0]).collect::<Vec<_>>()),
         };
         // The name's ending turns on the escaping of every value.

@@ -64,13 +64,8 @@ impl Document {
 
     fn of_report(text: String, json: String, report: Report) -> Self {
         let table = tables::checks(&report.outcomes, true);
-        Self {
-            passed: report.passed,
-            text,
-            json,
-            table,
-            draw: Arc::new(move |command| Bundle::of_report(&report, command)),
-        }
+        let passed = report.passed;
+        Self { passed, text, json, table, draw: Arc::new(move |command| Bundle::of_report(&report, command)) }
     }
 
     /// The results of many cases, some of which must have run.
@@ -102,28 +97,21 @@ impl Document {
             "settings": job.case.to_toml(),
         });
         let files = Bundle(vec![("precision.csv".into(), table.csv())]);
-        Self::new(
-            study.passed,
-            text,
-            &Joined { first, second: study },
-            table,
-            files,
-            precision::figures(study),
-        )
+        let facts = Joined { first, second: study };
+        Self::new(study.passed, text, &facts, table, files, precision::figures(study))
     }
 
     /// The results of a search. The text is a case file, with the table as a comment.
     pub fn of_tuning(tuning: &Tuning) -> Self {
         let table = tables::candidates(&tuning.candidates);
         let comment: String = table.text().lines().map(|line| format!("#{line}\n")).collect();
-        let none = format!(
-            "# No candidate has a margin of {} dB: ask for less, or use a longer filter.",
-            tuning.wanted_db
-        );
+        let wanted_db = tuning.wanted_db;
+        let none =
+            format!("# No candidate has a margin of {wanted_db} dB: ask for less, or use a longer filter.");
         let text = format!("{comment}\n{}", tuning.case.as_ref().unwrap_or(&none).trim_end());
         let mut files = Bundle(vec![("candidates.csv".into(), table.csv())]);
         tuning.case.iter().for_each(|case| files.add("winner.toml", case.clone()));
-        let figure = rate_figures::candidates(&tuning.candidates, tuning.wanted_db);
+        let figure = rate_figures::candidates(&tuning.candidates, wanted_db);
         Self::new(tuning.winner.is_some(), text, tuning, table, files, vec![figure])
     }
 }

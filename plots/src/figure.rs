@@ -3,9 +3,9 @@
 use std::sync::Once;
 
 use ipfb_purity::Curve;
-use plotters::{coord::Shift, prelude::*, style::register_font};
+use plotters::{prelude::*, style::register_font};
 
-use crate::axis::{Axis, Scale};
+use crate::Axis;
 
 const WIDTH: u32 = 780;
 const FONT: &str = "sans-serif";
@@ -41,11 +41,8 @@ pub(crate) struct Series {
 
 impl Series {
     pub fn new(label: impl Into<String>, style: Style, points: impl IntoIterator<Item = [f64; 2]>) -> Self {
-        Self {
-            label: label.into(),
-            style,
-            points: points.into_iter().filter(|[x, y]| !x.is_nan() && !y.is_nan()).collect(),
-        }
+        let points = points.into_iter().filter(|[x, y]| !x.is_nan() && !y.is_nan()).collect();
+        Self { label: label.into(), style, points }
     }
 }
 
@@ -73,50 +70,42 @@ impl Figure {
     }
 
     fn size(&self) -> (u32, u32) {
-        let rows = if let Scale::Names(names) = &self.y.scale { names.len() as u32 } else { 0 };
+        let rows = self.y.row_names().len() as u32;
         (WIDTH, self.legend_height() + if rows > 0 { 120 + 26 * rows } else { 420 })
     }
 
     /// The figure as an SVG document.
     pub fn svg(&self) -> String {
         let mut svg = String::new();
-        self.draw(SVGBackend::with_string(&mut svg, self.size()).into_drawing_area(), 1)
-            .expect("a string takes any drawing");
+        self.draw(SVGBackend::with_string(&mut svg, self.size()), 1).expect("a string takes any drawing");
         svg
     }
 
     /// The figure as a PNG file, at twice the size.
     pub fn png(&self) -> Vec<u8> {
         let (width, height) = (2 * self.size().0, 2 * self.size().1);
-        let (mut pixels, mut file) = (vec![0; (3 * width * height) as usize], Vec::new());
-        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)).into_drawing_area(), 2)
+        let mut pixels = vec![0; (3 * width * height) as usize];
+        self.draw(BitMapBackend::with_buffer(&mut pixels, (width, height)), 2)
             .expect("memory takes any drawing");
+        let mut file = Vec::new();
         let mut encoder = png::Encoder::new(&mut file, width, height);
         encoder.set_color(png::ColorType::Rgb);
         encoder.set_compression(png::Compression::Fast);
-        encoder
-            .write_header()
-            .and_then(|mut writer| writer.write_image_data(&pixels))
-            .expect("memory takes any image");
+        let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(&pixels));
+        written.expect("memory takes any image");
         file
     }
 
-    fn draw<B: DrawingBackend>(
-        &self,
-        area: DrawingArea<B, Shift>,
-        zoom: u32,
-    ) -> Result<(), DrawingAreaErrorKind<B::ErrorType>> {
+    fn draw<B: DrawingBackend>(&self, backend: B, zoom: u32) -> DrawResult<(), B> {
         static REGISTER: Once = Once::new();
         REGISTER
             .call_once(|| assert!(register_font(FONT, FontStyle::Normal, dejavu::sans::regular()).is_ok()));
-        let (font, px) = (
-            |size: u32| (FONT, size * zoom).into_font().color(&BLACK),
-            |pixels: usize| pixels as i32 * zoom as i32,
-        );
+        let font = |size: u32| (FONT, size * zoom).into_font().color(&BLACK);
+        let px = |pixels: usize| pixels as i32 * zoom as i32;
+        let area = backend.into_drawing_area();
         area.fill(&WHITE)?;
         area.draw_text(&self.title, &font(19), (px(16), px(10)))?;
-        let names_width =
-            if let Scale::Names(names) = &self.y.scale { names.iter().map(String::len).max() } else { None };
+        let names_width = self.y.row_names().iter().map(String::len).max();
         let mut chart = ChartBuilder::on(&area)
             .margin(12 * zoom)
             .margin_right(30 * zoom)
@@ -134,54 +123,43 @@ impl Figure {
         let mut colours = COLOURS.iter().cycle();
         for (index, Series { label, style, points }) in self.series.iter().enumerate() {
             let colour = if *style == Style::Limit { &LIMIT } else { colours.next().unwrap_or(&BLACK) };
-            let (points, thin) = (points.iter().map(|&[x, y]| (x, y)), colour.stroke_width(zoom));
+            let points = Vec::from_iter(points.iter().map(|&[x, y]| (x, y)));
+            let [thin, thick] = [zoom, 2 * zoom].map(|width| colour.stroke_width(width));
             // A bitmap's wide lines grow spikes at sharp corners, so there each segment is drawn alone.
             let strokes = |points: Vec<(f64, f64)>| match zoom {
                 1 => vec![PathElement::new(points, thin)],
                 _ => points.windows(2).map(|ends| PathElement::new(ends, thin)).collect(),
             };
-            match style {
-                Style::Line => chart.draw_series(strokes(points.collect()))?,
-                Style::Limit => chart.draw_series([PathElement::new(
-                    points.collect::<Vec<_>>(),
-                    colour.stroke_width(2 * zoom),
-                )])?,
-                Style::Points => chart.draw_series(
-                    points.map(|point| Circle::new(point, 4 * zoom, colour.mix(0.85).filled())),
-                )?,
+            match *style {
+                Style::Line => chart.draw_series(strokes(points))?,
+                Style::Limit => chart.draw_series([PathElement::new(points, thick)])?,
+                Style::Points => {
+                    let dot = |point| Circle::new(point, 4 * zoom, colour.mix(0.85).filled());
+                    chart.draw_series(points.into_iter().map(dot))?
+                }
                 Style::Image(columns) => {
                     let at = |axis: &Axis, cell: usize, cells: usize| {
                         axis.ends[0] + (axis.ends[1] - axis.ends[0]) * cell as f64 / cells as f64
                     };
                     let rows = points.len() / columns;
-                    chart.draw_series(
-                        points
-                            .enumerate()
-                            .map(|(cell, (_, darkness))| {
-                                let corner = |step| {
-                                    (
-                                        at(&self.x, cell % columns + step, *columns),
-                                        at(&self.y, cell / columns + step, rows),
-                                    )
-                                };
-                                Rectangle::new([corner(0), corner(1)], colour.mix(darkness).filled())
-                            })
-                            .filter(|_| rows > 0),
-                    )?
+                    let corner = |column, row| (at(&self.x, column, columns), at(&self.y, row, rows));
+                    let cells = points.iter().enumerate().filter(|_| rows > 0);
+                    chart.draw_series(cells.map(|(cell, &(_, darkness))| {
+                        let (column, row) = (cell % columns, cell / columns);
+                        let corners = [corner(column, row), corner(column + 1, row + 1)];
+                        Rectangle::new(corners, colour.mix(darkness).filled())
+                    }))?
                 }
                 Style::Stems => {
                     let floor = self.y.ends[0];
-                    let stems = points
-                        .filter(|&(_, y)| y > floor)
-                        .flat_map(|(x, y)| [(x, floor), (x, y), (x, floor)]);
+                    let tops = points.into_iter().filter(|&(_, y)| y > floor);
+                    let stems = tops.flat_map(|(x, y)| [(x, floor), (x, y), (x, floor)]);
                     chart.draw_series(strokes(stems.collect()))?
                 }
             };
             let (left, top) = (px(18 + index % 3 * 250), px(38 + index / 3 * 20));
-            area.draw(&Rectangle::new(
-                [(left, top + px(3)), (left + px(14), top + px(10))],
-                colour.filled(),
-            ))?;
+            let swatch = [(left, top + px(3)), (left + px(14), top + px(10))];
+            area.draw(&Rectangle::new(swatch, colour.filled()))?;
             area.draw_text(label, &font(14), (left + px(20), top))?;
         }
         area.present()

@@ -5,59 +5,36 @@ use ipfb_pipeline::Levels;
 use ipfb_purity::peaks;
 use ipfb_signal::decibels;
 
-use crate::{
-    Figure,
-    axis::{Axis, Scale},
-    figure::{Series, Style, values},
-};
+use crate::{Axis, Figure, Scale, Series, Style, values};
 
 /// A blank channel or a gap is drawn this far below the highest level.
 const DEPTH_DB: f64 = 60.0;
 
-/// A line for each polarisation of `powers`, whose points lie `step` apart from `start`.
-fn figure(
-    name: &'static str,
-    [title, label]: [&str; 2],
-    powers: &[f64],
-    polarisations: usize,
-    [start, step]: [f64; 2],
-) -> Figure {
-    let floor = decibels(powers.iter().copied().fold(0.0, f64::max)) - DEPTH_DB;
-    let x = Axis::linear(label, [start, start + step * (powers.len() / polarisations).max(1) as f64]);
-    let line = |polarisation: usize| {
-        let levels =
-            powers.iter().skip(polarisation).step_by(polarisations).map(|&power| decibels(power).max(floor));
-        let points = (0u32..).zip(levels).map(|(index, level)| [start + step * f64::from(index), level]);
-        Series::new(format!("Polarisation {polarisation}"), Style::Line, peaks(points, x.ends, 2048))
-    };
-    let series: Vec<Series> = (0..polarisations).map(line).collect();
-    Figure {
-        name,
-        title: title.into(),
-        x,
-        y: Axis::fitting("Mean power (dB)", Scale::Linear, values(&series, 1)),
-        series,
-    }
-}
-
 /// The band pass, and the level against time.
 pub fn of(levels: &Levels, shape: Shape, sample_time_us: Option<f64>) -> [Figure; 2] {
-    let bins = (levels.band_pass.len() / shape.polarisations) as f64;
-    let (frequency, grid) = if shape.channels > 1 {
-        ("Channel", [0.0, 1.0])
-    } else {
-        ("Frequency (cycles per sample)", [-0.5, 1.0 / bins])
+    let Shape { channels, polarisations, .. } = shape;
+    // A line for each polarisation of `powers`, whose points lie `step` apart from `start`.
+    let figure = |name, title: &str, label, powers: &[f64], [start, step]: [f64; 2]| {
+        let floor = decibels(powers.iter().copied().fold(0.0, f64::max)) - DEPTH_DB;
+        let x = Axis::linear(label, [start, start + step * (powers.len() / polarisations).max(1) as f64]);
+        let line = |polarisation: usize| {
+            let own = powers.iter().skip(polarisation).step_by(polarisations);
+            let levels = own.map(|&power| decibels(power).max(floor));
+            let points = (0u32..).zip(levels).map(|(index, level)| [start + step * f64::from(index), level]);
+            Series::new(format!("Polarisation {polarisation}"), Style::Line, peaks(points, x.ends, 2048))
+        };
+        let series: Vec<Series> = (0..polarisations).map(line).collect();
+        let y = Axis::fitting("Mean power (dB)", Scale::Linear, values(&series, 1));
+        Figure { name, title: title.into(), x, y, series }
     };
-    let (time, unit) =
-        sample_time_us.map_or(("Time (samples)", 1.0), |microseconds| ("Time (ms)", microseconds / 1e3));
+    let bins = (levels.band_pass.len() / polarisations) as f64;
+    let (frequency, grid) = match channels {
+        2.. => ("Channel", [0.0, 1.0]),
+        _ => ("Frequency (cycles per sample)", [-0.5, 1.0 / bins]),
+    };
+    let (time, unit) = sample_time_us.map_or(("Time (samples)", 1.0), |us| ("Time (ms)", us / 1e3));
     [
-        figure("band-pass", ["Band pass", frequency], &levels.band_pass, shape.polarisations, grid),
-        figure(
-            "level",
-            ["Level against time", time],
-            &levels.in_time,
-            shape.polarisations,
-            [0.0, unit * levels.point_times as f64],
-        ),
+        figure("band-pass", "Band pass", frequency, &levels.band_pass, grid),
+        figure("level", "Level against time", time, &levels.in_time, [0.0, unit * levels.point_times as f64]),
     ]
 }

@@ -12,7 +12,9 @@ pub mod rate_figures;
 mod table;
 pub mod tables;
 
+use axis::{Axis, Scale};
 pub use bundle::{Bundle, File};
 pub use document::Document;
 pub use figure::Figure;
+use figure::{Series, Style, values};
 pub use table::{Cell, Table};

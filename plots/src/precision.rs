@@ -1,22 +1,20 @@
 //! The table, words and figures of a study of bit widths.
 
-use ipfb_purity::precision::{Precision, Trial};
+use ipfb_purity::precision::{Aims, Precision, Trial};
 
-use crate::{
-    Cell, Figure, Table,
-    axis::{Axis, Scale},
-    figure::{Series, Style, values},
-};
+use crate::{Axis, Cell, Figure, Scale, Series, Style, Table, values};
 
-fn joined(words: impl Iterator<Item = String>) -> String {
-    words.collect::<Vec<_>>().join(", ")
+fn joined(items: impl Iterator<Item: ToString>, separator: &str) -> String {
+    Vec::from_iter(items.map(|item| item.to_string())).join(separator)
 }
 
 /// A row for the chain that is not rounded, for each point in each format, and for each set that was tried together.
 pub fn table(study: &Precision) -> Table {
-    let row = |(point, format, trial): (String, String, &Trial)| {
-        let figure =
-            |value: f64, decimals| Cell::number(Some(value).filter(|_| trial.reason.is_none()), decimals);
+    let row = |point: &str, trial: &Trial| {
+        let format =
+            if trial.formats.is_empty() { "f32".into() } else { joined(trial.formats.values(), " ") };
+        let figure = |value: f64, decimals| Cell::number(trial.reason.is_none().then_some(value), decimals);
+        let failure = if trial.reason.is_some() { "unusable" } else { "failed" };
         [
             ("point", Cell::text(point)),
             ("format", Cell::text(format)),
@@ -27,58 +25,35 @@ pub fn table(study: &Precision) -> Table {
             ("noise dB", figure(trial.noise_db, 1)),
             ("loss %", figure(trial.loss_percent, 3)),
             ("sweep", Cell::text(if trial.is_confirmed { "full" } else { "short" })),
-            (
-                "verdict",
-                Cell::text(if trial.passed {
-                    "passed"
-                } else if trial.reason.is_some() {
-                    "unusable"
-                } else {
-                    "failed"
-                }),
-            ),
+            ("verdict", Cell::text(if trial.passed { "passed" } else { failure })),
         ]
     };
-    let formats =
-        |trial: &Trial| trial.formats.values().map(ToString::to_string).collect::<Vec<_>>().join(" ");
-    let alone = study
-        .alone
-        .iter()
-        .map(|trial| (joined(trial.formats.keys().map(ToString::to_string)), formats(trial), trial));
-    let together = study.together.iter().map(|trial| ("together".into(), formats(trial), trial));
-    [("none".into(), "f32".into(), &study.unrounded)]
-        .into_iter()
-        .chain(alone)
-        .chain(together)
-        .map(row)
-        .collect()
+    let alone = study.alone.iter().map(|trial| row(&joined(trial.formats.keys(), ", "), trial));
+    let together = study.together.iter().map(|trial| row("together", trial));
+    [row("none", &study.unrounded)].into_iter().chain(alone).chain(together).collect()
 }
 
 /// What the study comes to.
 pub fn findings(study: &Precision) -> Vec<String> {
-    let mut lines = vec![study.stimulus.clone()];
-    lines.push(format!(
-        "A format passes with a margin of {} dB and a loss of at most {}%.",
-        study.aims.margin_db, study.aims.max_loss_percent
-    ));
+    let Aims { margin_db, max_loss_percent, .. } = study.aims;
+    let aim =
+        format!("A format passes with a margin of {margin_db} dB and a loss of at most {max_loss_percent}%.");
+    let mut lines = vec![study.stimulus.clone(), aim];
     if !study.unrounded.passed {
-        lines.push(
-            "The chain misses that without any rounding: change its settings, or give --requirements.".into(),
-        );
+        let advice = "change its settings, or give --requirements";
+        lines.push(format!("The chain misses that without any rounding: {advice}."));
     }
     let narrowest = study.narrowest.iter().map(|(point, format)| {
         format!("{point} {}", format.map_or("none of these".into(), |format| format.to_string()))
     });
-    lines.extend((!study.narrowest.is_empty()).then(|| format!("Narrowest alone: {}", joined(narrowest))));
-    lines.extend(study.together.last().map(|trial| {
-        format!(
-            "Together, these {} on {} impulses and {} tones: {}",
-            if trial.passed { "pass" } else { "FAIL" },
-            trial.positions,
-            trial.tones,
-            joined(trial.formats.iter().map(|(point, format)| format!("{point} {format}")))
-        )
-    }));
+    if !study.narrowest.is_empty() {
+        lines.push(format!("Narrowest alone: {}", joined(narrowest, ", ")));
+    }
+    if let Some(Trial { passed, positions, tones, formats, .. }) = study.together.last() {
+        let verdict = if *passed { "pass" } else { "FAIL" };
+        let formats = joined(formats.iter().map(|(point, format)| format!("{point} {format}")), ", ");
+        lines.push(format!("Together, these {verdict} on {positions} impulses and {tones} tones: {formats}"));
+    }
     lines
 }
 
@@ -93,38 +68,20 @@ pub fn figures(study: &Precision) -> Vec<Figure> {
             Series::new(ToString::to_string(point), Style::Points, marks.filter(|[x, _]| x.abs() < 300.0))
         };
         let y = Axis::names(aims.formats.iter().map(ToString::to_string).collect());
-        let mut series: Vec<Series> = aims
-            .points
-            .iter()
-            .zip(study.alone.chunks(aims.formats.len()))
-            .enumerate()
-            .map(of_point)
-            .collect();
+        let by_point = aims.points.iter().zip(study.alone.chunks(aims.formats.len()));
+        let mut series = Vec::from_iter(by_point.enumerate().map(of_point));
         series.push(Series::new(wanted, Style::Limit, y.ends.map(|y| [limit, y])));
-        Figure {
-            name,
-            title: title.into(),
-            x: Axis::fitting(label, Scale::Linear, values(&series, 0)),
-            y,
-            series,
-        }
+        let x = Axis::fitting(label, Scale::Linear, values(&series, 0));
+        Figure { name, title: title.into(), x, y, series }
     };
     if study.alone.is_empty() {
         return Vec::new();
     }
     let most_noise = ipfb_signal::decibels(aims.max_loss_percent / (100.0 - aims.max_loss_percent));
+    let margin = ["Purity with one point rounded", "Least margin of any requirement (dB)", "Wanted margin"];
+    let noise = ["Noise added by rounding one point", "Relative to the signal (dB)", "Most that is allowed"];
     vec![
-        figure(
-            "precision-margin",
-            ["Purity with one point rounded", "Least margin of any requirement (dB)", "Wanted margin"],
-            aims.margin_db,
-            |trial| trial.margin_db,
-        ),
-        figure(
-            "precision-noise",
-            ["Noise added by rounding one point", "Relative to the signal (dB)", "Most that is allowed"],
-            most_noise,
-            |trial| trial.noise_db,
-        ),
+        figure("precision-margin", margin, aims.margin_db, |trial| trial.margin_db),
+        figure("precision-noise", noise, most_noise, |trial| trial.noise_db),
     ]
 }

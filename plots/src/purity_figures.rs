@@ -1,14 +1,10 @@
 //! Figures of filters, impulses and tones.
 
 use ipfb_filters::Filter;
-use ipfb_purity::{Limits, Measure, Purity, Spectral, Temporal, peaks};
+use ipfb_purity::{Curve, Limits, Measure, Purity, Spectral, Temporal, peaks};
 use ipfb_signal::{Oversampling, decibels};
 
-use crate::{
-    Figure,
-    axis::{Axis, Scale},
-    figure::{Series, Style, values},
-};
+use crate::{Axis, Figure, Scale, Series, Style, values};
 
 const RELATIVE_POWER: &str = "Power relative to the peak (dB)";
 
@@ -16,10 +12,13 @@ const RELATIVE_POWER: &str = "Power relative to the peak (dB)";
 const FLOOR_DB: f64 = -160.0;
 
 /// A level line for each requirement on `measures`.
-fn flat_limits(limits: &Limits, measures: [Measure; 2], ends: [f64; 2]) -> impl Iterator<Item = Series> {
-    limits
-        .on(measures)
-        .map(move |limit| Series::new(&limit.id, Style::Limit, ends.map(|x| [x, limit.limit_db])))
+fn flat_limits(limits: &Limits, measures: &[Measure], x: &Axis) -> impl Iterator<Item = Series> {
+    limits.on(measures).map(|limit| Series::new(&limit.id, Style::Limit, x.ends.map(|x| [x, limit.limit_db])))
+}
+
+fn spurs(style: Style, max: &Curve, total: &Curve) -> Vec<Series> {
+    let series = |label, curve: &Curve| Series::new(label, style, curve.clone());
+    vec![series("Largest spur", max), series("Total spurious power", total)]
 }
 
 fn power_axis(series: &[Series]) -> Axis {
@@ -28,37 +27,25 @@ fn power_axis(series: &[Series]) -> Axis {
 
 /// The figures of one engine's sweeps.
 pub fn of_sweeps(purity: &Purity, limits: &Limits) -> Vec<Figure> {
-    let impulses =
-        purity.temporal.iter().flat_map(|temporal| [response(temporal, limits), positions(temporal, limits)]);
-    let tones = purity
-        .spectral
-        .iter()
-        .flat_map(|spectral| [spectrum(spectral, limits), frequencies(spectral, limits)]);
+    let impulses = purity.temporal.iter().flat_map(|found| [response, positions].map(|of| of(found, limits)));
+    let tones = purity.spectral.iter().flat_map(|found| [spectrum, frequencies].map(|of| of(found, limits)));
     impulses.chain(tones).collect()
 }
 
 fn response(temporal: &Temporal, limits: &Limits) -> Figure {
-    let mut series =
-        vec![Series::new("Largest sample at each distance", Style::Stems, temporal.worst_response.clone())];
+    let stems = temporal.worst_response.clone();
+    let mut series = vec![Series::new("Largest sample at each distance", Style::Stems, stems)];
     let x = Axis::fitting("Distance from the impulse, before or after (µs)", Scale::Log, values(&series, 0));
-    for limit in limits.on([Measure::ImpulseMax; 2]) {
+    for limit in limits.on(&[Measure::ImpulseMax]) {
         let start = limit.exclusion_us.max(x.ends[0]);
-        let slope = (0..=40)
-            .map(|step| start * (limit.flat_from_us().max(start) / start).powf(f64::from(step) / 40.0));
-        series.push(Series::new(
-            &limit.id,
-            Style::Limit,
-            slope.chain([limit.until_us.unwrap_or(x.ends[1])]).map(|x| [x, limit.limit_at(x)]),
-        ));
+        let span = limit.flat_from_us().max(start) / start;
+        let slope = (0..=40).map(|step| start * span.powf(f64::from(step) / 40.0));
+        let distances = slope.chain([limit.until_us.unwrap_or(x.ends[1])]);
+        series.push(Series::new(&limit.id, Style::Limit, distances.map(|x| [x, limit.limit_at(x)])));
     }
     let floor = (temporal.worst_max_db.min(-80.0) - 40.0).max(FLOOR_DB);
-    Figure {
-        name: "impulse-response",
-        title: "The impulse with the least margin".into(),
-        x,
-        y: Axis::linear(RELATIVE_POWER, [floor, 5.0]),
-        series,
-    }
+    let y = Axis::linear(RELATIVE_POWER, [floor, 5.0]);
+    Figure { name: "impulse-response", title: "The impulse with the least margin".into(), x, y, series }
 }
 
 fn position_axis(temporal: &Temporal) -> Axis {
@@ -70,51 +57,32 @@ fn style_for(temporal: &Temporal) -> Style {
 }
 
 fn positions(temporal: &Temporal, limits: &Limits) -> Figure {
-    let (x, style) = (position_axis(temporal), style_for(temporal));
-    let mut series = vec![
-        Series::new("Largest spur", style, temporal.max_curve.clone()),
-        Series::new("Total spurious power", style, temporal.total_curve.clone()),
-    ];
-    series.extend(flat_limits(limits, [Measure::ImpulseMax, Measure::ImpulseTotal], x.ends));
+    let x = position_axis(temporal);
+    let mut series = spurs(style_for(temporal), &temporal.max_curve, &temporal.total_curve);
+    series.extend(flat_limits(limits, &[Measure::ImpulseMax, Measure::ImpulseTotal], &x));
     let title = format!("Spurious power at {} of {} impulse positions", temporal.positions, temporal.period);
     Figure { name: "impulse-positions", title, x, y: power_axis(&series), series }
 }
 
 fn spectrum(spectral: &Spectral, limits: &Limits) -> Figure {
-    let mut series =
-        vec![Series::new("Largest bin at each distance", Style::Stems, spectral.worst_spectrum.clone())];
+    let stems = spectral.worst_spectrum.clone();
+    let mut series = vec![Series::new("Largest bin at each distance", Style::Stems, stems)];
     let reach = values(&series, 0).fold(1.0, |reach, x| x.abs().max(reach));
-    let x = Axis {
-        label: "Distance from the tone (channels)".into(),
-        scale: Scale::Symmetric(0.01),
-        ends: [-reach, reach],
-    };
-    series.extend(flat_limits(limits, [Measure::ToneMax; 2], x.ends));
+    let label = "Distance from the tone (channels)".into();
+    let x = Axis { label, scale: Scale::Symmetric(0.01), ends: [-reach, reach] };
+    series.extend(flat_limits(limits, &[Measure::ToneMax], &x));
+    let y = Axis::linear(RELATIVE_POWER, [FLOOR_DB + 20.0, 5.0]);
     let title = format!("The worst tone, at {:.4} of a channel", spectral.worst_max_offset);
-    Figure {
-        name: "tone-spectrum",
-        title,
-        x,
-        y: Axis::linear(RELATIVE_POWER, [FLOOR_DB + 20.0, 5.0]),
-        series,
-    }
+    Figure { name: "tone-spectrum", title, x, y, series }
 }
 
 fn frequencies(spectral: &Spectral, limits: &Limits) -> Figure {
     let x = Axis::linear("Tone's distance above a channel's centre (channels)", [0.0, 1.0]);
     let style = if spectral.tones > 1 { Style::Line } else { Style::Points };
-    let mut series = vec![
-        Series::new("Largest spur", style, spectral.max_curve.clone()),
-        Series::new("Total spurious power", style, spectral.total_curve.clone()),
-    ];
-    series.extend(flat_limits(limits, [Measure::ToneMax, Measure::ToneTotal], x.ends));
-    Figure {
-        name: "tone-frequencies",
-        title: "Spurious power of tones across one channel".into(),
-        x,
-        y: power_axis(&series),
-        series,
-    }
+    let mut series = spurs(style, &spectral.max_curve, &spectral.total_curve);
+    series.extend(flat_limits(limits, &[Measure::ToneMax, Measure::ToneTotal], &x));
+    let title = "Spurious power of tones across one channel".into();
+    Figure { name: "tone-frequencies", title, x, y: power_axis(&series), series }
 }
 
 /// The prototype filter's response.
@@ -124,9 +92,8 @@ pub fn filter(filter: &Filter, channels: usize, oversampling: Oversampling) -> F
     let x = Axis { label: "Frequency (channels)".into(), scale: Scale::Symmetric(0.3), ends: [0.0, nyquist] };
     let per_bin = nyquist / (gains.len() - 1) as f64;
     let points = gains.iter().enumerate().map(|(bin, &gain)| [(bin as f64 * per_bin).asinh(), gain]);
-    let curve = peaks(points, [0.0, nyquist.asinh()], 1600)
-        .into_iter()
-        .map(|[x, gain]| [x.sinh(), decibels(gain * gain)]);
+    let highest = peaks(points, [0.0, nyquist.asinh()], 1600);
+    let curve = highest.into_iter().map(|[x, gain]| [x.sinh(), decibels(gain * gain)]);
     let y = Axis::linear("Gain (dB)", [-140.0, 5.0]);
     let aliased = oversampling.ratio() - 0.5;
     let series = vec![
@@ -139,38 +106,25 @@ pub fn filter(filter: &Filter, channels: usize, oversampling: Oversampling) -> F
 
 /// The same sweep on several engines, and how each differs from the first.
 pub fn side_by_side(engines: &[(&str, &Temporal)]) -> Vec<Figure> {
-    let [(first_name, first), others @ ..] = engines else { return Vec::new() };
-    if others.is_empty() {
-        return Vec::new();
-    }
-    let series: Vec<Series> = engines
-        .iter()
-        .map(|(name, found)| Series::new(*name, style_for(found), found.max_curve.clone()))
-        .collect();
-    let difference = |(name, found): &(&str, &Temporal)| {
+    let [(first_name, first), _, ..] = engines else { return Vec::new() };
+    let largest = |&(name, found): &(&str, _)| Series::new(name, style_for(found), found.max_curve.clone());
+    let difference = |&(name, found): &(&str, &Temporal)| {
         let at = |x: f64| first.max_curve.iter().find(|point| point[0] == x).map(|point| point[1]);
-        Series::new(
-            format!("{name} less {first_name}"),
-            style_for(found),
-            found.max_curve.iter().filter_map(|&[x, y]| Some([x, y - at(x)?])),
-        )
+        let points = found.max_curve.iter().filter_map(|&[x, y]| Some([x, y - at(x)?]));
+        Series::new(format!("{name} less {first_name}"), style_for(found), points)
     };
-    let differences: Vec<Series> = others.iter().map(difference).collect();
+    let figure = |name, title: &str, y, series| Figure {
+        name,
+        title: title.into(),
+        x: position_axis(first),
+        y,
+        series,
+    };
+    let levels = Vec::from_iter(engines.iter().map(largest));
+    let differences = Vec::from_iter(engines[1..].iter().map(difference));
     let y = Axis::fitting("Difference (dB)", Scale::Linear, values(&differences, 1).chain([-0.01, 0.01]));
     vec![
-        Figure {
-            name: "engines",
-            title: "The largest spur on each engine".into(),
-            x: position_axis(first),
-            y: power_axis(&series),
-            series,
-        },
-        Figure {
-            name: "engine-differences",
-            title: "How the engines differ".into(),
-            x: position_axis(first),
-            y,
-            series: differences,
-        },
+        figure("engines", "The largest spur on each engine", power_axis(&levels), levels),
+        figure("engine-differences", "How the engines differ", y, differences),
     ]
 }

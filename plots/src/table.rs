@@ -1,6 +1,7 @@
 //! One table, for a terminal, Markdown, a spreadsheet or a page.
 
 use comfy_table::{CellAlignment, presets};
+use serde::Serialize;
 
 /// What stands in one row under one heading.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,9 +20,9 @@ impl Cell {
         value.into().map_or(Self::Empty, |value| Self::Number(value, decimals))
     }
 
-    /// A whole number.
-    pub fn count(value: usize) -> Self {
-        Self::Number(value as f64, 0)
+    /// A whole number, or nothing.
+    pub fn count(value: impl Into<Option<usize>>) -> Self {
+        Self::number(value.into().map(|count| count as f64), 0)
     }
 
     /// Words, or nothing if there are none.
@@ -53,7 +54,14 @@ impl Cell {
 /// Rows that all have the same headings.
 #[derive(Clone, Debug, Default)]
 pub struct Table {
-    pub(crate) rows: Vec<Vec<(&'static str, Cell)>>,
+    rows: Vec<Vec<(&'static str, Cell)>>,
+}
+
+/// A table as people see it. Each heading and cell comes with whether its column holds numbers.
+#[derive(Serialize)]
+pub(crate) struct Grid {
+    headings: Vec<(&'static str, bool)>,
+    rows: Vec<Vec<(String, bool)>>,
 }
 
 impl<const COLUMNS: usize> FromIterator<[(&'static str, Cell); COLUMNS]> for Table {
@@ -68,26 +76,28 @@ impl Table {
         self.rows.is_empty()
     }
 
-    /// Each column that holds anything: its number, its heading, and whether it holds numbers.
-    pub(crate) fn used_columns(&self) -> Vec<(usize, &'static str, bool)> {
-        let used = |column: usize| {
-            let (heading, cell) =
-                self.rows.iter().map(|row| &row[column]).find(|(_, cell)| *cell != Cell::Empty)?;
-            Some((column, *heading, matches!(cell, Cell::Number(..))))
-        };
-        (0..self.rows.first().map_or(0, Vec::len)).filter_map(used).collect()
+    /// The columns that hold anything.
+    pub(crate) fn grid(&self) -> Grid {
+        let mut grid = Grid { headings: Vec::new(), rows: vec![Vec::new(); self.rows.len()] };
+        for column in 0..self.rows.first().map_or(0, Vec::len) {
+            let cells = self.rows.iter().map(|row| &row[column]);
+            if let Some((heading, first)) = cells.clone().find(|(_, cell)| *cell != Cell::Empty) {
+                let is_number = matches!(first, Cell::Number(..));
+                grid.headings.push((heading, is_number));
+                for (row, (_, cell)) in grid.rows.iter_mut().zip(cells) {
+                    row.push((cell.shown(), is_number));
+                }
+            }
+        }
+        grid
     }
 
-    fn layout(&self, show: impl Fn(&Cell) -> String) -> comfy_table::Table {
-        let (mut table, columns) = (comfy_table::Table::new(), self.used_columns());
-        table.set_header(columns.iter().map(|&(_, heading, _)| heading));
-        table.add_rows(
-            self.rows
-                .iter()
-                .map(|row| columns.iter().map(|&(column, ..)| show(&row[column].1)).collect::<Vec<_>>()),
-        );
-        for (column, _) in table.column_iter_mut().zip(&columns).filter(|(_, (.., has_numbers))| *has_numbers)
-        {
+    fn layout(&self, escape: impl Fn(&str) -> String) -> comfy_table::Table {
+        let Grid { headings, rows } = self.grid();
+        let mut table = comfy_table::Table::new();
+        table.set_header(headings.iter().map(|&(heading, _)| heading));
+        table.add_rows(rows.iter().map(|row| row.iter().map(|(text, _)| escape(text))));
+        for (column, _) in table.column_iter_mut().zip(headings).filter(|(_, (_, is_number))| *is_number) {
             column.set_cell_alignment(CellAlignment::Right);
         }
         table
@@ -95,38 +105,29 @@ impl Table {
 
     /// Aligned columns for a terminal.
     pub fn text(&self) -> String {
-        self.layout(Cell::shown).load_style(presets::NOTHING).trim_fmt()
+        self.layout(str::to_owned).load_style(presets::NOTHING).trim_fmt()
     }
 
     /// A Markdown table.
     pub fn markdown(&self) -> String {
         let escape =
             |letter: char| if "\\|<>[]*`&".contains(letter) { format!("\\{letter}") } else { letter.into() };
-        self.layout(|cell| cell.shown().chars().map(escape).collect())
-            .load_style(presets::ASCII_MARKDOWN)
-            .to_string()
-            + "\n"
+        let mut table = self.layout(|text| text.chars().map(escape).collect());
+        format!("{}\n", table.load_style(presets::ASCII_MARKDOWN))
     }
 
     /// CSV with every column, under headings in snake case.
     pub fn csv(&self) -> Vec<u8> {
         let key = |heading: &str| {
-            heading
-                .to_lowercase()
-                .replace("gb/s", "gbps")
-                .replace('%', "percent")
-                .replace("c++", "cpp")
-                .replace([' ', '-'], "_")
+            let snake_case = heading.to_lowercase().replace([' ', '-'], "_");
+            snake_case.replace("gb/s", "gbps").replace('%', "percent").replace("c++", "cpp")
         };
-        let headings =
-            self.rows.first().map(|row| row.iter().map(|(heading, _)| key(heading)).collect::<Vec<_>>());
+        let headings = self.rows.first().map(|row| Vec::from_iter(row.iter().map(|(name, _)| key(name))));
         let rows = self.rows.iter().map(|row| row.iter().map(|(_, cell)| cell.for_spreadsheet()).collect());
         let mut writer = csv::Writer::from_writer(Vec::new());
-        headings
-            .into_iter()
-            .chain(rows)
-            .try_for_each(|record| writer.write_record(record))
-            .expect("memory takes any record");
+        for record in headings.into_iter().chain(rows) {
+            writer.write_record(record).expect("memory takes any record");
+        }
         writer.into_inner().expect("memory takes any record")
     }
 }

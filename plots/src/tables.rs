@@ -1,13 +1,13 @@
 //! The tables that results are shown in.
 
 use ipfb_bench::{Candidate, Device, RateBound, Sizes, Throughput};
-use ipfb_cases::{Check, Outcome, Report, Status};
-use ipfb_purity::Purity;
+use ipfb_cases::{Bound, Check, Detail, Outcome, Report, Status};
+use ipfb_purity::{Purity, Residual, Spectral, Temporal};
 
 use crate::{Cell, Table};
 
 fn bound(check: &Check) -> &'static str {
-    if check.bound == ipfb_cases::Bound::AtMost { "at most" } else { "at least" }
+    if check.bound == Bound::AtMost { "at most" } else { "at least" }
 }
 
 fn decimals(check: &Check) -> usize {
@@ -30,48 +30,37 @@ pub fn of_suite(report: &Report) -> String {
 
 /// All that a terminal shows of one purity case.
 pub fn of_purity(report: &Report, purity: &Purity) -> String {
-    let outcome = &report.outcomes[0];
-    let verdict = outcome
-        .reason
-        .as_ref()
-        .map_or_else(|| outcome.status.text().into(), |reason| format!("FAILED: {reason}"));
+    let Outcome { status, reason, .. } = &report.outcomes[0];
+    let verdict = reason.as_ref().map_or(status.text().into(), |reason| format!("FAILED: {reason}"));
     [findings(purity).join("\n"), checks(&report.outcomes, false).text(), verdict].join("\n\n")
+}
+
+/// A check's measurement beside its limit.
+fn describe(check: &Check) -> String {
+    let shown = |value: f64| Cell::number(value, decimals(check)).shown();
+    let measured = format!("{} {}", shown(check.measured), check.unit);
+    format!("{} {} ({} {})", check.name, measured.trim_end(), bound(check), shown(check.limit))
+}
+
+/// The rate of a benchmark that passed, where no limit was set on it.
+fn unjudged_rate(outcome: &Outcome) -> Option<String> {
+    let Detail::Throughput { throughput } = outcome.detail.as_ref()? else { return None };
+    let gbps = throughput.benchmark.nominal_gbps?;
+    let factor = throughput.real_time.map(|rate| rate.real_time_factor);
+    let factor = factor.map_or_default(|factor| format!(", {factor:.2} of real time"));
+    let is_unjudged = outcome.checks.len() == 1 && outcome.status == Status::Passed;
+    is_unjudged.then(|| format!("{gbps:.1} nominal Gb/s{factor}"))
 }
 
 /// A row for each case and engine that ran.
 pub fn outcomes(outcomes: &[Outcome]) -> Table {
     let row = |outcome: &Outcome| {
-        let describe = |check: &Check| {
-            let [measured, limit] =
-                [check.measured, check.limit].map(|value| Cell::number(value, decimals(check)).shown());
-            format!(
-                "{} {} ({} {limit})",
-                check.name,
-                format!("{measured} {}", check.unit).trim_end(),
-                bound(check)
-            )
-        };
-        let rate = match &outcome.detail {
-            Some(ipfb_cases::Detail::Throughput { throughput })
-                if outcome.checks.len() == 1 && outcome.status == Status::Passed =>
-            {
-                let factor =
-                    throughput.real_time.map(|rate| format!(", {:.2} of real time", rate.real_time_factor));
-                throughput
-                    .benchmark
-                    .nominal_gbps
-                    .map(|gbps| format!("{gbps:.1} nominal Gb/s{}", factor.unwrap_or_default()))
-            }
-            _ => None,
-        };
+        let closest = unjudged_rate(outcome).or_else(|| telling_check(outcome).map(describe));
         [
             ("case", Cell::text(&outcome.case)),
             ("engine", Cell::text(&outcome.engine)),
             ("verdict", Cell::text(outcome.status.text())),
-            (
-                "closest check",
-                Cell::text(rate.or_else(|| telling_check(outcome).map(describe)).unwrap_or_default()),
-            ),
+            ("closest check", Cell::text(closest.unwrap_or_default())),
         ]
     };
     outcomes.iter().filter(|outcome| outcome.status != Status::NotRun).map(row).collect()
@@ -81,23 +70,16 @@ pub fn outcomes(outcomes: &[Outcome]) -> Table {
 pub fn reasons(outcomes: &[Outcome]) -> Vec<String> {
     let mut groups: Vec<(&Outcome, usize)> = Vec::new();
     for outcome in outcomes.iter().filter(|outcome| outcome.reason.is_some()) {
-        let is_alike = |known: &Outcome| {
-            known.status == Status::NotRun
-                && (&known.engine, &known.reason) == (&outcome.engine, &outcome.reason)
-        };
-        match groups.iter_mut().find(|(known, _)| is_alike(known)) {
+        let is_alike = |known: &Outcome| known.engine == outcome.engine && known.reason == outcome.reason;
+        match groups.iter_mut().find(|(known, _)| known.status == Status::NotRun && is_alike(known)) {
             Some((_, count)) => *count += 1,
             None => groups.push((outcome, 1)),
         }
     }
     let sentence = |(outcome, count): (&Outcome, usize)| {
         let cases = if count > 1 { format!("{count} cases") } else { Cell::text(&outcome.case).shown() };
-        format!(
-            "{cases} on {}, {}: {}",
-            outcome.engine,
-            outcome.status.text(),
-            outcome.reason.as_deref().unwrap_or_default()
-        )
+        let reason = outcome.reason.as_deref().unwrap_or_default();
+        format!("{cases} on {}, {}: {reason}", outcome.engine, outcome.status.text())
     };
     groups.into_iter().map(sentence).collect()
 }
@@ -133,88 +115,65 @@ pub fn checks(outcomes: &[Outcome], with_names: bool) -> Table {
 
 /// What the sweeps found, as a line for each figure.
 pub fn findings(purity: &Purity) -> Vec<String> {
-    let mut lines = Vec::new();
-    if let Some(found) = &purity.temporal {
-        let outside = if found.exclusion_us > 0.0 {
-            format!(" beyond {:.3} µs", found.exclusion_us)
-        } else {
-            String::new()
-        };
-        lines.extend([
-            format!(
-                "Impulses at {} of {} positions{}",
-                found.positions,
-                found.period,
-                if found.sampled { ", sampled" } else { "" }
-            ),
-            format!(
-                "  largest spur{outside}: {:.2} dB, at position {}",
-                found.worst_max_db, found.worst_max_position
-            ),
-            format!(
-                "  total spurious power{outside}: {:.2} dB, at position {}",
-                found.worst_total_db, found.worst_total_position
-            ),
-            format!(
-                "  errors: amplitude {:.1e}, phase {:.1e} rad, arrival time {:.3} ns",
-                found.amplitude_error, found.phase_error_rad, found.arrival_error_ns
-            ),
-        ]);
-        if let Some(residual) = found.residual {
-            lines.extend(
-                residual
-                    .on_grid_max_db
-                    .map(|level| format!("  largest spur of impulses on the output's grid: {level:.2} dB")),
-            );
-            lines.push(format!(
-                "  residual, less the ideal band-limited impulse: largest {:.2} dB, total {:.2} dB",
-                residual.max_db, residual.total_db
-            ));
-            let kept = Some(residual.signal_to_noise_kept).filter(|&kept| kept < 1.0);
-            lines.extend(
-                kept.map(|kept| format!("  the spectral taper keeps {kept:.2} of the signal-to-noise ratio")),
-            );
+    let impulses = purity.temporal.iter().flat_map(impulse_findings);
+    impulses.chain(purity.spectral.iter().flat_map(tone_findings)).collect()
+}
+
+fn impulse_findings(found: &Temporal) -> Vec<String> {
+    let Temporal { positions, period, exclusion_us, worst_max_db, worst_total_db, .. } = *found;
+    let sampled = if found.sampled { ", sampled" } else { "" };
+    let outside = if exclusion_us > 0.0 { format!(" beyond {exclusion_us:.3} µs") } else { String::new() };
+    let spur = |name, db: f64, position| format!("  {name}{outside}: {db:.2} dB, at position {position}");
+    let mut lines = vec![
+        format!("Impulses at {positions} of {period} positions{sampled}"),
+        spur("largest spur", worst_max_db, found.worst_max_position),
+        spur("total spurious power", worst_total_db, found.worst_total_position),
+        format!(
+            "  errors: amplitude {:.1e}, phase {:.1e} rad, arrival time {:.3} ns",
+            found.amplitude_error, found.phase_error_rad, found.arrival_error_ns
+        ),
+    ];
+    if let Some(Residual { max_db, total_db, on_grid_max_db, signal_to_noise_kept: kept }) = found.residual {
+        if let Some(level) = on_grid_max_db {
+            lines.push(format!("  largest spur of impulses on the output's grid: {level:.2} dB"));
+        }
+        let levels = format!("largest {max_db:.2} dB, total {total_db:.2} dB");
+        lines.push(format!("  residual, less the ideal band-limited impulse: {levels}"));
+        if kept < 1.0 {
+            lines.push(format!("  the spectral taper keeps {kept:.2} of the signal-to-noise ratio"));
         }
     }
-    if let Some(found) = &purity.spectral {
-        lines.extend([
-            format!(
-                "Tones at {} {}",
-                found.tones,
-                if found.tones == 1 { "frequency" } else { "frequencies across a channel" }
-            ),
-            format!(
-                "  largest spur: {:.2} dB, at {:.4} of a channel",
-                found.worst_max_db, found.worst_max_offset
-            ),
-            format!(
-                "  total spurious power: {:.2} dB, at {:.4} of a channel",
-                found.worst_total_db, found.worst_total_offset
-            ),
-        ]);
-        lines.extend((found.tones > 1).then(|| format!("  gain flat to {:.4} dB", found.gain_flatness_db)));
-        lines.extend(found.band_edge_max_db.map(|level| {
-            format!("  largest spur within 0.05 channel of the band's edge, not judged: {level:.2} dB")
-        }));
-    }
+    lines
+}
+
+fn tone_findings(found: &Spectral) -> Vec<String> {
+    let places = if found.tones == 1 { "frequency" } else { "frequencies across a channel" };
+    let spur = |name, db: f64, offset: f64| format!("  {name}: {db:.2} dB, at {offset:.4} of a channel");
+    let mut lines = vec![
+        format!("Tones at {} {places}", found.tones),
+        spur("largest spur", found.worst_max_db, found.worst_max_offset),
+        spur("total spurious power", found.worst_total_db, found.worst_total_offset),
+    ];
+    lines.extend((found.tones > 1).then(|| format!("  gain flat to {:.4} dB", found.gain_flatness_db)));
+    lines.extend(found.band_edge_max_db.map(|level| {
+        format!("  largest spur within 0.05 channel of the band's edge, not judged: {level:.2} dB")
+    }));
     lines
 }
 
 /// A row for each benchmark. `processor` adds how close each CPU engine comes to its roof.
 pub fn rates(rows: &[&Throughput], processor: Option<&Device>) -> Table {
     let row = |row: &&Throughput| {
-        let (benchmark, real_time) = (&row.benchmark, row.real_time);
-        let size = |size: usize| if row.band.is_some() { Cell::Empty } else { Cell::count(size) };
+        let Throughput { benchmark, real_time, .. } = row;
+        let size = |size: usize| Cell::count(row.band.is_none().then_some(size));
         let roof = processor.filter(|_| benchmark.device_gbps.is_none());
         let roof = roof.map(|device| device.most_gbps(benchmark.cost()).0);
+        let share = roof.zip(benchmark.nominal_gbps).map(|(roof, rate)| 100.0 * rate / roof);
         [
             ("band", Cell::text(row.band.as_deref().unwrap_or_default())),
             ("channels", size(benchmark.channels)),
             ("outputs", size(benchmark.output_channels)),
-            (
-                "FFT length",
-                if benchmark.dual_taps.is_some() { Cell::Empty } else { size(benchmark.fft_length) },
-            ),
+            ("FFT length", benchmark.dual_taps.map_or(size(benchmark.fft_length), |_| Cell::Empty)),
             ("dual taps", Cell::number(benchmark.dual_taps, 0)),
             ("engine", Cell::text(&benchmark.engine)),
             ("threads", Cell::count(benchmark.threads)),
@@ -222,10 +181,7 @@ pub fn rates(rows: &[&Throughput], processor: Option<&Device>) -> Table {
             ("new Msamples a second", Cell::number(benchmark.msamples_per_second, 0)),
             ("spread %", Cell::number(benchmark.spread.map(|spread| 100.0 * spread), 0)),
             ("on-device Gb/s", Cell::number(benchmark.device_gbps, 0)),
-            (
-                "% of roof",
-                Cell::number(roof.zip(benchmark.nominal_gbps).map(|(roof, rate)| 100.0 * rate / roof), 0),
-            ),
+            ("% of roof", Cell::number(share, 0)),
             ("published CUDA", Cell::number(row.published.map(|shape| shape.cuda_gbps), 0)),
             ("published C++", Cell::number(row.published.map(|shape| shape.cpp_gbps), 1)),
             ("real-time Gb/s", Cell::number(real_time.map(|rate| rate.real_time_gbps), 1)),
@@ -253,12 +209,9 @@ pub fn steps(rows: &[&Throughput]) -> Table {
                 ("step", Cell::text(&step.name)),
                 ("ms a block", Cell::number(1e3 * step.seconds / row.benchmark.batch_blocks as f64, 3)),
                 ("% of time", Cell::number(100.0 * step.seconds / total, 0)),
-                ("registers", step.resources.map_or(Cell::Empty, |kernel| Cell::count(kernel.registers))),
-                ("spilt bytes", step.resources.map_or(Cell::Empty, |kernel| Cell::count(kernel.local_bytes))),
-                (
-                    "shared bytes",
-                    step.resources.map_or(Cell::Empty, |kernel| Cell::count(kernel.shared_bytes)),
-                ),
+                ("registers", Cell::count(step.resources.map(|kernel| kernel.registers))),
+                ("spilt bytes", Cell::count(step.resources.map(|kernel| kernel.local_bytes))),
+                ("shared bytes", Cell::count(step.resources.map(|kernel| kernel.shared_bytes))),
                 ("occupancy %", Cell::number(step.resources.map(|kernel| 100.0 * kernel.occupancy), 0)),
             ]
         })
@@ -284,18 +237,15 @@ pub fn bounds(bounds: &[RateBound]) -> Table {
 /// A row for each candidate of a search.
 pub fn candidates(candidates: &[Candidate]) -> Table {
     let row = |candidate: &Candidate| {
-        let [fft_length, overlap, taper_edge, dual_margin] = match candidate.sizes {
-            Sizes::Fft { fft_length, overlap, taper_edge } => {
-                [Some(fft_length), Some(overlap), Some(taper_edge), None]
-            }
-            Sizes::Dual { dual_margin } => [None, None, None, Some(dual_margin)],
-        }
-        .map(|size| size.map_or(Cell::Empty, Cell::count));
+        let (fft, dual_margin) = match candidate.sizes {
+            Sizes::Fft { fft_length, overlap, taper_edge } => (Some([fft_length, overlap, taper_edge]), None),
+            Sizes::Dual { dual_margin } => (None, Some(dual_margin)),
+        };
         [
-            ("FFT length", fft_length),
-            ("overlap", overlap),
-            ("taper edge", taper_edge),
-            ("dual margin", dual_margin),
+            ("FFT length", Cell::count(fft.map(|[length, ..]| length))),
+            ("overlap", Cell::count(fft.map(|[_, overlap, _]| overlap))),
+            ("taper edge", Cell::count(fft.map(|[.., edge]| edge))),
+            ("dual margin", Cell::count(dual_margin)),
             ("Msamples a second", Cell::number(candidate.msamples_per_second, 0)),
             ("margin dB", Cell::number(candidate.margin_db, 2)),
             ("sweep", Cell::text(if candidate.is_confirmed { "full" } else { "short" })),
