@@ -14,6 +14,10 @@ use rayon::prelude::*;
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 fn workload(shape: &str) -> Result<Workload> {
+    if let Some((name, dm)) = shape.split_once('@') {
+        let band = BANDS.iter().find(|band| band.name == name).unwrap();
+        return Ok(Workload::new(band.dedispersed(dm.parse()?)?, band.format()));
+    }
     if let Some(band) = BANDS.iter().find(|band| band.name == shape) {
         return Ok(Workload::new(band.inversion(), band.format()));
     }
@@ -23,60 +27,22 @@ fn workload(shape: &str) -> Result<Workload> {
     Ok(Workload::new(shape.inversion(), SampleFormat::F32))
 }
 
-fn tuning(changes: &str) -> Result<Tuning> {
-    let mut tuning = Tuning::DEFAULT;
-    for (name, value) in changes.split(',').filter_map(|change| change.split_once('=')) {
-        let (kernel, field) = name.split_once('.').unwrap_or(("along", name));
-        let tile = match kernel {
-            "across" => &mut tuning.across,
-            "split" => &mut tuning.split,
-            _ => &mut tuning.along,
-        };
-        *match field {
-            "columns" => &mut tile.columns,
-            "bytes" => &mut tile.bytes,
-            "radix" => &mut tile.radix,
-            "threads" => &mut tile.threads,
-            "registers" => &mut tile.registers,
-            "split_bytes" => &mut tuning.split_bytes,
-            "inner_radix" => &mut tuning.inner_radix,
-            "batch_samples" => &mut tuning.batch_samples,
-            _ => return Err(format!("there is no setting {name}").into()),
-        } = value.parse()?;
-    }
-    Ok(tuning)
-}
-
-fn report(label: &str, engine: &dyn EngineFactory, workload: &Workload) {
-    let effort = Effort { runs: 3, blocks: 1, time: Duration::ZERO };
-    let benchmark = match Benchmark::measure(engine, workload, &Options::default(), effort) {
-        Ok(benchmark) => benchmark,
-        Err(error) => return println!("  {label}: {error}"),
-    };
-    let verdict = if benchmark.correct { "" } else { " WRONG" };
-    print!("  {:5.0}{verdict} {label}:", benchmark.device_gbps.unwrap_or(f64::NAN));
-    for step in benchmark.steps {
-        print!(" {:.0} µs", 1e6 * step.seconds);
-        if let Some(kernel) = step.resources {
-            print!(" (r{} l{} {:.0}%)", kernel.registers, kernel.local_bytes, 100.0 * kernel.occupancy);
-        }
-    }
-    println!();
-}
-
 fn main() -> Result<()> {
     let (changes, shapes): (Vec<String>, Vec<String>) =
         std::env::args().skip(1).partition(|word| word.contains('='));
     let workloads = shapes.par_iter().map(|shape| workload(shape)).collect::<Result<Vec<_>>>()?;
+    let changes: Vec<&str> = changes.iter().map(String::as_str).collect();
     for (shape, workload) in shapes.iter().zip(&workloads) {
-        println!("{shape}");
-        if changes.is_empty() {
-            report("staged", &Staged, workload);
+        let start = std::time::Instant::now();
+        for trial in ipfb_bench::tune_variants(&Fused(Tuning::DEFAULT), workload, &Options::default(), &changes)? {
+            print!("{shape}\t{:.0}\t{}\t{}", trial.device_gbps.unwrap_or(0.0), trial.correct, trial.variant);
+            for step in trial.steps {
+                let kernel = step.resources.unwrap();
+                print!("\t{} {:.0} r{} l{} s{} {:.0}%", step.name, 1e6 * step.seconds, kernel.registers, kernel.local_bytes, kernel.shared_bytes >> 10, 100.0 * kernel.occupancy);
+            }
+            println!();
         }
-        report("default", &Fused(Tuning::DEFAULT), workload);
-        for change in &changes {
-            report(change, &Fused(tuning(change)?), workload);
-        }
+        eprintln!("{shape} {:?}", start.elapsed());
     }
     Ok(())
 }

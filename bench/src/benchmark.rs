@@ -93,7 +93,7 @@ pub struct Benchmark {
     pub watts: Option<f64>,
     /// Where the time of the last batch went.
     pub steps: Vec<StepProfile>,
-    /// The error of the last batch's output, where the reference worked it out.
+    /// The worst error of the first batches and the last, where the reference worked it out.
     pub relative_l2: f64,
     /// Whether that error is as small as single precision should leave it.
     pub correct: bool,
@@ -102,6 +102,11 @@ pub struct Benchmark {
 /// DSPSR's measure: 64 bits for each value of each block, overlap included.
 pub fn nominal_gigabits(geometry: Geometry, blocks: f64) -> f64 {
     64.0 * (geometry.width() * geometry.fft_length) as f64 * blocks / 1e9
+}
+
+/// The largest of some errors, or a NaN among them.
+pub(crate) fn worst(errors: Vec<f64>) -> f64 {
+    errors.into_iter().map(f64::abs).max_by(f64::total_cmp).expect("a batch has been checked")
 }
 
 #[derive(Default)]
@@ -113,7 +118,7 @@ struct Run {
 
 /// Why an endless stream ended.
 enum Stop {
-    Measured { relative_l2: f64 },
+    Measured,
     Failed(EngineError),
 }
 
@@ -137,15 +142,13 @@ impl Benchmark {
         let mut driver = Driver::new(factory, plan, options)?;
         let layout = driver.layout();
 
-        // The first batch of a stream is laid out differently, so its buffer is filled twice.
-        let is_warming =
-            |batch: &Batch| batch.first_block() <= (layout.in_flight * layout.batch_blocks) as u64;
+        let mut errors = Vec::new();
         let (mut runs, mut run) = (Vec::new(), Run::default());
         let (mut last_arrival, mut slowest) = (Instant::now(), Duration::ZERO);
         let (mut meter, mut watts) = (None, None);
         let filling = std::cell::Cell::new(Instant::now());
         let read = |batch: &mut Batch| {
-            if is_warming(batch) {
+            if Workload::is_new(batch) {
                 workload.fill(batch);
                 filling.set(Instant::now());
             }
@@ -153,9 +156,12 @@ impl Benchmark {
         };
         let write = |batch: &mut Batch| {
             let waited = last_arrival.max(filling.get()).elapsed();
+            if Workload::is_new(batch) {
+                errors.push(workload.check(batch));
+            }
             last_arrival = Instant::now();
-            // Batches that were in flight during a fill would arrive with no wait at all.
-            if batch.first_block() < ((2 * layout.in_flight - 1) * layout.batch_blocks) as u64 {
+            // Batches that were in flight during a fill or a check would arrive with no wait at all.
+            if batch.first_block() < ((3 * layout.in_flight - 1) * layout.batch_blocks) as u64 {
                 meter = EnergyMeter::start();
                 return Ok(());
             }
@@ -170,13 +176,13 @@ impl Benchmark {
                 return Ok(());
             }
             watts = meter.as_ref().filter(|_| batch.device_time.is_none()).and_then(EnergyMeter::watts);
-            Err(Stop::Measured { relative_l2: workload.check(batch).relative_l2() })
+            errors.push(workload.check(batch));
+            Err(Stop::Measured)
         };
-        let relative_l2 = match driver.run(0..u64::MAX, None, read, write) {
-            Err(Stop::Measured { relative_l2 }) => relative_l2,
-            Err(Stop::Failed(error)) => return Err(error),
-            Ok(()) => unreachable!("the stream has no end"),
-        };
+        if let Err(Stop::Failed(error)) = driver.run(0..u64::MAX, None, read, write) {
+            return Err(error);
+        }
+        let relative_l2 = worst(errors);
 
         let (geometry, dual) = (plan.geometry, plan.inversion.dual());
         let counted = Geometry {
@@ -211,7 +217,7 @@ impl Benchmark {
             device_gbps: rate(|run| run.device_time).map(|rate| rate.median),
             batch_blocks: layout.batch_blocks,
             slowest_batch_seconds: platform.is_real.then_some(slowest.as_secs_f64()),
-            steps: if platform.is_real { driver.profile()? } else { Vec::new() },
+            steps: Some(driver.profile()?).filter(|_| platform.is_real).unwrap_or_default(),
             watts,
             relative_l2,
             correct: relative_l2 < MAX_ERROR,

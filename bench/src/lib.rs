@@ -6,6 +6,7 @@ mod roofline;
 mod shapes;
 mod throughput;
 mod tune;
+mod variants;
 mod workload;
 
 pub use benchmark::{Benchmark, Effort, MAX_ERROR};
@@ -14,4 +15,5 @@ pub use roofline::{Cost, Device, RateBound};
 pub use shapes::{BANDS, Band, PUBLISHED, PublishedShape};
 pub use throughput::{Change, Earlier, RealTime, Throughput};
 pub use tune::{Candidate, Sizes, tune};
+pub use variants::{VariantTrial, tune_variants};
 pub use workload::Workload;

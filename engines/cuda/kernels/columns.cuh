@@ -2,16 +2,19 @@
 #pragma once
 #include "transform.cuh"
 
-// The column and block of a thread. The blocks of one tile are launched together, so that the rows where
-// they overlap are still in the L2 cache when the second one reads them.
+// The column and block of a thread. NEIGHBOURS adjacent tiles run together, so that memory is read in long runs.
+// Their next block follows at once, and finds the rows that it shares with this one still in the L2 cache.
 struct Place {
+    static constexpr unsigned TILES = (WIDTH + COLUMNS * STACK - 1) / (COLUMNS * STACK);
     unsigned block, column;
     // Threads past the last column must still reach the barriers. They repeat that column and store nothing.
     bool is_real;
 
-    explicit Place(unsigned blocks) {
-        unsigned unclamped = thread_column(blockIdx.x / blocks);
-        block = blockIdx.x % blocks;
+    explicit Place(unsigned blocks, unsigned number = blockIdx.x) {
+        unsigned first_tile = number / (NEIGHBOURS * blocks) * NEIGHBOURS, rest = number - first_tile * blocks;
+        unsigned neighbours = TILES % NEIGHBOURS == 0 ? NEIGHBOURS : min(NEIGHBOURS, TILES - first_tile);
+        unsigned unclamped = thread_column(first_tile + rest % neighbours);
+        block = rest / neighbours;
         column = min(unclamped, WIDTH - 1);
         is_real = WIDTH % (COLUMNS * STACK) == 0 || unclamped < WIDTH;
     }
@@ -40,6 +43,6 @@ struct KeptRows {
         // Bins were placed at j mod K. If m mod K lies K/2 away from that, every other sample changes sign.
         if (DC_BETWEEN_CHANNELS && row % 2) value = -value;
         unsigned kept_row = row - DISCARDED_ROWS;
-        if (is_real && kept_row < KEPT_ROWS) first[Index(kept_row) * WIDTH] = value;
+        if (is_real && kept_row < KEPT_ROWS) write_once(first + Index(kept_row) * WIDTH, value);
     }
 };

@@ -12,7 +12,7 @@ TILE_KERNEL inverse_along_time(const float2 *__restrict__ rows, float2 *__restri
         twiddles,
         [&](unsigned slot) {
             int high = int(slot / LOWS) - (slot < KEPT_BINS / 2 ? 0 : HIGHS);
-            return rows[Index(slot) * WIDTH] * twiddle.of_high(high) * twiddle.of_low(slot % LOWS);
+            return read_once(rows + Index(slot) * WIDTH) * twiddle.of_high(high) * twiddle.of_low(slot % LOWS);
         },
         KeptRows(output, place));
 }

@@ -47,6 +47,13 @@ inline Index thread_column(unsigned block) {
     return (Index(block) * STACK + threadIdx.y) * COLUMNS + threadIdx.x % COLUMNS;
 }
 
+// Samples that pass only once can leave the L1 cache to the tables.
+template <class Value> inline Value read_once(const Value *place) { return STREAMING & 1 ? __ldcg(place) : *place; }
+inline void write_once(float2 *place, float2 value) {
+    if (STREAMING & 2) __stcs(place, value);
+    else *place = value;
+}
+
 // Shares COUNT butterflies among the threads of a column.
 template <unsigned COUNT, class Body> __forceinline__ void share_out(Body body) {
     constexpr unsigned TEAM = THREADS / COLUMNS;

@@ -10,8 +10,8 @@ use crate::{
 
 /// The device's side of one batch in flight. It is free again once that batch has been collected.
 struct Slot {
-    /// The steps of a full batch in mid stream.
-    steady_state: Graph,
+    /// The steps of a full batch in mid stream. Without it they are launched one by one.
+    steady_state: Option<Graph>,
     ports: Ports,
     uploaded: Event,
     started: Event,
@@ -41,7 +41,7 @@ impl CudaEngine {
             let buffers =
                 [DeviceBuffer::new(layout.input_capacity())?, DeviceBuffer::new(layout.output_capacity())?];
             let ports = Ports { input: buffers[0].address(), output: buffers[1].address() };
-            let steady_state = executor.stream.capture(|| executor.run(ports, last_extent, None))?;
+            let steady_state = executor.capture(ports, last_extent)?;
             let (uploaded, started, computed) = (Event::new()?, Event::new()?, Event::new()?);
             Ok(Slot { steady_state, ports, uploaded, started, computed, _buffers: buffers })
         };
@@ -93,10 +93,9 @@ impl Engine for CudaEngine {
             compute.wait_for(&slot.uploaded)?;
             executor.seek(first_block)?;
             compute.record(&slot.started)?;
-            match probe {
-                None if extent == steady_extent(layout) => compute.replay(&slot.steady_state)?,
-                None => executor.run(slot.ports, extent, None)?,
-                Some(probe) => executor.run(slot.ports, extent, Some((probe, first_block)))?,
+            match (probe, &slot.steady_state) {
+                (None, Some(graph)) if extent == steady_extent(layout) => compute.replay(graph)?,
+                (probe, _) => executor.run(slot.ports, extent, probe.map(|probe| (probe, first_block)))?,
             }
             compute.record(&slot.computed)?;
             download.wait_for(&slot.computed)

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::{
     Program,
-    driver::{Address, Device, DeviceBuffer, Event, FftPlan, Function, Result, Stream, compile},
+    driver::{Address, Device, DeviceBuffer, Event, FftPlan, Function, Graph, Result, Stream},
     program::{Extent, Operand, Step},
 };
 
@@ -33,7 +33,7 @@ pub struct Executor {
 
 impl Executor {
     pub fn new(device: &'static Device, plan: &Plan, program: Program, ffts: Vec<FftPlan>) -> Result<Self> {
-        let binaries = program.kernels.par_iter().map(|kernel| compile(kernel, device.limits.architecture));
+        let binaries = program.kernels.par_iter().map(|kernel| device.compile(kernel));
         let binaries = binaries.collect::<Result<Vec<_>>>()?;
         // While it waited, this thread may have done a task for another device.
         device.bind()?;
@@ -54,6 +54,14 @@ impl Executor {
         ffts.iter().try_for_each(|fft| fft.attach(&stream, work_area.address()))?;
         let cursor = DeviceBuffer::new(size_of::<u32>())?;
         Ok(Self { stream, device, program, functions, ffts, buffers, cursor, _work_area: work_area })
+    }
+
+    /// Records the steps as a graph, if the libraries allow it.
+    pub fn capture(&self, ports: Ports, extent: Extent) -> Result<Option<Graph>> {
+        // cuFFT may load its kernels when it first runs, which it cannot do while it is being recorded.
+        (0..self.ffts.len()).try_for_each(|fft| self.queue(&Step::Fft(fft), ports))?;
+        self.stream.finish()?;
+        Ok(self.stream.capture(|| self.run(ports, extent, None)).ok())
     }
 
     /// Points the ring at a batch's first block. The cursor lives on the device, so one graph serves every batch.

@@ -1,9 +1,13 @@
-use ipfb_engine::{Engine, EngineError, EngineFactory, Footprint, Layout, Options, Platform};
+use std::collections::HashSet;
+
+use ipfb_engine::{Engine, EngineError, EngineFactory, Footprint, Layout, Options, Platform, Variants};
 use ipfb_plan::Plan;
 use ipfb_signal::{SampleFormat, Stage, human_bytes};
+use rayon::prelude::*;
 
 use crate::{
-    DeviceLimits, Program, Tuning,
+    DeviceLimits, Kernel, Program, Tuning,
+    cache::Entry,
     driver::{Device, FftPlan, Result},
     engine::CudaEngine,
     executor::Executor,
@@ -81,9 +85,49 @@ fn platform(options: &Options) -> Result<Platform> {
     Ok(Platform { description: name.clone(), threads: 1, is_real: !name.contains("emulated") })
 }
 
+/// Where the fastest variant for a shape is kept.
+fn remembered_variant(plan: &Plan, options: &Options) -> Result<Entry> {
+    let device = Device::open(options.device)?;
+    let form = (plan.inversion.method(), plan.response_differs_by_channel());
+    Ok(Entry::new("variants", [format!("{} {:?} {form:?}", device.name, plan.geometry)]))
+}
+
 impl Fused {
     fn fit(&self, plan: &Plan, options: &Options) -> Result<Fitted> {
-        Fitted::new(plan, options, self.0, |layout, limits| Program::fused(plan, layout, self.0, limits))
+        let tuning = match &options.variant {
+            Some(variant) => self.0.with(variant).map_err(EngineError::Unsupported)?,
+            None => {
+                let variant = remembered_variant(plan, options)?.read().unwrap_or_default();
+                self.0.with(&String::from_utf8_lossy(&variant)).unwrap_or(self.0)
+            }
+        };
+        Fitted::new(plan, options, tuning, |layout, limits| Program::fused(plan, layout, tuning, limits))
+    }
+}
+
+impl Variants for Fused {
+    fn rounds(&self) -> &'static [&'static [&'static str]] {
+        Tuning::ROUNDS
+    }
+
+    fn prepare(&self, plan: &Plan, options: &Options, variants: Vec<String>) -> Result<Vec<String>> {
+        let (mut distinct, mut seen) = (Vec::new(), Vec::new());
+        for variant in variants {
+            let options = Options { variant: Some(variant.clone()), ..options.clone() };
+            let launches = self.fit(plan, &options)?.program.launches();
+            if !seen.contains(&launches) {
+                seen.push(launches);
+                distinct.push(variant);
+            }
+        }
+        let device = Device::open(options.device)?;
+        let kernels: HashSet<Kernel> = seen.into_iter().flat_map(|(kernels, _)| kernels).collect();
+        kernels.par_iter().try_for_each(|kernel| device.compile(kernel).map(drop))?;
+        Ok(distinct)
+    }
+
+    fn remember(&self, plan: &Plan, options: &Options, variant: &str) -> Result<()> {
+        remembered_variant(plan, options)?.write(variant.as_bytes()).map_err(EngineError::Failed)
     }
 }
 
@@ -106,6 +150,10 @@ impl EngineFactory for Fused {
 
     fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>> {
         self.fit(plan, options)?.build(plan)
+    }
+
+    fn variants(&self) -> Option<&dyn Variants> {
+        Some(self)
     }
 }
 

@@ -3,6 +3,7 @@
 //! Both turn a plan into a [`Program`]: plain data that lists buffers, kernels and steps. One executor
 //! runs either. The CUDA libraries are loaded when they are first needed, so building needs no toolkit.
 
+mod cache;
 #[allow(unsafe_code, reason = "this module wraps the CUDA libraries")]
 mod driver;
 mod engine;

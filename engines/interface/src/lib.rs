@@ -50,6 +50,8 @@ pub struct Options {
     pub stream_blocks: Option<u64>,
     /// For a part of a band, the output channels of the whole, whose rounding errors the part is then to repeat.
     pub whole_groups: Option<usize>,
+    /// Which of its [`Variants`] the engine is to run; by default the one that it remembers for the plan.
+    pub variant: Option<String>,
 }
 
 impl Default for Options {
@@ -62,6 +64,7 @@ impl Default for Options {
             batch_blocks: None,
             stream_blocks: None,
             whole_groups: None,
+            variant: None,
         }
     }
 }
@@ -186,6 +189,25 @@ pub trait EngineFactory: Sync {
 
     /// Builds the engine, with all the memory that it will use.
     fn build(&self, plan: &Plan, options: &Options) -> Result<Box<dyn Engine>, EngineError>;
+
+    /// Its variants, if it has any.
+    fn variants(&self) -> Option<&dyn Variants> {
+        None
+    }
+}
+
+/// Builds of one engine that give the same output, of which only a trial can tell the fastest.
+///
+/// A variant is a list of changes, separated by commas. The empty one is the engine's default.
+pub trait Variants {
+    /// The changes that are worth a trial, in rounds. The best of each round is kept for the next.
+    fn rounds(&self) -> &'static [&'static [&'static str]];
+
+    /// Gets some variants ready to build, and leaves out those that would repeat an earlier one.
+    fn prepare(&self, plan: &Plan, options: &Options, variants: Vec<String>) -> Result<Vec<String>, EngineError>;
+
+    /// Makes a variant the default for this shape on this kind of device.
+    fn remember(&self, plan: &Plan, options: &Options, variant: &str) -> Result<(), EngineError>;
 }
 
 /// A built engine.

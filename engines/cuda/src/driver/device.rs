@@ -28,17 +28,19 @@ unsafe impl Send for Device {}
 // SAFETY: as above.
 unsafe impl Sync for Device {}
 
+/// The newest CUDA that the driver supports, such as 12080 for 12.8, if there is a driver.
+pub(super) static DRIVER_VERSION: LazyLock<Option<i32>> = LazyLock::new(|| {
+    let mut version = 0;
+    // SAFETY: this only loads NVIDIA's library, whose initialisers are sound, and gives it a live integer.
+    unsafe { sys::is_culib_present().then(|| sys::cuDriverGetVersion(&raw mut version)) }.map(|_| version)
+});
+
 /// How many GPUs there are, or why none can be used.
 static DEVICE_COUNT: LazyLock<std::result::Result<usize, String>> = LazyLock::new(|| {
-    // SAFETY: this only loads NVIDIA's library, whose initialisers are sound.
-    if !unsafe { sys::is_culib_present() } {
-        return Err("the NVIDIA driver (libcuda) was not found: the CUDA engines need an NVIDIA GPU and \
-                    its driver, version 570 or later, from nvidia.com/drivers"
-            .into());
-    }
-    let mut version = 0;
-    // SAFETY: the pointer is to a live integer.
-    let _ = unsafe { sys::cuDriverGetVersion(&raw mut version) };
+    let version = DRIVER_VERSION.ok_or(
+        "the NVIDIA driver (libcuda) was not found: the CUDA engines need an NVIDIA GPU and its driver, \
+         version 570 or later, from nvidia.com/drivers",
+    )?;
     match result::init().and_then(|()| result::device::get_count()) {
         Err(error) => Err(format!("the NVIDIA driver finds no usable GPU ({:?}): check nvidia-smi", error.0)),
         Ok(_) if version < OLDEST_DRIVER => Err(format!(

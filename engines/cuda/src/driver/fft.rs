@@ -1,54 +1,76 @@
+//! Batched transforms with cuFFT.
+
 use std::{ptr::null_mut, sync::LazyLock};
 
-use cudarc::cufft::{result, sys};
+use cudarc::driver::sys::{CUdeviceptr, CUstream};
 use ipfb_engine::EngineError;
 use ipfb_signal::Complex32;
 
-use super::{Address, Result, Stream, missing_library};
+use super::{
+    Address, Result, Stream,
+    library::{Release, Wanted, library},
+};
 use crate::program::Fft;
+
+const COMPLEX_TO_COMPLEX: u32 = 0x29;
+
+type Handle = i32;
+
+library!(Cufft {
+    cufftGetVersion(*mut i32),
+    cufftCreate(*mut Handle),
+    cufftSetAutoAllocation(Handle, i32),
+    cufftMakePlanMany64(Handle, i32, *mut i64, *mut i64, i64, i64, *mut i64, i64, i64, u32, i64, *mut usize),
+    cufftSetStream(Handle, CUstream),
+    cufftSetWorkArea(Handle, CUdeviceptr),
+    cufftExecC2C(Handle, CUdeviceptr, CUdeviceptr, i32),
+    cufftDestroy(Handle),
+});
+
+static CUFFT: LazyLock<std::result::Result<(Cufft, Release), String>> = LazyLock::new(|| {
+    let wanted = Wanted { name: "cuFFT", file: "libcufft.so", package: "nvidia-cufft", lag: 1 };
+    wanted.load(Cufft::load, |cufft| {
+        let mut version = 0;
+        // SAFETY: the pointer is to a live integer.
+        unsafe { (cufft.cufftGetVersion)(&raw mut version) };
+        [version / 1000, version % 1000 / 100]
+    })
+});
+
+fn cufft() -> Result<&'static Cufft> {
+    CUFFT.as_ref().map(|(cufft, _)| cufft).map_err(|reason| EngineError::Unavailable(reason.clone()))
+}
+
+fn check(status: u32) -> Result<()> {
+    if status == 0 { Ok(()) } else { Err(EngineError::Failed(format!("cuFFT failed with status {status}"))) }
+}
 
 /// A batched, in-place cuFFT plan that uses a work area of ours.
 pub struct FftPlan {
-    handle: sys::cufftHandle,
+    cufft: &'static Cufft,
+    handle: Handle,
     fft: Fft,
     pub work_bytes: usize,
 }
 
-fn failed(error: result::CufftError) -> EngineError {
-    EngineError::Failed(format!("cuFFT failed: {:?}", error.0))
-}
-
 impl FftPlan {
     pub fn check_library() -> Result<()> {
-        // SAFETY: this only loads NVIDIA's library, whose initialisers are sound.
-        static PRESENT: LazyLock<bool> = LazyLock::new(|| unsafe { sys::is_culib_present() });
-        if *PRESENT { Ok(()) } else { Err(missing_library("cuFFT (libcufft)", "nvidia-cufft")) }
+        cufft().map(drop)
     }
 
     pub fn new(fft: Fft) -> Result<Self> {
-        Self::check_library()?;
-        let mut plan = Self { handle: result::create().map_err(failed)?, fft, work_bytes: 0 };
+        let (cufft, mut handle) = (cufft()?, 0);
+        // SAFETY: the pointer is to a live integer.
+        check(unsafe { (cufft.cufftCreate)(&raw mut handle) })?;
+        let mut plan = Self { cufft, handle, fft, work_bytes: 0 };
         let (mut length, count) = (fft.length as i64, fft.count as i64);
-        let (distance, kind) = (length, sys::cufftType::CUFFT_C2C);
+        let (step, kind, work) = (length, COMPLEX_TO_COMPLEX, &raw mut plan.work_bytes);
+        let (make, dense) = (cufft.cufftMakePlanMany64, null_mut());
         // SAFETY: the handle is new, and rank 1 reads one length. Null layouts mean contiguous data.
-        plan.work_bytes = unsafe {
-            result::set_auto_allocation(plan.handle, false).map_err(failed)?;
-            let length = &raw mut length;
-            result::make_plan_many64(
-                plan.handle,
-                1,
-                length,
-                null_mut(),
-                1,
-                distance,
-                null_mut(),
-                1,
-                distance,
-                kind,
-                count,
-            )
+        unsafe {
+            check((cufft.cufftSetAutoAllocation)(handle, 0))?;
+            check(make(handle, 1, &raw mut length, dense, 1, step, dense, 1, step, kind, count, work))?;
         }
-        .map_err(failed)?;
         Ok(plan)
     }
 
@@ -56,22 +78,22 @@ impl FftPlan {
     pub fn attach(&self, stream: &Stream, work_area: Address) -> Result<()> {
         // SAFETY: the plan and stream are alive, and the area is large enough.
         unsafe {
-            result::set_stream(self.handle, stream.handle.cast()).map_err(failed)?;
-            result::set_work_area(self.handle, work_area.holding(self.work_bytes) as *mut _).map_err(failed)
+            check((self.cufft.cufftSetStream)(self.handle, stream.handle))?;
+            check((self.cufft.cufftSetWorkArea)(self.handle, work_area.holding(self.work_bytes)))
         }
     }
 
     pub fn run(&self, data: Address) -> Result<()> {
-        let data = data.holding(self.fft.length * self.fft.count * size_of::<Complex32>()) as *mut _;
+        let data = data.holding(self.fft.length * self.fft.count * size_of::<Complex32>());
+        let sign = if self.fft.inverse { 1 } else { -1 };
         // SAFETY: the buffer holds every transform of the batch.
-        unsafe { result::exec_c2c(self.handle, data, data, if self.fft.inverse { 1 } else { -1 }) }
-            .map_err(failed)
+        check(unsafe { (self.cufft.cufftExecC2C)(self.handle, data, data, sign) })
     }
 }
 
 impl Drop for FftPlan {
     fn drop(&mut self) {
         // SAFETY: the plan is ours.
-        let _ = unsafe { result::destroy(self.handle) };
+        unsafe { (self.cufft.cufftDestroy)(self.handle) };
     }
 }

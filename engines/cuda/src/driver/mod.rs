@@ -7,10 +7,11 @@ mod compile;
 mod device;
 mod fft;
 mod function;
+mod library;
 mod memory;
 mod stream;
 
-pub use compile::{check_compiler, compile, compile_strictly};
+pub use compile::{check_compiler, compile_strictly};
 use cudarc::driver::DriverError;
 pub use device::Device;
 pub use fft::FftPlan;
@@ -30,11 +31,4 @@ impl<T> Doing<T> for std::result::Result<T, DriverError> {
     fn doing(self, action: &str) -> Result<T> {
         self.map_err(|error| EngineError::Failed(format!("CUDA failed to {action}: {:?}", error.0)))
     }
-}
-
-fn missing_library(name: &str, package: &str) -> EngineError {
-    EngineError::Unavailable(format!(
-        "{name} was not found: install the CUDA 12 or 13 toolkit, or run `pip install {package}`, and add \
-         the folder that holds it to LD_LIBRARY_PATH"
-    ))
 }

@@ -58,8 +58,9 @@ fn column_tile(radices: Vec<usize>, tuning: Tuning, limits: DeviceLimits) -> Opt
         .find_map(|least| Tile::new(radices.clone(), least, tuning.along, limits))
 }
 
-fn column_kernel(name: &'static str, tile: &Tile, plan: &Plan, input: SampleFormat) -> Kernel {
-    tile.kernel(name, plan, input).define("DC_BETWEEN_CHANNELS", plan.dc_between_channels())
+fn column_kernel(name: &'static str, tile: &Tile, plan: &Plan, input: SampleFormat, tuning: Tuning) -> Kernel {
+    let tiles = plan.geometry.width().div_ceil(tile.block_columns());
+    tile.kernel(name, plan, input).size("NEIGHBOURS", tuning.neighbours.min(tiles)).define("DC_BETWEEN_CHANNELS", plan.dc_between_channels())
 }
 
 fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits) -> Option<Program> {
@@ -97,7 +98,7 @@ fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits)
         response,
         program.add_column_twiddles(kept_radix),
     ];
-    let kernel = column_kernel("along_time", &tile, plan, SampleFormat::F32)
+    let kernel = column_kernel("along_time", &tile, plan, SampleFormat::F32, tuning)
         .radices("INVERSE_RADICES", &inverse_radices)
         .size("RING_ROWS", ring_rows)
         .define("Response", response_type);
@@ -125,7 +126,7 @@ fn three_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimit
         program.add_twiddles(&tile.radices, -1),
         program.add_table(plan.weighted_channels() * kept, Plan::response_table),
     ];
-    let kernel = column_kernel("forward_along_time", &tile, plan, layout.input);
+    let kernel = column_kernel("forward_along_time", &tile, plan, layout.input, tuning);
     let forward = program.add_column_kernel(kernel, &tile, operands);
 
     let cursor = program.add_table(1, |_| vec![0u32]);
@@ -139,7 +140,7 @@ fn three_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimit
     let twiddles = program.add_twiddles(&tile.radices, 1);
     let operands = vec![joined, Operand::Output, twiddles, program.add_column_twiddles(tile.radices[0])];
     let inverse =
-        program.add_column_kernel(column_kernel("inverse_along_time", &tile, plan, format), &tile, operands);
+        program.add_column_kernel(column_kernel("inverse_along_time", &tile, plan, format, tuning), &tile, operands);
 
     program.steps = Box::new(move |extent| {
         let blocks = extent.blocks;

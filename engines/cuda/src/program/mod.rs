@@ -5,13 +5,14 @@ mod fused;
 mod kernel;
 mod staged;
 mod tile;
+mod tuning;
 
 use ipfb_engine::Layout;
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, Complex64, Stage, narrow};
 pub use kernel::Kernel;
 pub(crate) use kernel::SOURCES;
-pub use tile::{TileTuning, Tuning};
+pub use tuning::{TileTuning, Tuning};
 
 /// What a device allows a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,9 +124,14 @@ impl Program {
         self.layout.batch_bytes() + self.buffers.iter().map(|buffer| buffer.bytes).sum::<usize>()
     }
 
+    /// All that decides its speed: programs that agree in this run alike.
+    pub(crate) fn launches(&self) -> (Vec<Kernel>, Vec<Step>) {
+        (self.kernels.clone(), (self.steps)(Extent { blocks: self.layout.batch_blocks, known_spectra: 0 }))
+    }
+
     /// The blocks in its largest launch.
     pub fn largest_grid(&self) -> usize {
-        let steps = (self.steps)(Extent { blocks: self.layout.batch_blocks, known_spectra: 0 });
+        let (_, steps) = self.launches();
         let grid = |step: &Step| if let Step::Launch { blocks, .. } = step { *blocks } else { 0 };
         steps.iter().map(grid).max().unwrap_or(0)
     }

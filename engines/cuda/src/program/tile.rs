@@ -3,7 +3,7 @@
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, SampleFormat, narrow, phasor, prime_factors};
 
-use super::{DeviceLimits, Kernel, Operand, Program};
+use super::{DeviceLimits, Kernel, Operand, Program, TileTuning};
 
 /// The largest prime that gets a butterfly. SKA-Mid's 3,700 channels need this one.
 pub(super) const MAX_PRIME: usize = 37;
@@ -12,50 +12,6 @@ const REGISTERS_PER_MULTIPROCESSOR: usize = 1 << 16;
 
 /// Smaller blocks cannot be launched fast enough to fill a device.
 const MIN_BLOCK_THREADS: usize = 128;
-
-/// Preferences for the tiles of one kind of kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TileTuning {
-    /// Adjacent columns in a tile, a power of two. More make longer runs in memory, and a larger tile.
-    pub columns: usize,
-    /// Columns are given up to keep a tile within this, so that several share a multiprocessor.
-    pub bytes: usize,
-    /// The largest composite radix. A larger one needs fewer passes and more registers.
-    pub radix: usize,
-    /// The most threads in a tile.
-    pub threads: usize,
-    /// Registers that a thread may use, if its radices need no more.
-    pub registers: usize,
-}
-
-/// The choices that change the fused engine's speed and not its result. `bench/examples/tune_cuda.rs` sweeps them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tuning {
-    /// For the FFT across channels.
-    pub across: TileTuning,
-    /// For each half of an FFT across more channels than fit one tile.
-    pub split: TileTuning,
-    /// The two halves take turns on this many bytes, so that the second can find them in the L2 cache.
-    pub split_bytes: usize,
-    /// For the FFTs along time.
-    pub along: TileTuning,
-    /// The largest radix in which the forward and inverse FFTs meet.
-    pub inner_radix: usize,
-    /// Input values in a batch.
-    pub batch_samples: usize,
-}
-
-impl Tuning {
-    /// Sized for an H100's registers and shared memory.
-    pub const DEFAULT: Self = Self {
-        across: TileTuning { columns: 8, bytes: 140 << 10, radix: 16, threads: 512, registers: 64 },
-        split: TileTuning { columns: 8, bytes: 70 << 10, radix: 16, threads: 256, registers: 64 },
-        split_bytes: 1 << 30,
-        along: TileTuning { columns: 8, bytes: 74 << 10, radix: 16, threads: 256, registers: 80 },
-        inner_radix: 16,
-        batch_samples: 1 << 26,
-    };
-}
 
 /// The radices of a transform, if every one has a butterfly.
 pub(super) fn radices(length: usize, largest: usize) -> Option<Vec<usize>> {
@@ -73,6 +29,7 @@ pub(super) struct Tile {
     threads: usize,
     stack: usize,
     resident_blocks: usize,
+    tuning: TileTuning,
 }
 
 /// Shared memory for one column, with each digit's stride made odd.
@@ -117,7 +74,7 @@ impl Tile {
             REGISTERS_PER_MULTIPROCESSOR / (registers * (threads * stack).next_multiple_of(128));
         let by_memory = limits.shared_bytes / (stack * columns * column_bytes + 1024);
         let resident_blocks = by_registers.min(by_memory).max(1);
-        Some(Self { radices, columns, threads, stack, resident_blocks })
+        Some(Self { radices, columns, threads, stack, resident_blocks, tuning })
     }
 
     /// A tile for a whole transform of `length`.
@@ -146,6 +103,8 @@ impl Tile {
             .size("STACK", self.stack)
             .size("SHARED_BYTES", self.shared_bytes())
             .size("RESIDENT_BLOCKS", self.resident_blocks)
+            .size("STREAMING", self.tuning.streaming)
+            .size("AHEAD", self.tuning.ahead)
     }
 }
 
