@@ -71,7 +71,8 @@ def grade(output: ArrayLike | Path, /, stimulus: Samples | Path, **settings: Any
     graded: Any = output
     if not _arguments.is_path(output):
         array = _arrays.numbers(output, range(1, 4), _OUTPUT)
-        graded = np.require(array[(slice(None), *[0] * (array.ndim - 1))], np.complex64, ["C", "A"])
+        first: Any = (slice(None), *[0] * (array.ndim - 1))
+        graded = np.require(array[first], np.complex64, ["C", "A"])
     arguments = _arguments.check(settings, is_purity=True)
     native = _native.grade(graded, (None if description else named, description or ""), arguments)
     return Report(native, describe_call("grade", settings))

@@ -109,7 +109,7 @@ def test_built_in_cases_are_chosen_by_name():
 
 def test_the_settings_that_win_a_search_have_the_margin():
     report = ipfb.tune(preset="ska-low", channels=16, margin_db=3)
-    sizes = {key: report["winner"][key] for key in ("fft_length", "overlap", "taper")}
+    sizes = {key: report["winner"][key] for key in ("fft_length", "overlap", "taper_edge")}
     assert ipfb.purity(preset="ska-low", channels=16, margin_db=3, **sizes).passed
     assert not ipfb.tune(preset="ska-low", channels=16, margin_db=100)
 

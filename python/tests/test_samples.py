@@ -132,7 +132,7 @@ def test_other_threads_run_during_an_inversion(noise):
 
 
 def test_a_plan_for_taps_starts_where_their_inversion_does(noise):
-    bank = {"channelizer": "low", "channels": 32, "oversampling": "4/3", "method": "dual"}
+    bank = {**SMALL, "method": "dual"}
     taps = ipfb.design("single-stage", channels=32, oversampling="4/3", taps_per_channel=20)
     series = noise(60_000)
     back = ipfb.invert(ipfb.channelize(series, filter=taps, **bank), filter=taps, **bank)
