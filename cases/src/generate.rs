@@ -162,7 +162,7 @@ impl Generator {
             series = dispersed_pulsar(own, dm, &metadata)?.into();
         }
         series.truncate(polarisations);
-        let description = Some(description).filter(|_| !matches!(stimulus, Stimulus::Noise { .. }));
+        let description = (!matches!(stimulus, Stimulus::Noise { .. })).then_some(description);
         Ok(Self { metadata, description, polarisations: series, times_left: times })
     }
 }

@@ -46,11 +46,13 @@ pub enum Output<'a> {
 /// A buffer, and how many of its bytes are filled.
 type Piece = (Pages<u8>, usize);
 
+type Returns = Receiver<Option<Pages<u8>>>;
+
 /// Lends a transform the memory for its output.
 pub struct Outlet<'a> {
     memory: &'a mut [u8],
     /// In place of memory: the way to a sink's thread, and the way that its buffers come back.
-    to_sink: Option<(Sender<Piece>, Receiver<Option<Pages<u8>>>)>,
+    to_sink: Option<(Sender<Piece>, Returns)>,
     lent: Option<Piece>,
 }
 

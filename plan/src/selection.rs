@@ -35,7 +35,7 @@ impl Selected {
         assumptions: &mut Vec<String>,
     ) -> Result<(Self, RecordedBank), SettingsError> {
         let zapped = wanted.zapped.clone().unwrap_or_default().within(channels, "zap_channels")?;
-        let mut selected = Self { runs: Vec::from_iter([0..channels]), zapped, unwrapped_first: None };
+        let mut selected = Self { runs: vec![0..channels; 1], zapped, unwrapped_first: None };
         let per_bank = bank.output_channels().filter(|&count| count > 0);
         // Where the recording's first channel lies within its bank.
         let lead = per_bank.map_or(0, |per_bank| bank.start_channel.unwrap_or(0) % per_bank);

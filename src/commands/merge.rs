@@ -76,7 +76,7 @@ impl Merge {
                     self.output.is_none(),
                     "these parts hold results and no samples: give --out DIR in place of --output"
                 );
-                study::merge(&Task::of(request, &path)?, &shares, machine, &self.hardware, self.results)
+                study::merge(&Task::of(*request, &path)?, &shares, machine, &self.hardware, self.results)
             }
         }
     }

@@ -212,7 +212,7 @@ impl Line {
 /// A MAT v5 file of two vectors, `h` and `g`.
 fn mat_file(vectors: [Vec<f64>; 2]) -> Vec<u8> {
     let mut bytes = format!("{:124}\0\x01IM", "MATLAB 5.0 MAT-file").into_bytes();
-    for (name, taps) in [b'h', b'g'].into_iter().zip(vectors) {
+    for (name, taps) in (*b"hg").into_iter().zip(vectors) {
         let count = taps.len() as u32;
         let tags = [14, 48 + 8 * count, 6, 8, 6, 0, 5, 8, count, 1, 1 << 16 | 1, name.into(), 9, 8 * count];
         bytes.extend(tags.iter().flat_map(|word| word.to_le_bytes()));

@@ -24,7 +24,7 @@ pub enum Contents {
     /// It lies beside the recording that holds its samples.
     Recording { manifest: Box<Manifest>, dropped: Vec<Dropped>, checksum: (u64, u32) },
     /// It holds the measurements of a study.
-    Results { request: Request, share: Vec<u8>, machine: Machine },
+    Results { request: Box<Request>, share: Vec<u8>, machine: Machine },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -75,8 +75,8 @@ fn write_part(task: &Task<'_>, shard: Shard, options: &Options, results: &Result
     let path = folder.join(format!("{}-of-{}.{EXTENSION}", shard.index(), shard.count()));
     let file = OutputFile::create(&path, results.force)?;
     let share = with_study(task, options, |study| Ok(study.share(shard)?))?;
-    Part { shard, contents: Contents::Results { request: task.request()?, share, machine: Machine::this() } }
-        .write(file)?;
+    let request = task.request()?.into();
+    Part { shard, contents: Contents::Results { request, share, machine: Machine::this() } }.write(file)?;
     note(format_args!("wrote part {shard} into {}; `ipfb merge` gives the verdicts", path.display()));
     say_json(&json!({"shard": shard.to_string(), "part": path}), results.json)
 }
