@@ -34,11 +34,21 @@ fn main() -> Result<()> {
     let changes: Vec<&str> = changes.iter().map(String::as_str).collect();
     for (shape, workload) in shapes.iter().zip(&workloads) {
         let start = std::time::Instant::now();
-        for trial in ipfb_bench::tune_variants(&Fused(Tuning::DEFAULT), workload, &Options::default(), &changes)? {
+        for trial in
+            ipfb_bench::tune_variants(&Fused(Tuning::DEFAULT), workload, &Options::default(), &changes)?
+        {
             print!("{shape}\t{:.0}\t{}\t{}", trial.device_gbps.unwrap_or(0.0), trial.correct, trial.variant);
             for step in trial.steps {
                 let kernel = step.resources.unwrap();
-                print!("\t{} {:.0} r{} l{} s{} {:.0}%", step.name, 1e6 * step.seconds, kernel.registers, kernel.local_bytes, kernel.shared_bytes >> 10, 100.0 * kernel.occupancy);
+                print!(
+                    "\t{} {:.0} r{} l{} s{} {:.0}%",
+                    step.name,
+                    1e6 * step.seconds,
+                    kernel.registers,
+                    kernel.local_bytes,
+                    kernel.shared_bytes >> 10,
+                    100.0 * kernel.occupancy
+                );
             }
             println!();
         }

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use ipfb_engine::{Batch, EngineError, EngineFactory, Options, StepProfile};
+use ipfb_engine::{Batch, EngineError, EngineFactory, Options, StepProfile, form};
 use ipfb_pipeline::Driver;
-use ipfb_plan::{Geometry, Method};
+use ipfb_plan::{Geometry, Method, Plan};
 use serde::{Deserialize, Serialize};
 
 use crate::{Cost, Workload, machine::EnergyMeter};
@@ -109,6 +109,14 @@ pub(crate) fn worst(errors: Vec<f64>) -> f64 {
     errors.into_iter().map(f64::abs).max_by(f64::total_cmp).expect("a batch has been checked")
 }
 
+/// The sizes that a nominal rate counts. The dual method has no overlap.
+pub(crate) fn counted(plan: &Plan) -> Geometry {
+    match plan.inversion.method() {
+        Method::Fft => plan.geometry,
+        Method::Dual => Geometry { fft_length: plan.geometry.hop(), ..plan.geometry },
+    }
+}
+
 #[derive(Default)]
 struct Run {
     blocks: u64,
@@ -185,10 +193,7 @@ impl Benchmark {
         let relative_l2 = worst(errors);
 
         let (geometry, dual) = (plan.geometry, plan.inversion.dual());
-        let counted = Geometry {
-            fft_length: if dual.is_some() { geometry.hop() } else { geometry.fft_length },
-            ..geometry
-        };
+        let counted = counted(plan);
         let new_share = geometry.hop() as f64 / counted.fft_length as f64;
         let rate = |time: fn(&Run) -> Option<Duration>| {
             let rate =
@@ -227,9 +232,21 @@ impl Benchmark {
 
     /// What each nominal value costs.
     pub fn cost(&self) -> Cost {
-        match self.dual_taps {
-            Some(taps) => Cost::of_dual(self.geometry(), taps, self.input_bits),
-            None => Cost::of(&self.form, self.geometry(), self.input_bits),
+        let geometry = self.geometry();
+        // On a GPU each kernel is a pass through memory, and a transform across many channels takes two.
+        let kernels = self.steps.iter().filter(|step| step.resources.is_some()).count();
+        match (self.dual_taps, &*self.form) {
+            (Some(taps), _) => {
+                Cost::of_dual(geometry, taps, self.input_bits).with_passes(kernels.saturating_sub(2), 1.0)
+            }
+            (None, form) => {
+                let (passes, share) = match form {
+                    form::TWO_PASSES => (2, geometry.hop() as f64 / geometry.fft_length as f64),
+                    form::THREE_PASSES => (3, 1.0 / geometry.oversampling.ratio()),
+                    _ => (kernels, 0.0),
+                };
+                Cost::of(form, geometry, self.input_bits).with_passes(kernels.saturating_sub(passes), share)
+            }
         }
     }
 

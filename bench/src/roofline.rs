@@ -42,6 +42,11 @@ impl Cost {
         Self { bytes, operations }
     }
 
+    /// This cost with some more passes, each of which reads and writes a `share` of the nominal values.
+    pub fn with_passes(self, passes: usize, share: f64) -> Self {
+        Self { bytes: self.bytes + 2.0 * VALUE_BYTES * share * passes as f64, ..self }
+    }
+
     /// The cost of the dual method, with this many real taps for each output sample.
     pub fn of_dual(geometry: Geometry, taps: f64, input_bits: usize) -> Self {
         let kept = 1.0 / geometry.oversampling.ratio();
@@ -132,8 +137,7 @@ impl Device {
             (form::TWO_PASSES, 2 + extra)
         };
         let cost = Cost::of(form, geometry, band.format().bits());
-        let (gbps, limited_by) =
-            self.most_gbps(Cost { bytes: cost.bytes + 2.0 * VALUE_BYTES * extra as f64, ..cost });
+        let (gbps, limited_by) = self.most_gbps(cost.with_passes(extra, 1.0));
         let factor = gbps / nominal_gigabits(geometry, band.spectra_per_second() / geometry.hop() as f64);
         let least_watts = self.watts.map(|watts| watts / factor);
         RateBound {

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::{
     MAX_ERROR, Workload,
-    benchmark::{nominal_gigabits, worst},
+    benchmark::{counted, nominal_gigabits, worst},
 };
 
 /// The batches that are timed after the first, which runs other steps.
@@ -56,10 +56,13 @@ fn trial(
         }
     }
     times.sort();
-    let gigabits = nominal_gigabits(layout.geometry, layout.batch_blocks as f64);
+    let gigabits = nominal_gigabits(counted(&workload.plan), layout.batch_blocks as f64);
     let relative_l2 = worst(errors);
     Ok(VariantTrial {
-        device_gbps: factory.platform(&options)?.is_real.then(|| gigabits / times[times.len() / 2].as_secs_f64()),
+        device_gbps: factory
+            .platform(&options)?
+            .is_real
+            .then(|| gigabits / times[times.len() / 2].as_secs_f64()),
         variant: options.variant.unwrap_or_default(),
         relative_l2,
         correct: relative_l2 < MAX_ERROR,
@@ -86,8 +89,15 @@ pub fn tune_variants(
         let changed = round.iter().map(|changes| format!("{kept},{changes}").trim_start_matches(',').into());
         let listed = [kept.clone()].into_iter().chain(changed).collect();
         let is_later_round = !trials.is_empty();
-        for variant in variants.prepare(&workload.plan, options, listed)?.into_iter().skip(is_later_round.into()) {
-            let trial = trial(factory, workload, Options { variant: Some(variant), ..options.clone() }, &mut batches)?;
+        for variant in
+            variants.prepare(&workload.plan, options, listed)?.into_iter().skip(is_later_round.into())
+        {
+            let trial = trial(
+                factory,
+                workload,
+                Options { variant: Some(variant), ..options.clone() },
+                &mut batches,
+            )?;
             let to_beat = |best: usize| trials[best].device_gbps.map(|rate| rate * LEAST_GAIN);
             if trial.correct && best.is_none_or(|best| trial.device_gbps > to_beat(best)) {
                 best = Some(trials.len());

@@ -92,11 +92,19 @@ impl Workload {
     pub(crate) fn check(&self, batch: &Batch) -> f64 {
         let layout = batch.layout();
         let (mut values, mut answers) = (Vec::new(), Vec::new());
-        for (block, output) in (batch.first_block() as i64..).zip(batch.output().chunks(layout.block_bytes())) {
-            let factors = Vec::from_iter((0..self.shares.len()).map(|back| factor(layout, block - back as i64)));
+        for (block, output) in (batch.first_block() as i64..).zip(batch.output().chunks(layout.block_bytes()))
+        {
+            let factors =
+                Vec::from_iter((0..self.shares.len()).map(|back| factor(layout, block - back as i64)));
             for (index, &place) in self.places.iter().enumerate() {
                 values.push(layout.output.get(output, place));
-                answers.push(self.shares.iter().zip(&factors).map(|(share, factor)| share[index] * factor).sum::<Complex64>());
+                answers.push(
+                    self.shares
+                        .iter()
+                        .zip(&factors)
+                        .map(|(share, factor)| share[index] * factor)
+                        .sum::<Complex64>(),
+                );
             }
         }
         Agreement::normalised(&values, &answers).relative_l2()

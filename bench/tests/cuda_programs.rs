@@ -1,11 +1,16 @@
-//! Checks the CUDA programs of every preset, published shape and band with no GPU.
+//! Checks the CUDA programs of every preset, published shape, band and built-in case with no GPU.
 
-use std::{collections::HashSet, num::NonZeroUsize};
+use std::{
+    collections::HashSet,
+    num::NonZeroUsize,
+    sync::{LazyLock, Mutex},
+};
 
 use ipfb_bench::{BANDS, PUBLISHED};
-use ipfb_cuda::{DeviceLimits, Program, Tuning, check_compiler, compile_strictly};
+use ipfb_cases::Job;
+use ipfb_cuda::{DeviceLimits, Kernel, Program, Tuning, check_compiler, compile_strictly};
 use ipfb_engine::Options;
-use ipfb_plan::{Inversion, Plan, SpectralTaper};
+use ipfb_plan::{Inversion, Method, Plan, SpectralTaper};
 use ipfb_settings::{Preset, Settings};
 use ipfb_signal::SampleFormat;
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -29,24 +34,39 @@ fn workloads() -> Vec<(String, Inversion, SampleFormat)> {
     presets.chain(published).chain(bands).collect()
 }
 
-fn programs(plan: &Plan, options: &Options, limits: DeviceLimits) -> [Program; 2] {
+/// The inversions of the built-in cases.
+fn cases() -> impl Iterator<Item = (String, Inversion, SampleFormat)> {
+    ipfb_cases::built_in().into_iter().map(|case| {
+        let input = SampleFormat::from_bits(case.keys.input_bits.unwrap_or(32)).unwrap();
+        (case.name.clone(), Job::new(case).unwrap().plan.inversion, input)
+    })
+}
+
+fn programs(plan: &Plan, options: &Options, limits: DeviceLimits) -> Vec<Program> {
     let layout = options.layout(plan, Tuning::DEFAULT.batch_samples, SampleFormat::F32);
-    [Program::fused(plan, layout, Tuning::DEFAULT, limits), Program::staged(plan, layout)]
+    let staged = (plan.inversion.method() == Method::Fft).then(|| Program::staged(plan, layout));
+    [Program::fused(plan, layout, Tuning::DEFAULT, limits).unwrap()].into_iter().chain(staged).collect()
 }
 
 fn compiles_cleanly(plan: &Plan, input: SampleFormat, limits: DeviceLimits) -> Result<(), Failed> {
     let programs = programs(plan, &Options { input, ..Options::default() }, limits);
-    let kernels: HashSet<_> = programs.iter().flat_map(Program::kernels).collect();
-    Ok(kernels.into_iter().try_for_each(|kernel| compile_strictly(kernel, limits.architecture))?)
+    // Many plans share a kernel, which is then left to the first of their tests.
+    static CLAIMED: LazyLock<Mutex<HashSet<(Kernel, u32)>>> = LazyLock::new(Mutex::default);
+    let is_new = |kernel: &&Kernel| CLAIMED.lock().unwrap().insert(((*kernel).clone(), limits.architecture));
+    Ok(programs
+        .iter()
+        .flat_map(Program::kernels)
+        .filter(is_new)
+        .try_for_each(|kernel| compile_strictly(kernel, limits.architecture))?)
 }
 
 /// Both with the usual batch and with one whose output alone has more than 2^31 values.
 fn fits_the_limits(plan: &Plan, input: SampleFormat, limits: DeviceLimits) -> Result<(), Failed> {
     let huge = (1usize << 31) / (plan.geometry.block_samples() * plan.geometry.series()) + 1;
     for batch_blocks in [None, NonZeroUsize::new(huge)] {
-        let [fused, staged] = programs(plan, &Options { input, batch_blocks, ..Options::default() }, limits);
-        assert_ne!(fused.form(), "staged", "these shapes must not fall back on cuFFT");
-        for program in [fused, staged] {
+        let programs = programs(plan, &Options { input, batch_blocks, ..Options::default() }, limits);
+        assert_ne!(programs[0].form(), "staged", "these shapes must not fall back on cuFFT");
+        for program in programs {
             assert!(program.largest_grid() <= DeviceLimits::GRID_BLOCKS);
             assert!(batch_blocks.is_none() || program.device_bytes() > 8 << 31);
             for kernel in program.kernels() {
@@ -70,6 +90,10 @@ fn main() {
             let trial = Trial::test(name("nvrtc"), move || compiles_cleanly(&second, input, limits));
             trials.push(trial.with_ignored_flag(!can_compile));
         }
+    }
+    for (name, inversion, input) in cases() {
+        let compile = move || compiles_cleanly(&Plan::new(inversion), input, DeviceLimits::SM_90);
+        trials.push(Trial::test(format!("nvrtc::sm_90::{name}"), compile).with_ignored_flag(!can_compile));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

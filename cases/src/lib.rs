@@ -24,6 +24,6 @@ pub use kinds::{Kind, timing::Profiles};
 pub use measured::{Findings, Measured};
 pub use outcome::{Bound, Check, Detail, FORMAT_VERSION, Outcome, Report, Status};
 pub use parse::{Case, CaseError, read_keys};
-pub use search::Tuning;
+pub use search::{KernelTuning, Tuning};
 pub use sources::{built_in, load, select};
 pub use suite::{Suite, SuiteStudy};

@@ -1,11 +1,12 @@
 //! Searches that start from a purity case: for the fastest block, and for the fewest bits.
 
-use ipfb_bench::{Candidate, Machine, Sizes};
-use ipfb_engine::EngineFactory;
+use ipfb_bench::{Candidate, Machine, Sizes, VariantTrial, Workload, tune_variants};
+use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::Error;
 use ipfb_plan::Method;
 use ipfb_purity::precision::{Aims, PrecisionStudy, Subject};
-use ipfb_settings::{Purpose, Settings, Table};
+use ipfb_settings::{Purpose, Resolver, Settings, Table};
+use ipfb_signal::SampleFormat;
 use serde::Serialize;
 
 use crate::{Case, Conditions, FORMAT_VERSION, Job};
@@ -21,14 +22,48 @@ pub struct Tuning {
     pub case: Option<String>,
     /// All that were tried, fastest first.
     pub candidates: Vec<Candidate>,
+    /// The engine's variants that were tried on the given shape, if it has any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub variants: Vec<VariantTrial>,
     /// The margin that was asked for.
     #[serde(skip)]
     pub wanted_db: f64,
 }
 
+/// What a trial of an engine's variants found.
+#[derive(Clone, Debug, Serialize)]
+pub struct KernelTuning {
+    format_version: u32,
+    platform: String,
+    /// All that were tried, in that order.
+    pub variants: Vec<VariantTrial>,
+}
+
+impl KernelTuning {
+    /// Tries the engine's own variants, or those `given`, on any shape that can be timed. It remembers the best.
+    pub fn new(
+        settings: &Settings,
+        engine: &dyn EngineFactory,
+        options: &Options,
+        given: &[String],
+    ) -> Result<Self, Error> {
+        let lacking =
+            || format!("the engine {} has no variants of its kernels: use --engine cuda", engine.name());
+        engine.variants().ok_or_else(|| EngineError::Unsupported(lacking()))?;
+        let mut resolver = Resolver::new(settings);
+        let inversion = resolver.synthetic_inversion(2)?;
+        resolver.usage.check(settings)?;
+        let given = Vec::from_iter(given.iter().map(String::as_str));
+        let variants = tune_variants(engine, &Workload::new(inversion, SampleFormat::F32), options, &given)?;
+        Ok(Self { format_version: FORMAT_VERSION, platform: engine.platform(options)?.description, variants })
+    }
+}
+
 /// What only a purity case can do. The others panic.
 impl Job {
     /// Searches the sizes of its method, or of `any_method`, for the fastest that has its margin on `engine`.
+    ///
+    /// An engine that has variants is also tuned, for the given sizes.
     pub fn tune(
         &self,
         engine: &dyn EngineFactory,
@@ -48,12 +83,21 @@ impl Job {
             let settings = settings_of(winner.sizes).over(self.case.settings.clone());
             Case { name: format!("{}-tuned", self.case.name), settings, ..self.case.clone() }.to_toml()
         });
+        // Last, so that every candidate was timed on the same kernels.
+        let variants = match engine.variants() {
+            Some(_) => {
+                let workload = Workload::new(self.configuration().inversion(2)?, SampleFormat::F32);
+                tune_variants(engine, &workload, conditions.options, &[])?
+            }
+            None => Vec::new(),
+        };
         Ok(Tuning {
             format_version: FORMAT_VERSION,
             machine: Machine::this(),
             winner,
             case,
             candidates,
+            variants,
             wanted_db,
         })
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ipfb_bench::Machine;
-use ipfb_cases::{CaseError, FORMAT_VERSION, Fit, Job, Report, Tuning};
+use ipfb_cases::{CaseError, FORMAT_VERSION, Fit, Job, KernelTuning, Report, Tuning};
 use ipfb_purity::precision::Precision;
 use serde::Serialize;
 use serde_json::json;
@@ -104,7 +104,11 @@ impl Document {
     /// The results of a search. The text is a case file, with the table as a comment.
     pub fn of_tuning(tuning: &Tuning) -> Self {
         let table = tables::candidates(&tuning.candidates);
-        let comment: String = table.text().lines().map(|line| format!("#{line}\n")).collect();
+        let variants = tables::variants(&tuning.variants);
+        let shown = Vec::from_iter(
+            [&variants, &table].into_iter().filter(|table| !table.is_empty()).map(Table::text),
+        );
+        let comment: String = shown.join("\n").lines().map(|line| format!("#{line}\n")).collect();
         let wanted_db = tuning.wanted_db;
         let none =
             format!("# No candidate has a margin of {wanted_db} dB: ask for less, or use a longer filter.");
@@ -112,6 +116,15 @@ impl Document {
         let mut files = Bundle(vec![("candidates.csv".into(), table.csv())]);
         tuning.case.iter().for_each(|case| files.add("winner.toml", case.clone()));
         let figure = rate_figures::candidates(&tuning.candidates, wanted_db);
-        Self::new(tuning.winner.is_some(), text, tuning, table, files, vec![figure])
+        let passed = tuning.winner.is_some() && tuning.variants.iter().all(|trial| trial.correct);
+        Self::new(passed, text, tuning, table, files, vec![figure])
+    }
+
+    /// The results of a trial of an engine's variants.
+    pub fn of_kernel_tuning(tuning: &KernelTuning) -> Self {
+        let table = tables::variants(&tuning.variants);
+        let files = Bundle(vec![("variants.csv".into(), table.csv())]);
+        let passed = tuning.variants.iter().all(|trial| trial.correct);
+        Self::new(passed, table.text().trim_end().into(), tuning, table, files, Vec::new())
     }
 }

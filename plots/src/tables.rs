@@ -1,6 +1,6 @@
 //! The tables that results are shown in.
 
-use ipfb_bench::{Candidate, Device, RateBound, Sizes, Throughput};
+use ipfb_bench::{Candidate, Device, RateBound, Sizes, Throughput, VariantTrial};
 use ipfb_cases::{Bound, Check, Detail, Outcome, Report, Status};
 use ipfb_purity::{Purity, Residual, Spectral, Temporal};
 
@@ -232,6 +232,19 @@ pub fn bounds(bounds: &[RateBound]) -> Table {
         ]
     };
     bounds.iter().map(row).collect()
+}
+
+/// A row for each variant of an engine that was tried.
+pub fn variants(trials: &[VariantTrial]) -> Table {
+    let row = |trial: &VariantTrial| {
+        [
+            ("variant", Cell::text(if trial.variant.is_empty() { "the default" } else { &trial.variant })),
+            ("Gb/s on the device", Cell::number(trial.device_gbps, 0)),
+            ("output", Cell::text(if trial.correct { "right" } else { "WRONG" })),
+            ("remembered", Cell::text(if trial.is_chosen { "yes" } else { "no" })),
+        ]
+    };
+    trials.iter().map(row).collect()
 }
 
 /// A row for each candidate of a search.

@@ -14,7 +14,7 @@ Settings are keywords with the command line's names, so ``--fft-length 512`` is 
 
 from ._arguments import Assumption
 from ._dada import Recording, read_dada
-from ._judging import Report, precision, purity, tune, verify
+from ._judging import Report, precision, purity, tune, tune_kernels, verify
 from ._native import VERSION, Error
 from ._samples import Inverter, channelize, design, invert, plan
 from ._signals import generate, grade
@@ -37,5 +37,6 @@ __all__ = [
     "purity",
     "read_dada",
     "tune",
+    "tune_kernels",
     "verify",
 ]

@@ -129,6 +129,21 @@ def tune(*, any_method: bool = False, **settings: Any) -> Report:
     return Report(_native.tune(_arguments.check(settings, is_purity=True), any_method), call)
 
 
+def tune_kernels(*variants: str, **settings: Any) -> Report:
+    """Finds and remembers the ``cuda`` engine's fastest kernels for a shape, as ``ipfb tune --kernels`` does.
+
+    Args:
+        *variants: Those to try in place of the usual ones, such as ``"along.columns=4,along.threads=512"``.
+        **settings: Any settings.
+
+    Raises:
+        Error: The settings cannot work, or there is no GPU.
+    """
+    settings = {"engine": "cuda", **settings}
+    call = describe_call("tune_kernels", settings)
+    return Report(_native.tune_kernels(_arguments.check(settings), list(variants)), call)
+
+
 def precision(
     *,
     points: str | Iterable[str] | None = None,

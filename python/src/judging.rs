@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 use ipfb::{
     Options,
     bench::Machine,
-    cases::{self, Conditions, Job},
+    cases::{self, Conditions, Job, KernelTuning},
     engine::EngineFactory,
     engines, formats,
     plots::Document,
@@ -96,6 +96,13 @@ pub fn precision(py: Python<'_>, arguments: &Arguments, aims: &str) -> PyResult<
         let task = Task { goal, jobs: vec![job], engines: vec![engines::DEFAULT] };
         run(&task, &arguments.options, trials)
     })
+}
+
+#[pyfunction]
+pub fn tune_kernels(py: Python<'_>, arguments: &Arguments, variants: Vec<String>) -> PyResult<Report> {
+    let Arguments { settings, engine, options, .. } = arguments;
+    let tuning = py.detach(|| KernelTuning::new(settings, *engine, options, &variants)).map_err(error)?;
+    Ok(Report(Document::of_kernel_tuning(&tuning)))
 }
 
 #[pyfunction]

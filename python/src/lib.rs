@@ -36,7 +36,7 @@ mod _native {
         Error,
         arguments::Arguments,
         files::{FileInverter, FileReader},
-        judging::{Report, precision, purity, tune, verify},
+        judging::{Report, precision, purity, tune, tune_kernels, verify},
         signals::{Generator, grade},
         streams::{Channelizer, Inverter, design, plan},
     };

@@ -1,6 +1,10 @@
 use anyhow::Result;
 use clap::Args;
-use ipfb::{Settings, cases::Conditions, plots::Document};
+use ipfb::{
+    Settings,
+    cases::{Conditions, KernelTuning},
+    plots::Document,
+};
 
 use super::{
     flags::{Judged, OneEngine},
@@ -16,6 +20,12 @@ pub struct Tune {
     /// Search both methods
     #[arg(long)]
     any_method: bool,
+    /// Keep the sizes, and only find the cuda engine's fastest kernels for them. --channels is then any number
+    #[arg(long, conflicts_with_all = ["any_method", "requirements", "margin_db"])]
+    kernels: bool,
+    /// Try this variant of the kernels, such as along.columns=4,along.threads=512, in place of the usual ones
+    #[arg(long, value_name = "CHANGES", requires = "kernels")]
+    variant: Vec<String>,
     #[command(flatten)]
     judged: Judged,
     #[command(flatten)]
@@ -26,9 +36,13 @@ pub struct Tune {
 
 impl Tune {
     pub fn run(self, settings: &Settings) -> Result<bool> {
-        let job = Judged::job(settings, self.judged.keys())?;
         let options = &self.engine.options()?;
         self.results.check()?;
+        if self.kernels {
+            let tuning = KernelTuning::new(settings, self.engine.engine, options, &self.variant)?;
+            return self.results.deliver(&Document::of_kernel_tuning(&tuning));
+        }
+        let job = Judged::job(settings, self.judged.keys())?;
         let tuning = job.tune(
             self.engine.engine,
             self.any_method,

@@ -28,6 +28,13 @@ fn with_plan(handle: u32, change: impl FnOnce(&mut Plan) -> Result<(), String>) 
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn cufftGetVersion(version: &mut i32) -> u32 {
+    // That of CUDA 13.
+    *version = 12_000;
+    0
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn cufftCreate(handle: &mut u32) -> u32 {
     with_device(|device| {
         *handle = add(&mut device.ffts, Plan::default()) as u32;

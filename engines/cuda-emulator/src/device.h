@@ -15,6 +15,14 @@ using short2 = Pair<short>;
 using float2 = Pair<float>;
 using double2 = Pair<double>;
 
+// The layout of `Access` in watch.rs.
+struct EmulatedAccess {
+    const void *address;
+    std::size_t bytes;
+    const void *site;
+    bool is_write;
+};
+
 // The layout of `Thread` in kernel.rs.
 struct EmulatedThread {
     struct {
@@ -24,6 +32,7 @@ struct EmulatedThread {
     const unsigned long long *arguments;
     void (*barrier)(const void *);
     const void *fiber;
+    void (*note)(const EmulatedThread *, const EmulatedAccess *);
 };
 
 static const EmulatedThread *emulated_thread;
@@ -32,13 +41,29 @@ float2 (*emulated_shared)[];
 #define blockIdx (emulated_thread->block)
 #define shared_values (*emulated_shared)
 
-inline void __syncthreads() {
+#ifdef WATCH
+// The address sanitizer's hooks, which g++ calls before each load and store.
+#define HOOK(name, bytes, is_write, ...)                                                                               \
+    extern "C" [[gnu::no_sanitize_address]] void __asan_##name##_noabort(const void *address __VA_OPT__(, )            \
+                                                                             __VA_ARGS__) {                            \
+        EmulatedAccess access{address, bytes, __builtin_return_address(0), is_write};                                  \
+        if (emulated_thread) emulated_thread->note(emulated_thread, &access);                                          \
+    }
+#define HOOKS(bytes) HOOK(load##bytes, bytes, false) HOOK(store##bytes, bytes, true)
+HOOKS(1) HOOKS(2) HOOKS(4) HOOKS(8) HOOKS(16);
+HOOK(loadN, bytes, false, std::size_t bytes) HOOK(storeN, bytes, true, std::size_t bytes);
+#endif
+
+[[gnu::no_sanitize_address]] inline void __syncthreads() {
     const EmulatedThread *self = emulated_thread;
     self->barrier(self->fiber);
     emulated_thread = self;
 }
 
 template <class Value> Value __ldg(const Value *place) { return *place; }
+template <class Value> Value __ldcg(const Value *place) { return *place; }
+inline void __stcs(float2 *place, float2 value) { *place = value; }
+inline void prefetch(const void *) {}
 inline unsigned min(unsigned a, unsigned b) { return a < b ? a : b; }
 
 template <class... Parameters, std::size_t... I> void call(void (*kernel)(Parameters...), std::index_sequence<I...>) {
@@ -50,7 +75,7 @@ template <class... Parameters> constexpr unsigned arity(void (*)(Parameters...))
 
 #define EXPORT(kernel)                                                                                                 \
     extern "C" unsigned emulated_arity() { return arity(kernel); }                                                     \
-    extern "C" void emulated_entry(const EmulatedThread *thread) {                                                     \
+    extern "C" [[gnu::no_sanitize_address]] void emulated_entry(const EmulatedThread *thread) {                        \
         emulated_thread = thread;                                                                                      \
         emulated_shared = thread->shared;                                                                              \
         call(kernel, std::make_index_sequence<arity(kernel)>());                                                       \

@@ -11,7 +11,7 @@ use crate::{
     kernel::Kernel,
     memory::{CAPACITY, Guarded},
     nvrtc::write_text,
-    require, with_device,
+    require, variable, with_device,
 };
 
 /// An H100's.
@@ -37,7 +37,9 @@ macro_rules! entry_points {
 
 entry_points!(simple {
     cuInit(_: u32) {}
-    cuDriverGetVersion(version: &mut i32) { *version = 13_000; }
+    cuDriverGetVersion(version: &mut i32) {
+        *version = variable("DRIVER").map_or(13_000, |given| given.parse().expect("a version is a number"));
+    }
     cuDeviceGetCount(count: &mut i32) { *count = 1; }
     cuDeviceGet(device: &mut i32, ordinal: i32) { *device = ordinal; }
     cuDevicePrimaryCtxRetain(context: &mut usize, _: i32) { *context = 1; }
@@ -51,7 +53,8 @@ entry_points!(simple {
             _ => panic!("attribute {attribute} is not emulated"),
         };
     }
-    cuModuleGetFunction(function: &mut usize, module: usize, _: *const c_char) { *function = module; }
+    cuFuncGetAttribute(value: &mut i32, _: u32, _: usize) { *value = 0; }
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: &mut i32, _: usize, _: i32, _: usize) { *blocks = 0; }
     cuModuleUnload(_: usize) {}
     cuGraphInstantiateWithFlags(executable: &mut usize, graph: usize, _: u64) { *executable = graph; }
     cuGraphDestroy(_: usize) {}
@@ -114,7 +117,7 @@ entry_points!(with device {
         device.streams.events[event - 1].map_or(Ok(()), |moment| device.streams.run_until(moment))?;
     }
     cuStreamWaitEvent(stream: usize, event: usize, _: u32) {
-        let moment = device.streams.events[event - 1].filter(|_| std::env::var_os("IPFB_EMULATOR_SKIP_WAITS").is_none());
+        let moment = device.streams.events[event - 1].filter(|_| variable("SKIP_WAITS").is_none());
         moment.map_or(Ok(()), |moment| device.streams.queue_wait(stream, moment))?;
     }
     cuEventElapsedTime_v2(milliseconds: &mut f32, start: usize, end: usize) {
@@ -124,9 +127,15 @@ entry_points!(with device {
     }
 
     cuStreamBeginCapture_v2(stream: usize, _: u32) { device.streams.begin_capture(stream)?; }
-    cuStreamEndCapture(stream: usize, graph: &mut usize) { *graph = device.streams.end_capture(stream)?; }
+    cuStreamEndCapture(stream: usize, graph: &mut usize) {
+        *graph = device.streams.end_capture(stream)?;
+        require(variable("NO_GRAPHS").is_none(), "the capture was made to fail")?;
+    }
     cuGraphLaunch(graph: usize, stream: usize) {
         device.streams.graphs[graph - 1].clone().into_iter().try_for_each(|work| device.streams.queue(stream, work))?;
+        if variable("STALE_REPLAY").is_some() {
+            device.streams.graphs[graph - 1][0] = Arc::new(|| Ok(()));
+        }
     }
 
     cuFuncSetAttribute(function: usize, attribute: u32, bytes: i32) {
@@ -171,6 +180,16 @@ unsafe extern "C" fn cuModuleLoadData(module: &mut usize, image: *const c_char) 
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "C" fn cuModuleGetFunction(function: &mut usize, module: usize, name: *const c_char) -> u32 {
+    *function = module;
+    in_context(|device| {
+        // SAFETY: the driver's contract makes the name a C string.
+        device.kernels[module - 1].name = unsafe { CStr::from_ptr(name) }.to_string_lossy().into();
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn cuLaunchKernel(
     function: usize,
     blocks: u32,
@@ -192,7 +211,13 @@ unsafe extern "C" fn cuLaunchKernel(
         let kernel = &device.kernels[function - 1];
         // SAFETY: the driver's contract gives a pointer for each parameter, all of which have 64 bits.
         let arguments = (0..kernel.arity).map(|index| unsafe { **arguments.add(index) }).collect();
-        let work = kernel.launch(blocks, [threads_x, threads_y], shared_bytes as usize, arguments)?;
+        let work = kernel.launch(
+            blocks,
+            [threads_x, threads_y],
+            shared_bytes as usize,
+            arguments,
+            &device.memory,
+        )?;
         device.streams.queue(stream, work)
     })
 }

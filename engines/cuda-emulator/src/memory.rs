@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use crate::require;
 
@@ -34,6 +34,10 @@ impl Guarded {
             Self { mapping, mapped_bytes, start: mapping + GUARD_BYTES + open_bytes - bytes, bytes };
         guarded.poison();
         guarded
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.start + self.bytes
     }
 
     pub fn poison(&self) {

@@ -10,6 +10,8 @@ use std::{
     process::Command,
 };
 
+use crate::variable;
+
 const COMPILATION_FAILED: u32 = 6;
 
 const FLAGS: [&str; 8] = [
@@ -23,6 +25,9 @@ const FLAGS: [&str; 8] = [
     "-w",
 ];
 
+/// Has g++ call a function of `device.h` for each load and store.
+const WATCH_FLAGS: [&str; 2] = ["-fsanitize=kernel-address", "-DWATCH"];
+
 #[derive(Default)]
 pub struct Program {
     /// Names and contents.
@@ -34,15 +39,19 @@ pub struct Program {
 impl Program {
     /// Libraries are kept under the hash of their sources, since g++ takes a second for each.
     fn compile(&self) -> io::Result<PathBuf> {
-        let cache = env::var_os("IPFB_EMULATOR_CACHE").map_or_else(env::temp_dir, PathBuf::from);
+        if variable("NO_COMPILER").is_some() {
+            return Err(io::Error::other("the compiler was made to fail"));
+        }
+        let cache = variable("CACHE").map_or_else(env::temp_dir, PathBuf::from);
+        let flags = [&FLAGS[..], variable("WATCH").map_or(&[], |_| &WATCH_FLAGS)].concat();
         let mut hasher = DefaultHasher::new();
-        (&self.files, FLAGS).hash(&mut hasher);
+        (&self.files, &flags).hash(&mut hasher);
         let library = cache.join(format!("{:016x}.so", hasher.finish()));
         if !library.exists() {
             let folder = tempfile::tempdir_in(cache)?;
             self.files.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text))?;
             let run = Command::new("g++")
-                .args(FLAGS)
+                .args(flags)
                 .args(["main.cpp", "-o", "kernel.so"])
                 .current_dir(&folder)
                 .output()?;
@@ -66,6 +75,12 @@ pub unsafe fn write_text(text: &str, target: *mut u8) -> u32 {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn nvrtcVersion(major: &mut i32, minor: &mut i32) -> u32 {
+    (*major, *minor) = (13, 0);
+    0
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "C" fn nvrtcCreateProgram(
     program: *mut Box<Program>,
     source: *const c_char,
@@ -80,7 +95,7 @@ unsafe extern "C" fn nvrtcCreateProgram(
         let headers = (0..header_count as usize).map(|i| (text(*header_names.add(i)), text(*headers.add(i))));
         [(text(name), text(source))].into_iter().chain(headers).collect()
     };
-    if let Some((old, new)) = env::var("IPFB_EMULATOR_EDIT").unwrap_or_default().split_once("=>") {
+    if let Some((old, new)) = variable("EDIT").unwrap_or_default().split_once("=>") {
         files.iter_mut().for_each(|(_, text)| *text = text.replace(old, new));
     }
     let kernel = files[0].0.trim_end_matches(".cu");

@@ -23,7 +23,9 @@ inline float2 operator*(float2 a, float2 b) { return {a.x * b.x - a.y * b.y, a.x
 // Samples are uploaded as they were recorded, and converted here.
 inline float2 to_complex(Sample sample) { return {float(sample.x), float(sample.y)}; }
 
+#ifdef __CUDA_ARCH__
 inline void prefetch(const void *place) { asm volatile("prefetch.global.L2 [%0];" ::"l"(place)); }
+#endif
 
 template <int VALUE> struct Constant {
     constexpr operator int() const { return VALUE; }

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use ipfb_engine::{Engine, EngineError, EngineFactory, Footprint, Layout, Options, Platform, Variants};
-use ipfb_plan::Plan;
+use ipfb_plan::{Method, Plan};
 use ipfb_signal::{SampleFormat, Stage, human_bytes};
 use rayon::prelude::*;
 
@@ -37,7 +37,7 @@ impl Fitted {
         plan: &Plan,
         options: &Options,
         tuning: Tuning,
-        program: impl Fn(Layout, DeviceLimits) -> Program,
+        program: impl Fn(Layout, DeviceLimits) -> Result<Program>,
     ) -> Result<Self> {
         let device = Device::open(options.device)?;
         let free = device.free_bytes()?;
@@ -46,7 +46,7 @@ impl Fitted {
         let layout = options.layout(plan, tuning.batch_samples, SampleFormat::F32);
         let mut layout = Layout { in_flight: BATCHES_IN_FLIGHT, ..layout };
         loop {
-            let program = program(layout, device.limits);
+            let program = program(layout, device.limits)?;
             let mut device_bytes = program.device_bytes();
             if device_bytes <= budget && program.largest_grid() <= DeviceLimits::GRID_BLOCKS {
                 let ffts = program.ffts.iter().map(|&fft| FftPlan::new(fft)).collect::<Result<Vec<_>>>()?;
@@ -136,6 +136,10 @@ impl EngineFactory for Fused {
         "cuda"
     }
 
+    fn methods(&self) -> &'static [Method] {
+        &[Method::Fft, Method::Dual]
+    }
+
     fn devices(&self) -> usize {
         Device::count()
     }
@@ -159,7 +163,7 @@ impl EngineFactory for Fused {
 
 impl Staged {
     fn fit(plan: &Plan, options: &Options) -> Result<Fitted> {
-        Fitted::new(plan, options, Tuning::DEFAULT, |layout, _| Program::staged(plan, layout))
+        Fitted::new(plan, options, Tuning::DEFAULT, |layout, _| Ok(Program::staged(plan, layout)))
     }
 }
 

@@ -204,7 +204,12 @@ pub trait Variants {
     fn rounds(&self) -> &'static [&'static [&'static str]];
 
     /// Gets some variants ready to build, and leaves out those that would repeat an earlier one.
-    fn prepare(&self, plan: &Plan, options: &Options, variants: Vec<String>) -> Result<Vec<String>, EngineError>;
+    fn prepare(
+        &self,
+        plan: &Plan,
+        options: &Options,
+        variants: Vec<String>,
+    ) -> Result<Vec<String>, EngineError>;
 
     /// Makes a variant the default for this shape on this kind of device.
     fn remember(&self, plan: &Plan, options: &Options, variant: &str) -> Result<(), EngineError>;

@@ -138,11 +138,15 @@ fn run_compiler(kernel: &Kernel, options: &[String]) -> Result<(Vec<u8>, String)
 
     let flags: Vec<CString> = options.iter().map(|option| text(option.as_bytes())).collect();
     // SAFETY: the program is alive, and the list has the length given.
-    let status = unsafe { (nvrtc.nvrtcCompileProgram)(handle, flags.len() as i32, pointers(&flags).as_ptr()) };
+    let status =
+        unsafe { (nvrtc.nvrtcCompileProgram)(handle, flags.len() as i32, pointers(&flags).as_ptr()) };
     let log = program.product(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)?;
     let log = String::from_utf8_lossy(&log).replace('\0', "");
     if status != 0 {
-        return Err(EngineError::Failed(format!("NVRTC cannot compile {file_name} with {}:\n{log}", options[0])));
+        return Err(EngineError::Failed(format!(
+            "NVRTC cannot compile {file_name} with {}:\n{log}",
+            options[0]
+        )));
     }
     Ok((program.product(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)?, log))
 }

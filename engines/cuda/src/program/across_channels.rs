@@ -29,6 +29,22 @@ pub(super) struct AcrossChannels {
 }
 
 impl AcrossChannels {
+    /// Adds the pass as a program's first, from its input into a ring that holds a batch, and gives that ring.
+    pub fn add_to_ring(
+        program: &mut Program,
+        plan: &Plan,
+        tuning: Tuning,
+        limits: DeviceLimits,
+    ) -> Option<(Self, Operand)> {
+        program.rereads_spectra = false;
+        let ring_rows = plan.geometry.spectra_for(program.layout.batch_blocks);
+        let ring = program.add_scratch(ring_rows * plan.geometry.width());
+        let (format, phases) = (program.layout.input, program.add_phases(plan));
+        let route =
+            Route { source: Operand::Input, format, phases, ring, ring_rows, cursor: Operand::Cursor };
+        Some((Self::add(program, plan, route, tuning, limits)?, ring))
+    }
+
     /// Adds the pass to a program, if there are butterflies for the number of channels.
     pub fn add(
         program: &mut Program,

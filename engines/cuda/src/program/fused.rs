@@ -1,12 +1,13 @@
 //! The two-pass and three-pass forms.
 
-use ipfb_engine::{Layout, form};
-use ipfb_plan::Plan;
+use ipfb_engine::{EngineError, Layout, form};
+use ipfb_plan::{Method, Plan};
 use ipfb_signal::SampleFormat;
 
 use super::{
     DeviceLimits, Kernel, Operand, Program, Step, TileTuning, Tuning, UNUSED,
     across_channels::{AcrossChannels, Route},
+    dual,
     tile::{MAX_PRIME, Tile, radices},
 };
 
@@ -14,10 +15,26 @@ use super::{
 const SECTOR_COLUMNS: usize = 4;
 
 impl Program {
-    /// The fewest passes that the plan allows. Lengths without butterflies or room go to cuFFT, staged.
-    pub fn fused(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits) -> Self {
-        let form = if plan.response_differs_by_channel() { three_passes } else { two_passes };
-        form(plan, layout, tuning, limits).unwrap_or_else(|| Self::staged(plan, layout))
+    /// The fewest passes that the plan allows. Lengths that have no butterflies or fit no tile go to cuFFT, staged.
+    pub fn fused(
+        plan: &Plan,
+        layout: Layout,
+        tuning: Tuning,
+        limits: DeviceLimits,
+    ) -> Result<Self, EngineError> {
+        match plan.inversion.method() {
+            Method::Fft => {
+                let form = if plan.response_differs_by_channel() { three_passes } else { two_passes };
+                Ok(form(plan, layout, tuning, limits).unwrap_or_else(|| Self::staged(plan, layout)))
+            }
+            Method::Dual => dual::program(plan, layout, tuning, limits).ok_or_else(|| {
+                EngineError::Unsupported(format!(
+                    "the dual method on cuda takes no prime factor above {MAX_PRIME}, and there are {} channels: \
+                     use --engine cpu, or --method fft",
+                    plan.geometry.channels
+                ))
+            }),
+        }
     }
 
     /// The two tables of `ColumnTwiddles` in `kernels/columns.cuh`.
@@ -58,9 +75,17 @@ fn column_tile(radices: Vec<usize>, tuning: Tuning, limits: DeviceLimits) -> Opt
         .find_map(|least| Tile::new(radices.clone(), least, tuning.along, limits))
 }
 
-fn column_kernel(name: &'static str, tile: &Tile, plan: &Plan, input: SampleFormat, tuning: Tuning) -> Kernel {
+fn column_kernel(
+    name: &'static str,
+    tile: &Tile,
+    plan: &Plan,
+    input: SampleFormat,
+    tuning: Tuning,
+) -> Kernel {
     let tiles = plan.geometry.width().div_ceil(tile.block_columns());
-    tile.kernel(name, plan, input).size("NEIGHBOURS", tuning.neighbours.min(tiles)).define("DC_BETWEEN_CHANNELS", plan.dc_between_channels())
+    tile.kernel(name, plan, input)
+        .size("NEIGHBOURS", tuning.neighbours.min(tiles))
+        .define("DC_BETWEEN_CHANNELS", plan.dc_between_channels())
 }
 
 fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits) -> Option<Program> {
@@ -74,12 +99,7 @@ fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits)
     let tile = column_tile([&outer[..], &[inner]].concat(), tuning, limits)?;
 
     let mut program = Program::empty(layout, form::TWO_PASSES);
-    program.rereads_spectra = false;
-    let ring_rows = geometry.spectra_for(layout.batch_blocks);
-    let ring = program.add_scratch(ring_rows * geometry.width());
-    let (phases, cursor) = (program.add_phases(plan), Operand::Cursor);
-    let route = Route { source: Operand::Input, format: layout.input, phases, ring, ring_rows, cursor };
-    let across = AcrossChannels::add(&mut program, plan, route, tuning, limits)?;
+    let (across, ring) = AcrossChannels::add_to_ring(&mut program, plan, tuning, limits)?;
 
     let kept = geometry.kept_bins();
     let (response_type, response) = if plan.has_real_response() {
@@ -91,7 +111,7 @@ fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits)
     let operands = vec![
         ring,
         Operand::Output,
-        cursor,
+        Operand::Cursor,
         program.add_taper(),
         program.add_twiddles(&tile.radices, -1),
         program.add_twiddles(&inverse_radices, 1),
@@ -100,7 +120,7 @@ fn two_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimits)
     ];
     let kernel = column_kernel("along_time", &tile, plan, SampleFormat::F32, tuning)
         .radices("INVERSE_RADICES", &inverse_radices)
-        .size("RING_ROWS", ring_rows)
+        .size("RING_ROWS", geometry.spectra_for(layout.batch_blocks))
         .define("Response", response_type);
     let along = program.add_column_kernel(kernel, &tile, operands);
 
@@ -139,8 +159,11 @@ fn three_passes(plan: &Plan, layout: Layout, tuning: Tuning, limits: DeviceLimit
     let tile = column_tile(radices(kept, along.radix)?, Tuning { along, ..tuning }, limits)?;
     let twiddles = program.add_twiddles(&tile.radices, 1);
     let operands = vec![joined, Operand::Output, twiddles, program.add_column_twiddles(tile.radices[0])];
-    let inverse =
-        program.add_column_kernel(column_kernel("inverse_along_time", &tile, plan, format, tuning), &tile, operands);
+    let inverse = program.add_column_kernel(
+        column_kernel("inverse_along_time", &tile, plan, format, tuning),
+        &tile,
+        operands,
+    );
 
     program.steps = Box::new(move |extent| {
         let blocks = extent.blocks;

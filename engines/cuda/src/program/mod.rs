@@ -1,6 +1,7 @@
 //! An inversion as data: the buffers, kernels and steps that a device needs. Nothing here needs a device.
 
 mod across_channels;
+mod dual;
 mod fused;
 mod kernel;
 mod staged;

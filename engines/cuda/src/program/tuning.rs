@@ -45,10 +45,34 @@ pub struct Tuning {
 impl Tuning {
     /// Sized for an H100's registers and shared memory.
     pub const DEFAULT: Self = Self {
-        across: TileTuning { columns: 8, bytes: 140 << 10, radix: 16, threads: 512, registers: 64, streaming: 0, ahead: 0 },
-        split: TileTuning { columns: 8, bytes: 70 << 10, radix: 16, threads: 256, registers: 64, streaming: 0, ahead: 0 },
+        across: TileTuning {
+            columns: 8,
+            bytes: 140 << 10,
+            radix: 16,
+            threads: 512,
+            registers: 64,
+            streaming: 0,
+            ahead: 0,
+        },
+        split: TileTuning {
+            columns: 8,
+            bytes: 70 << 10,
+            radix: 16,
+            threads: 256,
+            registers: 64,
+            streaming: 0,
+            ahead: 0,
+        },
         split_bytes: 1 << 30,
-        along: TileTuning { columns: 8, bytes: 74 << 10, radix: 16, threads: 256, registers: 80, streaming: 0, ahead: 0 },
+        along: TileTuning {
+            columns: 8,
+            bytes: 74 << 10,
+            radix: 16,
+            threads: 256,
+            registers: 80,
+            streaming: 0,
+            ahead: 0,
+        },
         inner_radix: 16,
         neighbours: 1,
         batch_samples: 1 << 26,
@@ -68,7 +92,8 @@ impl Tuning {
             };
             let (least, most) = (range.start(), range.end());
             let given = text.parse().ok().filter(|given| range.contains(given));
-            **value = given.ok_or(format!("{name} is '{text}': give a whole number from {least} to {most}"))?;
+            **value =
+                given.ok_or(format!("{name} is '{text}': give a whole number from {least} to {most}"))?;
         }
         Ok(self)
     }
@@ -80,7 +105,9 @@ impl Tuning {
             ("inner_radix".into(), &mut self.inner_radix, 1..=MAX_PRIME),
             ("neighbours".into(), &mut self.neighbours, 1..=1 << 16),
         ];
-        for (kernel, tile) in [("across", &mut self.across), ("split", &mut self.split), ("along", &mut self.along)] {
+        for (kernel, tile) in
+            [("across", &mut self.across), ("split", &mut self.split), ("along", &mut self.along)]
+        {
             settings.extend([
                 (format!("{kernel}.columns"), &mut tile.columns, 1..=32),
                 (format!("{kernel}.bytes"), &mut tile.bytes, 1..=1 << 20),
