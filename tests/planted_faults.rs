@@ -1,7 +1,5 @@
 //! A check that cannot fail proves nothing. Each of these faults must make a built-in case fail.
 
-mod support;
-
 use ipfb::{
     bench::Effort,
     cases::{self, Conditions, Job, Status},
@@ -12,7 +10,6 @@ use ipfb::{
     plan::Plan,
     signal::{Complex64, Stage, phasor},
 };
-use support::{PROGRAM, Workspace};
 
 /// An engine that is built from a damaged plan, and then tampered with.
 struct Faulty(&'static dyn EngineFactory, fn(&mut Plan), fn(Box<dyn Engine>) -> Box<dyn Engine>);
@@ -157,56 +154,4 @@ impl Engine for Swapping {
 fn swapped_polarisations_fail_the_timing_case() {
     let faulty = Faulty(engines::DEFAULT, |_| {}, |engine| Box::new(Swapping(engine)));
     assert_eq!(first_failure_of("timing/ska-mid", &faulty).as_deref(), Some("polarisation leakage"));
-}
-
-/// Whether a CUDA case passes on the emulator, with one of its variables set.
-fn passes_emulated(variable: &str, value: &str) -> bool {
-    let (work, emulator) =
-        (Workspace::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/engines/cuda-emulator/run"));
-    let mut command = work.command(emulator, "");
-    command.arg(PROGRAM).args("verify --only agreement/ska-mid --engine cuda --batch-blocks 1".split(' '));
-    let output = command.env(variable, value).output().unwrap();
-    let said = String::from_utf8_lossy(&output.stdout);
-    assert!(!said.contains("cannot compile") && output.status.code() != Some(2), "{output:?}");
-    output.status.success()
-}
-
-#[test]
-#[ignore = "builds the CUDA emulator, and needs g++"]
-fn the_emulator_catches_an_overrun_a_missing_barrier_and_a_missing_wait() {
-    assert!(passes_emulated("IPFB_EMULATOR_EDIT", ""));
-    assert!(!passes_emulated("IPFB_EMULATOR_EDIT", "kept_row < KEPT_ROWS=>kept_row <= KEPT_ROWS"));
-    assert!(!passes_emulated(
-        "IPFB_EMULATOR_EDIT",
-        "__syncthreads();\n        pass<Transform=>pass<Transform"
-    ));
-    assert!(!passes_emulated("IPFB_EMULATOR_SKIP_WAITS", "1"));
-}
-
-#[test]
-#[ignore = "builds the CUDA emulator, and needs g++"]
-fn the_emulator_has_no_rate_and_a_small_memory() {
-    let (work, emulator) =
-        (Workspace::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/engines/cuda-emulator/run"));
-    let run = |words: &str| work.command(emulator, "").arg(PROGRAM).args(words.split(' ')).output().unwrap();
-    let timed: serde_json::Value =
-        serde_json::from_slice(&run("bench --engine cuda --channels 8 --batch-blocks 2 --json").stdout)
-            .unwrap();
-    let row = &timed["results"][0];
-    assert!(
-        row["correct"] == true
-            && row["nominal_gbps"].is_null()
-            && row["platform"].as_str().unwrap().contains("emulated")
-    );
-
-    let fitted: serde_json::Value =
-        serde_json::from_slice(&run("bench --engine cuda --channels 4096 --dry-run --json").stdout).unwrap();
-    assert!(
-        fitted["batch_blocks"].as_u64().unwrap() < 32 && fitted["device_bytes"].as_u64().unwrap() < 1 << 30
-    );
-    let refused = run("bench --engine cuda --channels 32768 --fft-length 2048");
-    assert!(
-        refused.status.code() == Some(2)
-            && String::from_utf8_lossy(&refused.stderr).contains("GiB of device memory")
-    );
 }

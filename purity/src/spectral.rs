@@ -154,7 +154,7 @@ impl<'a> ToneSweep<'a> {
         let bank = &chains.setup.cascade.bank;
         let steps = chains.channel.kept_bins as i64 * STEPS_PER_BIN;
         // Blocks are passed over until every spectrum's window lies within the input.
-        let leading = (bank.convention.lead as usize).div_ceil(bank.decimation());
+        let leading = (bank.convention.lead.max(0) as usize).div_ceil(bank.decimation());
         let starting = leading.saturating_sub(bank.convention.wrapped_spectra);
         let blocks = 1 + starting.div_ceil(chains.setup.plan.geometry.hop());
         let alias = ((bank.oversampling.ratio() - 0.5) * steps as f64).round() as i64;

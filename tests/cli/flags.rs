@@ -17,6 +17,9 @@ use crate::{
 /// These set only how the work runs. Other tests show that they change no result.
 const HOW_IT_RUNS: &str = "threads simd device batch-blocks memory-limit no-mpi blocks runs help";
 
+/// These need a CUDA device, so `cuda_emulator.rs` shows their effect.
+const NEED_CUDA: &str = "kernels variant";
+
 /// Each other flag, with a value that is no default.
 const PROBES: &str = "--preset ska-mid --channelizer mid --channels 32 --kept-channels 8 --oversampling 8/7 \
     --filter ../taps.txt --filter-variable g --design two-stage --taps-per-channel 20 --taps-per-step 12 --stuffing 1 \
@@ -410,8 +413,9 @@ fn every_flag_changes_the_result_or_is_refused() {
 
     let (mut faults, effective) = (faults.into_inner().unwrap(), effective.into_inner().unwrap());
     for (command, flags) in &listed {
-        let unproven =
-            flags.iter().filter(|flag| !has(HOW_IT_RUNS, flag) && !effective.contains(&(command, flag)));
+        let unproven = flags.iter().filter(|flag| {
+            !has(HOW_IT_RUNS, flag) && !has(NEED_CUDA, flag) && !effective.contains(&(command, flag))
+        });
         faults
             .extend(unproven.map(|flag| format!("{command} lists --{flag}, and no probe shows its effect")));
     }
@@ -444,5 +448,7 @@ fn a_flag_for_how_work_runs_is_refused_where_there_is_no_such_work() {
     work.refuses("merge part.dada -o out.dada --threads 1", "--threads has no effect");
     work.refuses("merge parts --device 1", "--device has no effect");
     work.refuses("precision --preset ska-low --device 1", "--device has no effect");
+    work.refuses("tune --kernels --channels 16", "cpu has no variants");
+    work.refuses("tune --preset ska-low --variant neighbours=2", "--kernels");
     work.refuses("bench --dry-run --runs 2", "--runs");
 }

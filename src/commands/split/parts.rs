@@ -16,7 +16,7 @@ use ipfb::{
 use serde::{Deserialize, Serialize};
 
 pub const EXTENSION: &str = "part";
-const SIGNATURE: &str = concat!("ipfb part ", env!("CARGO_PKG_VERSION"), "\n");
+const SIGNATURE: &str = concat!("ipfb part ", env!("CARGO_PKG_VERSION"), ", layout 2\n");
 const FAMILY: &[u8] = b"ipfb part ";
 
 #[derive(Serialize, Deserialize)]
