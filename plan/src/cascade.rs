@@ -3,7 +3,7 @@
 use ipfb_filters::Filter;
 use ipfb_signal::{SampleFormat, Shape};
 
-use crate::{Alignment, Filterbank, SettingsError, check_channel_count, require};
+use crate::{Alignment, Filterbank, Result, check_channel_count, require};
 
 /// The filterbanks that a signal goes through.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,7 +24,7 @@ impl From<Filterbank> for Cascade {
 
 impl Cascade {
     /// The same filterbanks, checked against an input of this shape.
-    pub fn for_input(mut self, input: Shape) -> Result<Self, SettingsError> {
+    pub fn for_input(mut self, input: Shape) -> Result<Self> {
         if input.is_real {
             require!(
                 self.station.is_none(),
@@ -38,7 +38,7 @@ impl Cascade {
     }
 
     /// Checks that this many samples make a spectrum.
-    pub fn check_input_length(&self, samples: u64) -> Result<(), SettingsError> {
+    pub fn check_input_length(&self, samples: u64) -> Result<()> {
         let least = self.samples_for(1);
         let smaller =
             if self.first_spectrum > 0 { "an earlier --first-spectrum" } else { "fewer --channels" };
@@ -73,9 +73,8 @@ impl Cascade {
 
     /// The input samples that are needed to give this many spectra.
     pub fn samples_for(&self, spectra: u64) -> u64 {
-        self.banks()
-            .rev()
-            .fold(spectra.saturating_add(self.first_spectrum), |count, bank| bank.samples_for(count))
+        let made = spectra.saturating_add(self.first_spectrum);
+        self.banks().rev().fold(made, |count, bank| bank.samples_for(count))
     }
 
     /// The spectra that this many input samples give.
@@ -85,10 +84,8 @@ impl Cascade {
 
     /// The delay, mixer origin and gain of the whole.
     pub fn alignment(&self) -> Alignment {
-        let last = self.bank.alignment();
-        self.station
-            .as_ref()
-            .map_or(last, |station| station.alignment().followed_by(last, station.decimation()))
+        let Some(station) = &self.station else { return self.bank.alignment() };
+        station.alignment().followed_by(self.bank.alignment(), station.decimation())
     }
 
     /// How far from the time that a spectrum describes its input can lie, in input samples.

@@ -4,7 +4,7 @@ use std::{fmt, ops::Range, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{MAX_CHANNELS, SettingsError};
+use crate::{MAX_CHANNELS, Result, refuse};
 
 /// `FIRST-LAST`, or one channel. In FFT order it may wrap from a bank's last channel to its first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,14 +40,11 @@ pub struct ChannelList(Vec<ChannelRange>);
 
 impl ChannelList {
     /// The ranges, if they all lie within this many channels. `key` is the setting that they came from.
-    pub fn within(&self, channels: usize, key: &'static str) -> Result<Vec<Range<usize>>, SettingsError> {
-        match self.0.iter().find(|range| range.first > range.last || range.last >= channels) {
-            Some(range) => Err(SettingsError::new(
-                key,
-                format!("there are no channels {range}: give ascending ranges within 0-{}", channels - 1),
-            )),
-            None => Ok(self.0.iter().map(|range| range.first..range.last + 1).collect()),
+    pub fn within(&self, channels: usize, key: &'static str) -> Result<Vec<Range<usize>>> {
+        if let Some(range) = self.0.iter().find(|range| range.first > range.last || range.last >= channels) {
+            refuse!(key, "there are no channels {range}: give ascending ranges within 0-{}", channels - 1);
         }
+        Ok(self.0.iter().map(|range| range.first..range.last + 1).collect())
     }
 }
 

@@ -5,7 +5,7 @@ use ipfb_signal::{SampleFormat, Shape, choice};
 
 use crate::{
     Cascade, ChannelSelection, Inversion, Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved,
-    SettingsError,
+    Result, SettingsError,
 };
 
 choice! {
@@ -70,7 +70,7 @@ pub struct Configuration {
 
 impl Configuration {
     /// The inversion, for 1 or 2 polarisations.
-    pub fn inversion(&self, polarisations: usize) -> Result<Inversion, SettingsError> {
+    pub fn inversion(&self, polarisations: usize) -> Result<Inversion> {
         let shape = Shape::new(0, self.cascade.output_channels(), polarisations, SampleFormat::F32);
         let spectra = Metadata { filterbanks: self.told.clone(), ..Metadata::new(shape) };
         Ok(Resolved::new(spectra, &self.choices, &ChannelSelection::default())?.inversion)
@@ -83,10 +83,7 @@ impl Configuration {
     }
 
     /// The same with each bank's taps changed, and the inversion told of it.
-    pub fn map_taps(
-        mut self,
-        change: impl Fn(&Filter) -> Result<Filter, FilterError>,
-    ) -> Result<Self, SettingsError> {
+    pub fn map_taps(mut self, change: impl Fn(&Filter) -> Result<Filter, FilterError>) -> Result<Self> {
         let banks = self.cascade.station.iter_mut().chain([&mut self.cascade.bank]);
         for (bank, told) in banks.zip(&mut self.told) {
             told.filter = Some(change(&bank.filter).map_err(|error| SettingsError::new("filter", error))?);

@@ -32,7 +32,7 @@ choice! {
 }
 
 impl Channelizer {
-    /// Its convention in a bank of these sizes.
+    /// The channelizer's convention in a bank of these sizes.
     pub fn convention(self, channels: usize, decimation: usize, taps: usize) -> Convention {
         let plain = Convention { scale: channels as f64, ..Convention::default() };
         match self {

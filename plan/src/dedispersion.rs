@@ -1,6 +1,6 @@
 //! Coherent dedispersion: where each output channel lies in the sky, and the block that its smearing needs.
 
-use crate::{Dc, Geometry, Inversion, MAX_FFT_LENGTH, OverlapSave, SettingsError, require};
+use crate::{Dc, Geometry, Inversion, MAX_FFT_LENGTH, OverlapSave, Result, require};
 
 /// The delay in µs at 1 MHz for a DM of 1, by pulsar astronomy's convention.
 pub const DISPERSION: f64 = 1e6 / 2.41e-4;
@@ -19,35 +19,27 @@ pub struct Dedispersion {
 impl Inversion {
     /// The centre of output channel `group`, in channels above the zero frequency of its own filterbank.
     pub fn centre(&self, group: usize) -> f64 {
-        (self.zero_frequency(group) + if self.dc == Dc::BandEdge { self.geometry.channels as i64 } else { 0 })
-            as f64
-            / 2.0
+        let above_zero = if self.dc == Dc::BandEdge { self.geometry.channels as i64 } else { 0 };
+        (self.zero_frequency(group) + above_zero) as f64 / 2.0
     }
 
     /// How many channels above its output channel's centre a frequency lies that is `above_first` its first channel's.
     pub fn above_centre(&self, above_first: f64) -> f64 {
-        let (frequency, all) = (above_first + self.first_channel(0) as f64, self.analysis.channels as f64);
+        let frequency = above_first + self.first_channel(0) as f64;
+        let all = self.analysis.channels as f64;
         // A full band runs from one Nyquist frequency to the other, whatever the order of its channels.
-        let frequency =
-            if self.is_full_band() { (frequency + all / 2.0).rem_euclid(all) - all / 2.0 } else { frequency };
-        frequency - self.centre(0)
+        let wrapped = (frequency + all / 2.0).rem_euclid(all) - all / 2.0;
+        (if self.is_full_band() { wrapped } else { frequency }) - self.centre(0)
     }
 
     /// Adds dedispersion, for a first filterbank whose zero frequency is at `sky` MHz and whose channels are `spacing` apart.
     ///
     /// The overlap grows by the smearing, and the FFT length follows it. Sizes that are `given` are only checked.
-    pub fn dedispersed(
-        mut self,
-        dm: f64,
-        [sky, spacing]: [f64; 2],
-        given: &OverlapSave,
-    ) -> Result<Self, SettingsError> {
+    pub fn dedispersed(mut self, dm: f64, [sky, spacing]: [f64; 2], given: &OverlapSave) -> Result<Self> {
         let Geometry { channels, groups, oversampling, overlap: edge, .. } = self.geometry;
         let per_bank = self.analysis.kept_channels;
-        let centre = |group: usize| {
-            sky + ((group * channels / per_bank * per_bank) as f64 + self.centre(group)) * spacing
-        };
-        let centres: Vec<f64> = (0..groups).map(centre).collect();
+        let bank_start = |group: usize| (group * channels / per_bank * per_bank) as f64;
+        let centres = Vec::from_fn(groups, |group| sky + (bank_start(group) + self.centre(group)) * spacing);
         let half_band = channels as f64 / 2.0;
         let edges = if self.is_full_band() {
             [-half_band, half_band].map(|edge| edge - self.centre(0))
@@ -80,11 +72,10 @@ impl Inversion {
         );
         // At least half of each block is then new, and the length has only small factors.
         let unit = oversampling.fft_length_unit();
-        let efficient = [1, 3].map(|odd| {
-            odd * unit * (4 * overlap.min(MAX_FFT_LENGTH)).div_ceil(odd * unit).next_power_of_two()
-        });
-        let fft_length =
-            given.fft_length.unwrap_or(efficient[0].min(efficient[1]).max(self.geometry.fft_length));
+        let least = 4 * overlap.min(MAX_FFT_LENGTH);
+        let efficient = |factor: usize| factor * least.div_ceil(factor).next_power_of_two();
+        let usual = efficient(unit).min(efficient(3 * unit)).max(self.geometry.fft_length);
+        let fft_length = given.fft_length.unwrap_or(usual);
         self.geometry = Geometry { fft_length, overlap, ..self.geometry }.checked()?;
         self.dedispersion = Some(Dedispersion { dm, centres, spacing });
         Ok(self)

@@ -2,9 +2,7 @@ use ipfb_filters::{Filter, MAX_TAPS};
 use ipfb_signal::{Oversampling, choice};
 use serde::Serialize;
 
-use crate::{
-    Channelizer, Convention, RecordedBank, SettingsError, check_channel_count, nearest_multiples, require,
-};
+use crate::{Channelizer, Convention, RecordedBank, Result, check_channel_count, nearest_multiples, require};
 
 choice! {
     /// The order of a filterbank's channels.
@@ -33,7 +31,7 @@ impl Alignment {
         Self { delay: self.delay + later.delay * decimation as f64, gain: self.gain * later.gain, ..self }
     }
 
-    pub(crate) fn checked(self) -> Result<Self, SettingsError> {
+    pub(crate) fn checked(self) -> Result<Self> {
         let Self { delay, gain, .. } = self;
         require!(
             (1e-20..=1e20).contains(&gain.abs()),
@@ -67,7 +65,7 @@ pub struct Filterbank {
 }
 
 /// S for a bank of `channels`, if it is a whole number of samples.
-pub fn check_decimation(channels: usize, oversampling: Oversampling) -> Result<usize, SettingsError> {
+pub fn check_decimation(channels: usize, oversampling: Oversampling) -> Result<usize> {
     check_channel_count(channels)?;
     let nu = oversampling.numerator();
     require!(
@@ -82,36 +80,30 @@ pub fn check_decimation(channels: usize, oversampling: Oversampling) -> Result<u
 
 impl Filterbank {
     /// A bank that keeps all its channels, in FFT order.
-    pub fn new(
-        channelizer: Channelizer,
-        channels: usize,
-        oversampling: Oversampling,
-        filter: Filter,
-    ) -> Result<Self, SettingsError> {
-        let decimation = check_decimation(channels, oversampling)?;
-        if let Some((size, _, ratio)) = channelizer.firmware_sizes() {
+    pub fn new(name: Channelizer, channels: usize, ratio: Oversampling, filter: Filter) -> Result<Self> {
+        let decimation = check_decimation(channels, ratio)?;
+        if let Some((size, _, own_ratio)) = name.firmware_sizes() {
             require!(
-                (size, ratio) == (channels, oversampling),
+                (size, own_ratio) == (channels, ratio),
                 "channelizer",
-                "{channelizer} is the firmware's bank of {size} channels at {ratio}, not {channels} at {oversampling}: for \
+                "{name} is the firmware's bank of {size} channels at {own_ratio}, not {channels} at {ratio}: for \
                  other sizes use the low channelizer, with kept channels"
             );
         }
-        let convention = channelizer.convention(channels, decimation, filter.taps().len());
         let bank = Self {
-            channelizer,
-            convention,
+            channelizer: name,
+            convention: name.convention(channels, decimation, filter.taps().len()),
             channels,
             kept_channels: None,
             first_channel: 0,
-            oversampling,
+            oversampling: ratio,
             filter,
         };
         bank.alignment().checked().map(|_| bank)
     }
 
     /// The same bank with whatever delay, mixer origin and gain are `stated`.
-    pub fn aligned(mut self, stated: &RecordedBank) -> Result<Self, SettingsError> {
+    pub fn aligned(mut self, stated: &RecordedBank) -> Result<Self> {
         let own = self.alignment();
         let wanted = stated.alignment_over(own)?;
         let later = wanted.delay - own.delay;
@@ -131,7 +123,7 @@ impl Filterbank {
     }
 
     /// The same bank for real input, whose negative frequencies only mirror the positive ones.
-    pub(crate) fn for_real_input(self) -> Result<Self, SettingsError> {
+    pub(crate) fn for_real_input(self) -> Result<Self> {
         require!(
             self.kept_channels.is_none_or(|kept| kept == self.channels) && self.channels >= 2,
             "kept_channels",

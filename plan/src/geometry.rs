@@ -1,7 +1,7 @@
 use ipfb_signal::Oversampling;
 use serde::{Deserialize, Serialize};
 
-use crate::{SettingsError, nearest_multiples, require};
+use crate::{Result, SettingsError, nearest_multiples, refuse, require};
 
 /// The most channels in a spectrum, twelve times SKA-Low's whole band.
 pub const MAX_CHANNELS: usize = 1 << 20;
@@ -30,39 +30,28 @@ pub struct Geometry {
 
 impl Geometry {
     /// C, for `channels` that are split into `groups` output channels.
-    pub fn group_size(channels: usize, groups: usize) -> Result<usize, SettingsError> {
+    pub fn group_size(channels: usize, groups: usize) -> Result<usize> {
         check_channel_count(channels)?;
         if groups > 0 && channels.is_multiple_of(groups) {
             return Ok(channels / groups);
         }
         let divides = |count: &usize| channels.is_multiple_of(*count);
-        let nearest =
-            [(1..groups.min(channels + 1)).rev().find(divides), (groups.max(1)..=channels).find(divides)];
-        let nearest: Vec<String> = nearest.iter().flatten().map(usize::to_string).collect();
-        Err(SettingsError::new(
-            "output_channels",
-            format!(
-                "{channels} channels do not split into {groups} equal output channels: use {}",
-                nearest.join(" or ")
-            ),
-        ))
+        let fewer = (1..groups.min(channels + 1)).rev().find(divides);
+        let more = (groups.max(1)..=channels).find(divides);
+        let nearest = Vec::from_iter(fewer.iter().chain(&more).map(usize::to_string)).join(" or ");
+        let cause = format!("{channels} channels do not split into {groups} equal output channels");
+        refuse!("output_channels", "{cause}: use {nearest}")
     }
 
     /// Checks that the sizes work together.
-    pub fn checked(self) -> Result<Self, SettingsError> {
+    pub fn checked(self) -> Result<Self> {
         let Self { oversampling, fft_length, overlap, polarisations, .. } = self;
         check_channel_count(self.channels.saturating_mul(self.groups))?;
-        require!(
-            (1..=2).contains(&polarisations),
-            "polarisations",
-            "there are {polarisations} polarisations: ipfb takes 1 or 2"
-        );
+        let is_taken = matches!(polarisations, 1 | 2);
+        require!(is_taken, "polarisations", "there are {polarisations} polarisations: ipfb takes 1 or 2");
         for (key, name, size) in [("fft_length", "FFT length", fft_length), ("overlap", "overlap", overlap)] {
-            require!(
-                size <= MAX_FFT_LENGTH,
-                key,
-                "{name} {size} is past the limit of {MAX_FFT_LENGTH}: use less"
-            );
+            let is_within = size <= MAX_FFT_LENGTH;
+            require!(is_within, key, "{name} {size} is past the limit of {MAX_FFT_LENGTH}: use less");
         }
         let nu = oversampling.numerator();
         let unit = oversampling.fft_length_unit();
@@ -87,9 +76,7 @@ impl Geometry {
             } else {
                 format!("the nearest value that works is {}", overlap / nu * nu)
             };
-            let message =
-                format!("overlap {overlap} at {oversampling} must be a multiple of {nu}: {nearest}");
-            return Err(SettingsError::new("overlap", message));
+            refuse!("overlap", "overlap {overlap} at {oversampling} must be a multiple of {nu}: {nearest}");
         }
         Ok(self)
     }
@@ -147,13 +134,13 @@ impl Geometry {
     /// Where channel `channel` of output series `series` lies within a spectrum.
     #[inline]
     pub fn column(&self, series: usize, channel: usize) -> usize {
-        let (group, polarisation) = (series / self.polarisations, series % self.polarisations);
-        (group * self.channels + channel) * self.polarisations + polarisation
+        let group = series / self.polarisations;
+        (group * self.channels + channel) * self.polarisations + series % self.polarisations
     }
 }
 
 /// Checks that a spectrum of this many channels is within the limits.
-pub fn check_channel_count(channels: usize) -> Result<(), SettingsError> {
+pub fn check_channel_count(channels: usize) -> Result<()> {
     let message = || format!("there are {channels} channels: ipfb takes 1 to {MAX_CHANNELS}");
     (1..=MAX_CHANNELS).contains(&channels).ok_or_else(|| SettingsError::new("channels", message()))
 }

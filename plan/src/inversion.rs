@@ -1,8 +1,8 @@
 use ipfb_filters::{Dual, Filter};
 
 use crate::{
-    Alignment, ChannelOrder, Dc, Dedispersion, Filterbank, Geometry, Method, SettingsError, SpectralTaper,
-    Station, Synthesis,
+    Alignment, ChannelOrder, Dc, Dedispersion, Filterbank, Geometry, Method, Result, SpectralTaper, Station,
+    Synthesis, refuse, require,
 };
 
 /// Where the relation between a channelizer's input and output comes from.
@@ -17,15 +17,15 @@ pub enum AlignmentSource {
 /// What is known about the filterbank that made the spectra.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Analysis {
-    /// M: its FFT length.
+    /// M: the filterbank's FFT length.
     pub channels: usize,
     /// How many of those channels it kept.
     pub kept_channels: usize,
     /// The order in which the kept channels lie.
     pub order: ChannelOrder,
-    /// The signed number of the first of them.
+    /// The signed number of the first kept channel.
     pub first_channel: i64,
-    /// Its delay, mixer origin and gain.
+    /// The filterbank's delay, mixer origin and gain.
     pub alignment: AlignmentSource,
     /// k₀: the spectra it made before the first one given.
     pub first_spectrum: u64,
@@ -70,8 +70,7 @@ impl Inversion {
     /// An inversion of channels that come from no particular bank: a Tukey taper, and no delay or taps.
     pub fn bare(geometry: Geometry) -> Self {
         let channels = geometry.channels;
-        let alignment =
-            AlignmentSource::Stated(Alignment { delay: 0.0, mixer_origin: 0, gain: channels as f64 });
+        let alignment = Alignment { delay: 0.0, mixer_origin: 0, gain: channels as f64 };
         Self {
             geometry,
             synthesis: Synthesis::Fft { taper_edge: geometry.overlap, deripple: None },
@@ -84,25 +83,20 @@ impl Inversion {
                 channels,
                 kept_channels: channels,
                 order: ChannelOrder::Fft,
-                alignment,
+                alignment: AlignmentSource::Stated(alignment),
                 first_spectrum: 0,
             },
         }
     }
 
     /// The same inversion of spectra that were multiplied by `scale` when they were stored.
-    pub(crate) fn with_input_scale(mut self, scale: f64) -> Result<Self, SettingsError> {
+    pub(crate) fn with_input_scale(mut self, scale: f64) -> Result<Self> {
         if scale != 1.0 {
-            let alignment = self.analysis.alignment();
-            self.analysis.alignment =
-                AlignmentSource::Stated(Alignment { gain: alignment.gain * scale, ..alignment }.checked()?);
+            let own = self.analysis.alignment();
+            let scaled = Alignment { gain: own.gain * scale, ..own }.checked()?;
+            self.analysis.alignment = AlignmentSource::Stated(scaled);
         }
         Ok(self)
-    }
-
-    /// The name of its method.
-    pub fn method(&self) -> Method {
-        self.synthesis.method()
     }
 
     /// E: the spectra in each edge of the Tukey window. Zero for no window.
@@ -121,7 +115,7 @@ impl Inversion {
     }
 
     /// Checks that this many spectra fill a block.
-    pub fn check_input_length(&self, spectra: u64) -> Result<(), SettingsError> {
+    pub fn check_input_length(&self, spectra: u64) -> Result<()> {
         let Geometry { fft_length: needed, overlap, oversampling, .. } = self.geometry;
         if spectra >= needed as u64 {
             return Ok(());
@@ -134,9 +128,8 @@ impl Inversion {
             }
             _ => String::new(),
         };
-        let message =
-            format!("the input has {spectra} spectra, less than one block: give at least {needed}{shorter}");
-        Err(SettingsError::new("fft_length", message))
+        let cause = format!("the input has {spectra} spectra, less than one block");
+        refuse!("fft_length", "{cause}: give at least {needed}{shorter}")
     }
 
     /// Whether each output channel joins all M channels of a bank.
@@ -146,7 +139,8 @@ impl Inversion {
 
     /// b₀: the stitched bin that becomes zero frequency.
     pub fn dc_bin(&self) -> usize {
-        let (channels, kept) = (self.geometry.channels, self.geometry.kept_bins());
+        let channels = self.geometry.channels;
+        let kept = self.geometry.kept_bins();
         match self.dc {
             Dc::FirstChannel => kept / 2,
             Dc::Centre if self.is_full_band() && self.analysis.order == ChannelOrder::Ascending => {
@@ -167,8 +161,8 @@ impl Inversion {
     pub fn first_channel(&self, group: usize) -> i64 {
         let Analysis { channels, kept_channels, order, first_channel, .. } = self.analysis;
         let index = group * self.geometry.channels % kept_channels;
-        first_channel + index as i64
-            - if order == ChannelOrder::Fft && 2 * index >= channels { channels as i64 } else { 0 }
+        let is_negative = order == ChannelOrder::Fft && 2 * index >= channels;
+        first_channel + index as i64 - if is_negative { channels as i64 } else { 0 }
     }
 
     /// The frequency that becomes zero in output channel `group`, in half channels above the bank's centre.
@@ -177,18 +171,17 @@ impl Inversion {
     }
 
     /// The groups in ascending order of frequency. Those that are cut from a bank in FFT order are rotated.
-    pub fn ascending_groups(&self) -> Result<Vec<usize>, SettingsError> {
+    pub fn ascending_groups(&self) -> Result<Vec<usize>> {
         let per_bank = self.analysis.kept_channels / self.geometry.channels;
         let shift = if self.analysis.order == ChannelOrder::Fft { per_bank / 2 } else { 0 };
-        crate::require!(
+        require!(
             shift == 0 || per_bank.is_multiple_of(2),
             "output_channels",
             "one of {per_bank} output channels in FFT order would hold both edges of the band, which a header cannot say: \
              use an even number, or write a .npy file"
         );
-        Ok(Vec::from_fn(self.geometry.groups, |output| {
-            output / per_bank * per_bank + (output + shift) % per_bank
-        }))
+        let group = |output: usize| output / per_bank * per_bank + (output + shift) % per_bank;
+        Ok(Vec::from_fn(self.geometry.groups, group))
     }
 
     /// The same inversion of only these output channels, in this order.

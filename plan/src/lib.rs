@@ -49,6 +49,8 @@ pub struct SettingsError {
     message: String,
 }
 
+type Result<T, E = SettingsError> = std::result::Result<T, E>;
+
 impl SettingsError {
     /// An error in the setting `key`.
     pub fn new(key: &'static str, message: impl ToString) -> Self {
@@ -57,12 +59,15 @@ impl SettingsError {
 
     /// The error for a setting that nothing gives.
     pub fn missing(key: &'static str, example: &str) -> Self {
-        let flag = key.replace('_', "-");
-        Self::new(
-            key,
-            format!("the setting {key} is missing: give it, as in --{flag} {example}, or a --preset"),
-        )
+        let remedy = format!("give it, as in --{} {example}, or a --preset", key.replace('_', "-"));
+        Self::new(key, format!("the setting {key} is missing: {remedy}"))
     }
+}
+
+/// Returns the error that refuses the setting `key`, with a formatted message.
+#[macro_export]
+macro_rules! refuse {
+    ($key:expr, $($message:tt)+) => { return Err($crate::SettingsError::new($key, format!($($message)+)).into()) };
 }
 
 /// Refuses the setting `key` unless `condition` holds. The message is formatted only then.

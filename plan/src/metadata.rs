@@ -3,21 +3,19 @@
 use ipfb_signal::{Exact, SampleFormat, Shape};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    Cascade, ChannelOrder, Filterbank, Observation, Placement, RecordedBank, SettingsError,
-    observation::Grid, require,
-};
+use crate::{Cascade, ChannelOrder, Filterbank, Observation, Placement, RecordedBank, Result, SettingsError};
+use crate::{observation::Grid, recorded_bank::Layout, require};
 
 /// The description of a recording.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metadata {
-    /// Its size and sample format.
+    /// The recording's size and sample format.
     pub shape: Shape,
     /// Whether as an array it has a dimension for channels, and one for polarisations, even if there is only one.
     pub axes: [bool; 2],
     /// What its values were multiplied by to store them as integers, or 1.
     pub scale: f64,
-    /// Its time and its place in the sky.
+    /// The recording's time and its place in the sky.
     pub observation: Observation,
     /// The filterbanks that it has passed, in their order.
     #[serde(skip)]
@@ -67,30 +65,23 @@ impl Metadata {
     }
 
     /// Places spectra that come from banks of M channels, each of which kept `kept` in this order.
-    pub(crate) fn place_banks(
-        &mut self,
-        stated: &Placement,
-        (size, order): (usize, ChannelOrder),
-        kept: usize,
-    ) -> Result<(), SettingsError> {
+    pub(crate) fn place_banks(&mut self, stated: &Placement, layout: Layout, kept: usize) -> Result<()> {
+        let (size, order) = layout;
         let (station, bank) = self.last_banks();
         let ratio = bank.ratio()?;
         let channels = self.shape.channels as i64;
-        let in_bank = bank.first_channel.unwrap_or(-((kept / 2) as i64))
-            + (bank.start_channel.unwrap_or(0) % kept) as i64;
+        let in_bank = bank.first_of(kept) + (bank.start_channel.unwrap_or(0) % kept) as i64;
         let first = in_bank + station.and_then(|station| station.first_channel).unwrap_or(0) * kept as i64;
         let half_channels = if order == ChannelOrder::Fft { 0 } else { 1 - channels - 2 * first };
-        let grid = Grid {
-            decimation: ratio.critical(size).into(),
-            width: Exact::from(channels) * ratio.denominator() / ratio.numerator(),
-            to_zero: Exact::from(half_channels) / (2 * channels),
-        };
-        self.observation.place(stated, grid);
+        let decimation = ratio.critical(size).into();
+        let width = Exact::from(channels) * ratio.denominator() / ratio.numerator();
+        let to_zero = Exact::from(half_channels) / (2 * channels);
+        self.observation.place(stated, Grid { decimation, width, to_zero });
         Ok(())
     }
 
     /// Places spectra, and states all that follows from the name of their last filterbank.
-    pub fn place_spectra(&mut self, stated: &Placement) -> Result<(), SettingsError> {
+    pub fn place_spectra(&mut self, stated: &Placement) -> Result<()> {
         let (_, bank) = self.last_banks();
         let can_be_timed = bank.channels.is_some() || stated.sample_time.is_none();
         can_be_timed.ok_or_else(|| SettingsError::missing("channels", "256"))?;
@@ -106,24 +97,19 @@ impl Metadata {
     }
 
     /// The description of what `cascade` makes of each channel, in this format.
-    pub fn channelized(
-        mut self,
-        cascade: &Cascade,
-        stated: &Placement,
-        format: SampleFormat,
-    ) -> Result<Self, SettingsError> {
+    pub fn channelized(mut self, cascade: &Cascade, given: &Placement, format: SampleFormat) -> Result<Self> {
         let first = cascade.station.as_ref().unwrap_or(&cascade.bank);
         let width = match self.shape {
             Shape { channels: 2.., .. } => Exact::from(first.output_channels()) / first.channels,
             Shape { is_real, .. } => Exact::ratio(1, 1 + i128::from(is_real)),
         };
-        self.place_series(stated, cascade.decimation() / cascade.bank.decimation(), width);
+        self.place_series(given, cascade.decimation() / cascade.bank.decimation(), width);
         let shape = cascade.output_shape(self.shape, format);
         self.filterbanks.retain(|bank| bank.oversampling.is_some());
         for bank in cascade.banks() {
             self.observation = self.observation_through(bank)?;
-            self.shape =
-                Shape { channels: self.shape.channels * bank.output_channels(), is_real: false, ..shape };
+            let channels = self.shape.channels * bank.output_channels();
+            self.shape = Shape { channels, is_real: false, ..shape };
             self.filterbanks.push(bank.into());
         }
         self.observation.advance(cascade.first_spectrum);
@@ -131,7 +117,7 @@ impl Metadata {
         Ok(Self { axes: [true, self.axes[1]], ..self })
     }
 
-    fn observation_through(&self, bank: &Filterbank) -> Result<Observation, SettingsError> {
+    fn observation_through(&self, bank: &Filterbank) -> Result<Observation> {
         let input = &self.observation;
         let (Some(sample_time), Some(whole)) = (&input.sample_time, &input.bandwidth) else {
             return Ok(input.clone());
@@ -164,12 +150,8 @@ impl Metadata {
         };
         let mut delayed = input.clone();
         delayed.advance(Exact::from((2.0 * bank.alignment().delay) as i64) / 2);
-        Ok(Observation {
-            start: delayed.start,
-            samples_before: 0,
-            sample_time: Some(sample_time * bank.decimation()),
-            frequency: delayed.frequency.map(|frequency| frequency + half_channels * spacing / 2),
-            bandwidth: Some(bandwidth),
-        })
+        let sample_time = Some(sample_time * bank.decimation());
+        let frequency = delayed.frequency.map(|frequency| frequency + half_channels * spacing / 2);
+        Ok(Observation { samples_before: 0, sample_time, frequency, bandwidth: Some(bandwidth), ..delayed })
     }
 }

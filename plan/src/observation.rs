@@ -80,9 +80,9 @@ pub struct Placement {
 
 /// How a recording's samples lie relative to what a [`Placement`] describes.
 pub(crate) struct Grid {
-    /// Its sample time over the placement's.
+    /// The recording's sample time over the placement's.
     pub decimation: Exact,
-    /// Its whole bandwidth over its sample rate.
+    /// The recording's whole bandwidth over its sample rate.
     pub width: Exact,
     /// From its frequency to the first filterbank's zero frequency, in bandwidths.
     pub to_zero: Exact,

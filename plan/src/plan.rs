@@ -30,15 +30,11 @@ impl Plan {
     /// Works out the tables.
     pub fn new(inversion: Inversion) -> Self {
         let geometry = inversion.geometry;
-        Self {
-            geometry,
-            taper: tukey(geometry.fft_length, inversion.taper_edge()),
-            bin_response: bin_response(&inversion),
-            channel_phases: channel_phases(&inversion),
-            dc_bin: inversion.dc_bin(),
-            scale: 1.0 / (geometry.fft_length as f64 * inversion.analysis.alignment().gain),
-            inversion,
-        }
+        let taper = tukey(geometry.fft_length, inversion.taper_edge());
+        let bin_response = bin_response(&inversion);
+        let channel_phases = channel_phases(&inversion);
+        let scale = 1.0 / (geometry.fft_length as f64 * inversion.analysis.alignment().gain);
+        Self { geometry, taper, bin_response, channel_phases, dc_bin: inversion.dc_bin(), scale, inversion }
     }
 
     /// The same plan for only some of the output channels.
@@ -100,9 +96,8 @@ fn tukey(length: usize, edge: usize) -> Vec<f64> {
 fn bin_response(inversion: &Inversion) -> Vec<Complex64> {
     let kept = inversion.geometry.kept_bins();
     let period = inversion.analysis.channels * kept;
-    let gains = inversion
-        .deripple()
-        .map(|filter| remembered_magnitudes(filter, inversion.last_bank_channels() * kept, kept / 2 + 1));
+    let bank_period = inversion.last_bank_channels() * kept;
+    let gains = inversion.deripple().map(|filter| remembered_magnitudes(filter, bank_period, kept / 2 + 1));
     let half_samples = i128::from(inversion.analysis.alignment().delay.fract() != 0.0);
     let response = |i: usize| {
         let bin = i as i128 - kept as i128 / 2;
@@ -115,8 +110,9 @@ fn bin_response(inversion: &Inversion) -> Vec<Complex64> {
 /// e^(2πi·c′p/M), with c′ in halves and p in units of 1/ν, so that everything is whole.
 fn channel_phases(inversion: &Inversion) -> Vec<Complex64> {
     let Geometry { channels, oversampling, .. } = inversion.geometry;
-    let (nu, de) = (oversampling.numerator() as i128, oversampling.denominator() as i128);
-    let (analysis, alignment) = (&inversion.analysis, inversion.analysis.alignment());
+    let [nu, de] = [oversampling.numerator(), oversampling.denominator()].map(|part| part as i128);
+    let analysis = &inversion.analysis;
+    let alignment = analysis.alignment();
     let turn = 2 * analysis.channels as i128 * nu;
     let origin = (alignment.delay.floor() as i128 - i128::from(alignment.mixer_origin)) * nu
         + i128::from(analysis.first_spectrum) * analysis.channels as i128 * de;

@@ -1,7 +1,13 @@
 use ipfb_filters::Filter;
 use ipfb_signal::Oversampling;
 
-use crate::{Alignment, AlignmentSource, ChannelOrder, Channelizer, Dc, Filterbank, SettingsError, require};
+use crate::{
+    Alignment, AlignmentSource, ChannelOrder, Channelizer, Dc, Filterbank, Result, SettingsError, refuse,
+    require,
+};
+
+/// M, and the order of the channels that are kept.
+pub(crate) type Layout = (usize, ChannelOrder);
 
 /// What a header or a user says of a filterbank, any part of which may be unknown.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -54,19 +60,19 @@ impl RecordedBank {
         Self { delay: Some(delay), mixer_origin: Some(mixer_origin), gain: Some(gain), ..self }
     }
 
-    /// Its alignment, if all of that is stated.
+    /// The bank's alignment, if all of that is stated.
     pub fn stated_alignment(&self) -> Option<Alignment> {
         Some(Alignment { delay: self.delay?, mixer_origin: self.mixer_origin?, gain: self.gain? })
     }
 
-    pub(crate) fn alignment_over(&self, fallback: Alignment) -> Result<Alignment, SettingsError> {
+    pub(crate) fn alignment_over(&self, fallback: Alignment) -> Result<Alignment> {
         let delay = self.delay.unwrap_or(fallback.delay);
         let mixer_origin = self.mixer_origin.unwrap_or(fallback.mixer_origin);
         Alignment { delay, mixer_origin, gain: self.gain.unwrap_or(fallback.gain) }.checked()
     }
 
-    /// Its oversampling ratio, which nothing can stand in for.
-    pub fn ratio(&self) -> Result<Oversampling, SettingsError> {
+    /// The bank's oversampling ratio, which nothing can stand in for.
+    pub fn ratio(&self) -> Result<Oversampling> {
         self.oversampling.ok_or_else(|| SettingsError::missing("oversampling", "4/3"))
     }
 
@@ -75,37 +81,38 @@ impl RecordedBank {
         self.kept_channels.or(self.channels)
     }
 
+    /// The signed number of the first of the `kept` channels that it gives in ascending order.
+    pub(crate) fn first_of(&self, kept: usize) -> i64 {
+        self.first_channel.unwrap_or(-((kept / 2) as i64))
+    }
+
     /// M and the order of a bank that gives `kept` channels, with the likeliest for whichever is unknown.
-    pub(crate) fn layout(&self, kept: usize) -> Result<(usize, ChannelOrder), SettingsError> {
+    pub(crate) fn layout(&self, kept: usize) -> Result<Layout> {
         let ratio = self.ratio()?;
         // A count that gives no whole decimation cannot be all of a bank.
         let channels = self.channels.unwrap_or(kept.next_multiple_of(ratio.numerator()));
         crate::check_decimation(channels, ratio)?;
-        require!(
-            (1..=channels).contains(&kept),
-            "kept_channels",
-            "{kept} channels cannot be kept of {channels}: keep 1 to {channels}"
-        );
+        let fits = (1..=channels).contains(&kept);
+        require!(fits, "kept_channels", "{kept} channels cannot be kept of {channels}: keep 1 to {channels}");
         let is_whole =
             if self.channelizer.is_some() { self.kept_channels.is_none() } else { kept == channels };
         let order = self.order.unwrap_or(if is_whole { ChannelOrder::Fft } else { ChannelOrder::Ascending });
-        require!(
-            order == ChannelOrder::Ascending || kept == channels,
-            "channel_order",
-            "FFT order needs all {channels} channels, and there are {kept}: use ascending order"
-        );
+        if order == ChannelOrder::Fft && kept != channels {
+            let cause = format!("FFT order needs all {channels} channels, and there are {kept}");
+            refuse!("channel_order", "{cause}: use ascending order");
+        }
         Ok((channels, order))
     }
 
     /// The bank itself, in its channelizer's own convention. Its name, sizes and taps must be known.
-    pub fn filterbank(&self) -> Result<Filterbank, SettingsError> {
+    pub fn filterbank(&self) -> Result<Filterbank> {
         let channelizer = self.channelizer.ok_or_else(|| SettingsError::missing("channelizer", "low"))?;
         let channels = self.channels.ok_or_else(|| SettingsError::missing("channels", "256"))?;
         let kept = self.kept_channels.unwrap_or(channels);
         let (_, order) = self.layout(kept)?;
         let filter = self.filter.clone().ok_or_else(|| SettingsError::missing("filter", "taps.txt"))?;
         let whole = Filterbank::new(channelizer, channels, self.ratio()?, filter)?;
-        let first_channel = self.first_channel.unwrap_or(-((kept / 2) as i64));
+        let first_channel = self.first_of(kept);
         Ok(match order {
             ChannelOrder::Fft => whole,
             ChannelOrder::Ascending => Filterbank { kept_channels: Some(kept), first_channel, ..whole },
@@ -113,11 +120,7 @@ impl RecordedBank {
     }
 
     /// Its alignment if it has M `channels`: as stated, or else from its convention, or else assumed.
-    pub(crate) fn alignment(
-        &self,
-        channels: usize,
-        assumptions: &mut Vec<String>,
-    ) -> Result<AlignmentSource, SettingsError> {
+    pub(crate) fn alignment(&self, channels: usize, assumed: &mut Vec<String>) -> Result<AlignmentSource> {
         let has_phase = self.delay.is_some() || self.mixer_origin.is_some();
         if self.channelizer.is_some() && self.stated_alignment().is_none() {
             let bank = Self { channels: Some(channels), ..self.clone() }.filterbank()?;
@@ -128,10 +131,10 @@ impl RecordedBank {
         }
         let gain = channels as f64 * self.filter.as_ref().map_or(1.0, Filter::sum);
         if !has_phase {
-            assumptions.push("the mixers have zero phase at the observation's start (--delay)".into());
+            assumed.push("the mixers have zero phase at the observation's start (--delay)".into());
         }
         if self.gain.is_none() {
-            assumptions.push(format!("the channelizer's gain is {gain} (--gain)"));
+            assumed.push(format!("the channelizer's gain is {gain} (--gain)"));
         }
         self.alignment_over(Alignment { delay: 0.0, mixer_origin: 0, gain }).map(AlignmentSource::Stated)
     }

@@ -6,7 +6,7 @@ use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
 
 use crate::{
     Analysis, ChannelOrder, ChannelSelection, Choices, Dc, Geometry, Inversion, Metadata, Observation,
-    RecordedBank, Selected, SettingsError, method, require,
+    RecordedBank, Result, Selected, method, refuse, require,
 };
 
 /// A checked inversion, with what it reads and what had to be assumed for it.
@@ -24,11 +24,7 @@ pub struct Resolved {
 
 impl Resolved {
     /// The inversion of some channels of `spectra`, whose filterbanks are one, or a station's and one.
-    pub fn new(
-        mut spectra: Metadata,
-        choices: &Choices,
-        selection: &ChannelSelection,
-    ) -> Result<Self, SettingsError> {
+    pub fn new(mut spectra: Metadata, choices: &Choices, selection: &ChannelSelection) -> Result<Self> {
         let Shape { channels: recorded, polarisations, is_real, .. } = spectra.shape;
         require!(
             !is_real,
@@ -44,18 +40,15 @@ impl Resolved {
             grouping(&bank, selected.count(), choices.output_channels.filter(|_| station.is_none()))?;
 
         let (channels, order) = bank.layout(kept_channels)?;
-        assumptions.extend(
-            bank.channels.is_none().then(|| format!("the filterbank has {channels} channels (--channels)")),
-        );
+        if bank.channels.is_none() {
+            assumptions.push(format!("the filterbank has {channels} channels (--channels)"));
+        }
         let alignment = bank.alignment(channels, &mut assumptions)?;
         if bank.order.is_none() && bank.channelizer.is_none() {
             assumptions.push(format!("the channels are in {order} order (--channel-order)"));
         }
-        let per_bank = whole.output_channels().unwrap_or(if selection.range.is_some() {
-            recorded
-        } else {
-            kept_channels
-        });
+        let likeliest = if selection.range.is_some() { recorded } else { kept_channels };
+        let per_bank = whole.output_channels().unwrap_or(likeliest);
         spectra.place_banks(&choices.placement, (channels, selected.recorded_order(order)), per_bank)?;
         spectra.observation.narrow(recorded, selected.count(), selected.half_channels(recorded, order));
 
@@ -78,8 +71,8 @@ impl Resolved {
         if let Some(station) = &station {
             inversion = inversion.with_station(station, choices)?;
         }
-        let inversion = method::choose(inversion, &spectra, choices, &mut assumptions)?
-            .with_input_scale(spectra.scale)?;
+        let inversion = inversion.with_method(&spectra, choices, &mut assumptions)?;
+        let inversion = inversion.with_input_scale(spectra.scale)?;
         Ok(Self { inversion, assumptions, selected, spectra })
     }
 
@@ -97,10 +90,9 @@ impl Resolved {
         let joined = geometry.channels as i64;
         let ratio = Exact::from(geometry.oversampling.numerator()) / geometry.oversampling.denominator();
         // All in half channels: to the first bank's centre, to its first group's, and to the middle output's.
-        let to_group =
-            self.inversion.zero_frequency(groups[0]) + if *dc == Dc::BandEdge { joined } else { 0 };
-        let offset =
-            self.inversion.to_first_bank() + to_group + joined * (outputs.start + outputs.end - 1) as i64;
+        let to_group = (2.0 * self.inversion.centre(groups[0])) as i64;
+        let to_middle = joined * (outputs.start + outputs.end - 1) as i64;
+        let offset = self.inversion.to_first_bank() + to_group + to_middle;
         let mut observation = Observation { samples_before: 0, ..self.spectra.observation.clone() };
         observation.narrow(self.selected.count(), outputs.len() * geometry.channels, offset);
         let half_sample =
@@ -126,11 +118,7 @@ impl Resolved {
 
 impl Inversion {
     /// The inversion of made-up spectra, each of whose output channels is taken for a whole bank.
-    pub fn of_no_bank(
-        shape: Shape,
-        oversampling: Oversampling,
-        choices: &Choices,
-    ) -> Result<Self, SettingsError> {
+    pub fn of_no_bank(shape: Shape, oversampling: Oversampling, choices: &Choices) -> Result<Self> {
         let groups = choices.output_channels.unwrap_or(1);
         let channels = Geometry::group_size(shape.channels, groups)?;
         let (fft_length, overlap) = method::default_block(oversampling, channels, None);
@@ -143,35 +131,28 @@ impl Inversion {
         let mut spectra = Metadata::new(shape);
         let grid = crate::observation::Grid { decimation: 1.into(), width: groups.into(), to_zero: 0.into() };
         spectra.observation.place(&choices.placement, grid);
-        method::choose(inversion, &spectra, choices, &mut Vec::new())
+        inversion.with_method(&spectra, choices, &mut Vec::new())
     }
 
     /// The half channels from an observation's frequency to the zero frequency of its first filterbank.
     pub(crate) fn to_first_bank(&self) -> i64 {
         let channels = (self.geometry.channels * self.geometry.groups) as i64;
-        if self.analysis.order == ChannelOrder::Fft {
-            0
-        } else {
-            1 - channels - 2 * self.analysis.first_channel
-        }
+        let Analysis { order, first_channel, .. } = self.analysis;
+        if order == ChannelOrder::Fft { 0 } else { 1 - channels - 2 * first_channel }
     }
 }
 
 /// The channels in each output channel, and in each filterbank, of an input of this many.
-fn grouping(
-    bank: &RecordedBank,
-    channels: usize,
-    outputs: Option<usize>,
-) -> Result<(usize, usize), SettingsError> {
+fn grouping(bank: &RecordedBank, channels: usize, outputs: Option<usize>) -> Result<(usize, usize)> {
     let joined = outputs.map(|outputs| Geometry::group_size(channels, outputs)).transpose()?;
     let Some(per_bank) = bank.output_channels().or(joined) else {
         let fitting = (2..=channels).rev().filter(|&group| channels.is_multiple_of(group));
-        let message = format!(
+        refuse!(
+            "channels",
             "nothing says which of the {channels} channels belong together: give --kept-channels with the size of a group \
              ({}), or --output-channels, or a --preset",
             fitting.take(40).map(|group| group.to_string()).collect::<Vec<_>>().join(", ")
         );
-        return Err(SettingsError::new("channels", message));
     };
     require!(
         channels > 0 && channels.is_multiple_of(per_bank),

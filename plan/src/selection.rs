@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{ChannelList, ChannelOrder, ChannelRange, RecordedBank, SettingsError, require};
+use crate::{ChannelList, ChannelOrder, ChannelRange, RecordedBank, Result, refuse, require};
 
 /// The channels that the user wants, numbered as in the recording.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,7 @@ impl Selected {
         channels: usize,
         bank: &RecordedBank,
         assumptions: &mut Vec<String>,
-    ) -> Result<(Self, RecordedBank), SettingsError> {
+    ) -> Result<(Self, RecordedBank)> {
         let zapped = wanted.zapped.clone().unwrap_or_default().within(channels, "zap_channels")?;
         let mut selected = Self { runs: vec![0..channels; 1], zapped, unwrapped_first: None };
         let per_bank = bank.output_channels().filter(|&count| count > 0);
@@ -55,12 +55,9 @@ impl Selected {
             (None, _) => return Ok((selected, bank.clone())),
         };
         let ChannelRange { first, last } = range;
-        require!(
-            first.max(last) < channels,
-            KEY,
-            "there are no channels {range}: give a range within 0-{}",
-            channels - 1
-        );
+        if first.max(last) >= channels {
+            refuse!(KEY, "there are no channels {range}: give a range within 0-{}", channels - 1);
+        }
         selected.runs[0] = first..last + 1;
         let mut bank = bank.clone();
         if let Some(per_bank) = per_bank {
@@ -80,21 +77,14 @@ impl Selected {
                 selected.unwrap(range, per_bank)?;
             }
         }
-        require!(
-            first <= last || selected.unwrapped_first.is_some(),
-            KEY,
-            "channels {range} run backwards: give {last}-{first}"
-        );
+        let is_forwards = first <= last || selected.unwrapped_first.is_some();
+        require!(is_forwards, KEY, "channels {range} run backwards: give {last}-{first}");
         let kept_channels = Some(selected.count());
         Ok((selected, RecordedBank { kept_channels, order: Some(ChannelOrder::Ascending), ..bank }))
     }
 
     /// Takes a range of one bank in FFT order, which may run through zero frequency.
-    fn unwrap(
-        &mut self,
-        range @ ChannelRange { first, last }: ChannelRange,
-        per_bank: usize,
-    ) -> Result<(), SettingsError> {
+    fn unwrap(&mut self, range @ ChannelRange { first, last }: ChannelRange, per_bank: usize) -> Result<()> {
         let base = first / per_bank * per_bank;
         let signed = |channel: usize| ((channel + per_bank / 2) % per_bank) as i64 - (per_bank / 2) as i64;
         let lowest = base + per_bank.div_ceil(2);
@@ -122,10 +112,10 @@ impl Selected {
     pub fn runs_of(&self, places: Range<usize>) -> Vec<Range<usize>> {
         let mut start = 0;
         let cut = |run: &Range<usize>| {
-            let [first, end] = [places.start, places.end]
-                .map(|place| run.start + place.saturating_sub(start).min(run.len()));
+            let channel = |place: usize| run.start + place.saturating_sub(start).min(run.len());
+            let part = channel(places.start)..channel(places.end);
             start += run.len();
-            (first < end).then_some(first..end)
+            (!part.is_empty()).then_some(part)
         };
         self.runs.iter().filter_map(cut).collect()
     }

@@ -4,7 +4,7 @@ use ipfb_filters::Filter;
 
 use crate::{
     Alignment, AlignmentSource, Analysis, ChannelOrder, Choices, Dc, Geometry, Inversion, RecordedBank,
-    SettingsError, method::check_pass_band, require,
+    Result, SettingsError, method::check_pass_band, require,
 };
 
 /// The station's part in an inversion that undoes both filterbanks.
@@ -29,11 +29,7 @@ pub struct Station {
 
 impl Inversion {
     /// Turns the inversion of each station channel's fine channels into one that undoes the station's bank too.
-    pub(crate) fn with_station(
-        self,
-        station: &RecordedBank,
-        choices: &Choices,
-    ) -> Result<Self, SettingsError> {
+    pub(crate) fn with_station(self, station: &RecordedBank, choices: &Choices) -> Result<Self> {
         let bank = station.filterbank()?;
         let decimation = bank.decimation();
         let Analysis { channels: fine_channels, kept_channels: fine_kept, order, .. } = self.analysis;
@@ -44,34 +40,24 @@ impl Inversion {
              filterbanks cannot be undone: use low-cbf, or --undo-stages 1"
         );
         let groups = choices.output_channels.unwrap_or(1);
-        let joined = Geometry::group_size(self.geometry.groups, groups).map_err(|error| {
-            SettingsError::new(
-                "output_channels",
-                format!("an output channel holds whole station channels, and {error}"),
-            )
-        })?;
+        let joined = Geometry::group_size(self.geometry.groups, groups)
+            .map_err(|error| format!("an output channel holds whole station channels, and {error}"))
+            .map_err(|message| SettingsError::new("output_channels", message))?;
         let alignment = station.alignment_over(bank.alignment())?;
         let fine_alignment = self.analysis.alignment();
         let deripple = choices.deripples_station.then_some(bank.filter);
         deripple.iter().try_for_each(|filter| check_pass_band(filter, bank.channels, "station_filter"))?;
+        let of_both = alignment.followed_by(fine_alignment, decimation).checked()?;
+        let station = Station { decimation, alignment, deripple, fine_channels, fine_kept, fine_alignment };
         Ok(Self {
             geometry: Geometry { channels: joined * fine_kept, groups, ..self.geometry },
             dc: choices.dc.unwrap_or(if joined == bank.channels { Dc::Centre } else { Dc::BandCentre }),
-            station: Some(Station {
-                decimation,
-                alignment,
-                deripple,
-                fine_channels,
-                fine_kept,
-                fine_alignment,
-            }),
+            station: Some(station),
             analysis: Analysis {
                 channels: fine_channels * decimation,
                 kept_channels: self.geometry.groups * fine_kept,
                 first_channel: bank.first_channel * fine_kept as i64 - (fine_kept / 2) as i64,
-                alignment: AlignmentSource::Stated(
-                    alignment.followed_by(fine_alignment, decimation).checked()?,
-                ),
+                alignment: AlignmentSource::Stated(of_both),
                 ..self.analysis
             },
             ..self

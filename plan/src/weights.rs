@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use ipfb_signal::{Complex32, Complex64, narrow, phasor};
 use rayon::prelude::*;
 
-use crate::{ChannelOrder, DISPERSION, Inversion, Plan, SpectralTaper, Station};
+use crate::{ChannelOrder, DISPERSION, Dedispersion, Inversion, Plan, SpectralTaper, Station};
 
 impl Plan {
     /// Whether the response's magnitude or shape differs by channel, which rules out the two-pass form.
@@ -18,34 +18,29 @@ impl Plan {
 
     /// The channels that have weights of their own: those of one output channel, or with dedispersion of all.
     pub fn weighted_channels(&self) -> usize {
-        self.geometry.channels
-            * self.inversion.dedispersion.as_ref().map_or(1, |dedispersion| dedispersion.centres.len())
+        let groups = self.inversion.dedispersion.as_ref().map_or(1, |removed| removed.centres.len());
+        self.geometry.channels * groups
     }
 
     /// The part of the response that differs by both channel and bin, `[channel][bin]`, made on request.
     pub fn bin_weights(&self) -> Option<Vec<Complex32>> {
-        let (kept, weight) = (
-            self.geometry.kept_bins(),
-            self.response_differs_by_channel().then(|| weigher(&self.inversion))?,
-        );
-        Some(
-            (0..self.weighted_channels() * kept)
-                .into_par_iter()
-                .map(|index| narrow(weight(index / kept, index % kept)))
-                .collect(),
-        )
+        let kept = self.geometry.kept_bins();
+        let weight = self.response_differs_by_channel().then(|| weigher(&self.inversion))?;
+        let indices = (0..self.weighted_channels() * kept).into_par_iter();
+        Some(indices.map(|index| narrow(weight(index / kept, index % kept))).collect())
     }
 
     /// The whole scaled response, `[slot][channel]`.
     pub fn response_table(&self) -> Vec<Complex32> {
-        let (kept, channels, weight) =
-            (self.geometry.kept_bins(), self.weighted_channels(), weigher(&self.inversion));
+        let kept = self.geometry.kept_bins();
+        let channels = self.weighted_channels();
+        let weight = weigher(&self.inversion);
         let mut table = vec![Complex32::ZERO; kept * channels];
         table.par_chunks_mut(channels).enumerate().for_each(|(slot, row)| {
-            let (shared, bin) = (self.scaled_response(slot), (slot + kept / 2) % kept);
-            for (channel, (value, phase)) in
-                row.iter_mut().zip(self.channel_phases.iter().cycle()).enumerate()
-            {
+            let shared = self.scaled_response(slot);
+            let bin = (slot + kept / 2) % kept;
+            let phases = self.channel_phases.iter().cycle();
+            for (channel, (value, phase)) in row.iter_mut().zip(phases).enumerate() {
                 *value = narrow(shared * phase * weight(channel, bin));
             }
         });
@@ -55,21 +50,22 @@ impl Plan {
 
 /// The weight of a channel, counted through all output channels, at a kept bin, counted from the lowest.
 fn weigher(inversion: &Inversion) -> impl Fn(usize, usize) -> Complex64 + Sync {
-    let (channels, kept) = (inversion.geometry.channels, inversion.geometry.kept_bins());
+    let channels = inversion.geometry.channels;
+    let kept = inversion.geometry.kept_bins();
     let station = inversion.station.as_ref().map(|station| station_weights(station, kept));
     move |channel, bin| {
-        let (index, mut weight) = (channel % channels * kept + bin, Complex64::ONE);
+        let index = channel % channels * kept + bin;
+        let mut weight = Complex64::ONE;
         if inversion.spectral_taper == SpectralTaper::Hann {
             weight *= hann(inversion, index);
         }
         if let Some(weights) = &station {
             weight *= weights[index % weights.len()];
         }
-        if let Some(dedispersion) = &inversion.dedispersion {
-            let (centre, spacing) = (dedispersion.centres[channel / channels], dedispersion.spacing);
+        if let Some(&Dedispersion { dm, ref centres, spacing }) = inversion.dedispersion.as_ref() {
+            let centre = centres[channel / channels];
             let offset = inversion.above_centre(index as f64 / kept as f64 - 0.5) * spacing;
-            let turns =
-                DISPERSION * dedispersion.dm * offset * offset / (centre * centre * (centre + offset));
+            let turns = DISPERSION * dm * offset * offset / (centre * centre * (centre + offset));
             weight *= Complex64::cis(-TAU * (turns - turns.round()) * spacing.signum());
         }
         weight
@@ -78,13 +74,13 @@ fn weigher(inversion: &Inversion) -> impl Fn(usize, usize) -> Complex64 + Sync {
 
 /// The window is zero at the band's lowest frequency, which in a full band is Nyquist.
 fn hann(inversion: &Inversion, index: usize) -> f64 {
-    let (length, kept) = (inversion.geometry.stitched_length() as f64, inversion.geometry.kept_bins() as f64);
+    let length = inversion.geometry.stitched_length() as f64;
+    let kept = inversion.geometry.kept_bins() as f64;
+    let nyquist = (kept + length) / 2.0;
     let lowest = match (inversion.is_full_band(), inversion.analysis.order) {
         (false, _) => 0.0,
-        (true, ChannelOrder::Fft) => (kept + length) / 2.0,
-        (true, ChannelOrder::Ascending) => {
-            (kept + length) / 2.0 - inversion.analysis.first_channel as f64 * kept
-        }
+        (true, ChannelOrder::Fft) => nyquist,
+        (true, ChannelOrder::Ascending) => nyquist - inversion.analysis.first_channel as f64 * kept,
     };
     (PI * (index as f64 - lowest) / length).sin().powi(2)
 }
@@ -92,7 +88,8 @@ fn hann(inversion: &Inversion, index: usize) -> f64 {
 /// For each bin of one station channel: its deripple, and e^(−2πi·c₂(τ₁ + φ₂S₁ − φ₁)/M), since the fine channels'
 /// mixers start with the station's output and not with its input.
 fn station_weights(station: &Station, kept: usize) -> Vec<Complex64> {
-    let (all, below) = (station.decimation * station.fine_channels, station.fine_kept / 2 * kept + kept / 2);
+    let all = station.decimation * station.fine_channels;
+    let below = station.fine_kept / 2 * kept + kept / 2;
     let gains = station.deripple.as_ref().map(|filter| filter.relative_magnitudes(all * kept, below + 1));
     let origins = i128::from(station.fine_alignment.mixer_origin) * station.decimation as i128
         - i128::from(station.alignment.mixer_origin);

@@ -3,8 +3,8 @@
 use ipfb_filters::Margin;
 
 use crate::{
-    Channelizer, Choices, Geometry, Inversion, Metadata, SettingsError, SpectralTaper, Synthesis,
-    designs::remembered_dual,
+    Alignment, Channelizer, Choices, Geometry, Inversion, Metadata, Result, SettingsError, SpectralTaper,
+    Synthesis, designs::remembered_dual,
 };
 
 /// A block holds a multiple of this many periods of ν spectra, so that an engine can work on several at once.
@@ -13,32 +13,27 @@ pub const DUAL_PERIODS: usize = 4;
 /// The least spectra that are handed over at once. The output does not depend on it.
 const LEAST_HOP: usize = 128;
 
-pub fn plan(inversion: Inversion, spectra: &Metadata, choices: &Choices) -> Result<Inversion, SettingsError> {
+pub fn plan(inversion: Inversion, spectra: &Metadata, choices: &Choices) -> Result<Inversion> {
     let inexact = |cause: &str, remedy: &str| {
-        SettingsError::new(
-            "method",
-            format!("the dual method cannot be exact {cause}: {remedy}use --method fft"),
-        )
+        let message = format!("the dual method cannot be exact {cause}: {remedy}use --method fft");
+        SettingsError::new("method", message)
     };
     if let Some(cause) = obstacle(&inversion, choices) {
         return Err(inexact(&cause, ""));
     }
     let (_, bank) = spectra.last_banks();
-    let filter = bank
-        .filter
-        .ok_or_else(|| inexact("without the channelizer's own taps", "give --filter or a --preset, or "))?;
-    let alignment = inversion.analysis.alignment();
-    if (alignment.delay - filter.centre()).fract() != 0.0 {
-        let cause = format!(
-            "where the delay, {}, lies half a sample from the filter's centre, {}",
-            alignment.delay,
-            filter.centre()
-        );
+    let no_taps = || inexact("without the channelizer's own taps", "give --filter or a --preset, or ");
+    let filter = bank.filter.ok_or_else(no_taps)?;
+    let Alignment { delay, mixer_origin, .. } = inversion.analysis.alignment();
+    let centre = filter.centre();
+    if (delay - centre).fract() != 0.0 {
+        let cause =
+            format!("where the delay, {delay}, lies half a sample from the filter's centre, {centre}");
         return Err(inexact(&cause, "give --channelizer or the true --delay, or "));
     }
     let Geometry { channels, oversampling, .. } = inversion.geometry;
     let decimation = oversampling.critical(channels);
-    let channelizer = bank.channelizer.unwrap_or(Channelizer::with_origin(alignment.mixer_origin));
+    let channelizer = bank.channelizer.unwrap_or(Channelizer::with_origin(mixer_origin));
     let convention = channelizer.convention(channels, decimation, filter.taps().len());
     let key = if matches!(choices.margin, Margin::Taps(_)) { "dual_margin" } else { "target_db" };
     let dual = remembered_dual(&filter, convention.reverses_taps, [channels, decimation], choices.margin)

@@ -4,8 +4,8 @@ use ipfb_filters::Filter;
 use ipfb_signal::{Oversampling, choice, decibels};
 
 use crate::{
-    Choices, Geometry, Inversion, MAX_FFT_LENGTH, Metadata, SettingsError, Synthesis,
-    designs::remembered_magnitudes, require,
+    Choices, Geometry, Inversion, MAX_FFT_LENGTH, Metadata, Observation, Result, Synthesis,
+    designs::remembered_magnitudes, refuse, require,
 };
 
 choice! {
@@ -38,7 +38,7 @@ pub fn plan(
     spectra: &Metadata,
     choices: &Choices,
     assumptions: &mut Vec<String>,
-) -> Result<Inversion, SettingsError> {
+) -> Result<Inversion> {
     let given = &choices.overlap_save;
     let is_tapered = given.taper != Some(Taper::None);
     let given_edge = given.taper_edge.filter(|_| is_tapered);
@@ -60,9 +60,8 @@ pub fn plan(
         inversion = inversion.dedispersed(dm, sky, given)?;
     } else {
         let overlap = given.overlap.unwrap_or(usual.overlap);
-        inversion.geometry =
-            Geometry { fft_length: given.fft_length.unwrap_or(usual.fft_length), overlap, ..usual }
-                .checked()?;
+        let fft_length = given.fft_length.unwrap_or(usual.fft_length);
+        inversion.geometry = Geometry { fft_length, overlap, ..usual }.checked()?;
         edge = given_edge.unwrap_or(overlap);
         require!(
             edge <= overlap,
@@ -70,36 +69,28 @@ pub fn plan(
             "a taper edge of {edge} would reach samples that are kept: use at most the overlap, {overlap}"
         );
     }
-    Ok(Inversion {
-        synthesis: Synthesis::Fft { taper_edge: if is_tapered { edge } else { 0 }, deripple },
-        ..inversion
-    })
+    let taper_edge = if is_tapered { edge } else { 0 };
+    Ok(Inversion { synthesis: Synthesis::Fft { taper_edge, deripple }, ..inversion })
 }
 
 /// The sky frequency of the first bank's zero frequency, and the spacing of its channels, in MHz.
-fn sky(inversion: &Inversion, spectra: &Metadata) -> Result<[f64; 2], SettingsError> {
+fn sky(inversion: &Inversion, spectra: &Metadata) -> Result<[f64; 2]> {
     if let Some((dm, _)) = spectra.removed_dm {
-        let message = format!(
-            "DM {dm} has already been removed from the input: drop --dm, or start from the original recording"
-        );
-        return Err(SettingsError::new("dm", message));
+        let remedy = "drop --dm, or start from the original recording";
+        refuse!("dm", "DM {dm} has already been removed from the input: {remedy}");
     }
-    let missing = |key, flag| {
-        SettingsError::new(key, format!("dedispersion needs to know where the band is: give {flag}"))
+    const MISSING: &str = "dedispersion needs to know where the band is";
+    let Observation { frequency, bandwidth, .. } = &spectra.observation;
+    let Some(bandwidth) = bandwidth else {
+        refuse!("sample_time", "{MISSING}: give --sample-time or a --preset")
     };
-    let observation = &spectra.observation;
-    let bandwidth = observation
-        .bandwidth
-        .as_ref()
-        .ok_or_else(|| missing("sample_time", "--sample-time or a --preset"))?;
-    let frequency =
-        observation.frequency.as_ref().ok_or_else(|| missing("sky_frequency", "--sky-frequency"))?;
+    let Some(frequency) = frequency else { refuse!("sky_frequency", "{MISSING}: give --sky-frequency") };
     let spacing = bandwidth / (inversion.geometry.channels * inversion.geometry.groups);
     Ok([(frequency + &spacing * inversion.to_first_bank() / 2).to_f64(), spacing.to_f64()])
 }
 
 /// Even a critically sampled bank is only 6 dB down at a channel's edge.
-pub fn check_pass_band(filter: &Filter, channels: usize, key: &'static str) -> Result<(), SettingsError> {
+pub fn check_pass_band(filter: &Filter, channels: usize, key: &'static str) -> Result<()> {
     let weakest = remembered_magnitudes(filter, 512 * channels, 257).iter().copied().fold(1.0, f64::min);
     require!(
         weakest >= 0.1,

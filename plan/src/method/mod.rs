@@ -6,12 +6,10 @@ mod fft;
 use ipfb_filters::{Dual, Filter};
 use ipfb_signal::choice;
 
+pub use self::dual::DUAL_PERIODS;
+pub use self::fft::{OverlapSave, Taper};
 pub(crate) use self::fft::{check_pass_band, default_block};
-pub use self::{
-    dual::DUAL_PERIODS,
-    fft::{OverlapSave, Taper},
-};
-use crate::{Choices, Inversion, Metadata, SettingsError};
+use crate::{Choices, Inversion, Metadata, Result};
 
 choice! {
     /// A way to invert.
@@ -37,24 +35,25 @@ pub enum Synthesis {
     Dual(Dual),
 }
 
-impl Synthesis {
-    pub(crate) fn method(&self) -> Method {
-        match self {
-            Self::Fft { .. } => Method::Fft,
-            Self::Dual(_) => Method::Dual,
+impl Inversion {
+    /// The name of its method.
+    pub fn method(&self) -> Method {
+        match self.synthesis {
+            Synthesis::Fft { .. } => Method::Fft,
+            Synthesis::Dual(_) => Method::Dual,
         }
     }
-}
 
-/// Gives an inversion of `spectra`, which so far has the default block, its method.
-pub(crate) fn choose(
-    inversion: Inversion,
-    spectra: &Metadata,
-    choices: &Choices,
-    assumptions: &mut Vec<String>,
-) -> Result<Inversion, SettingsError> {
-    match choices.method {
-        Method::Fft => fft::plan(inversion, spectra, choices, assumptions),
-        Method::Dual => dual::plan(inversion, spectra, choices),
+    /// Gives an inversion of `spectra`, which so far has the default block, its method.
+    pub(crate) fn with_method(
+        self,
+        spectra: &Metadata,
+        choices: &Choices,
+        assumptions: &mut Vec<String>,
+    ) -> Result<Self> {
+        match choices.method {
+            Method::Fft => fft::plan(self, spectra, choices, assumptions),
+            Method::Dual => dual::plan(self, spectra, choices),
+        }
     }
 }
