@@ -1,17 +1,11 @@
 //! Keeps an output from being an input, or another output, under any of a file's names.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    os::unix::fs::{FileTypeExt, MetadataExt},
-    path::{Path, PathBuf},
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{collections::BTreeMap, fs, sync::Mutex};
 
-use crate::{FormatError, error::At, is_standard_stream, output::folder_beside};
+use crate::{FormatError, Result, error::At, is_standard_stream, lock, output::folder_beside};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Identity {
@@ -40,17 +34,14 @@ pub struct Claim(Option<Identity>);
 
 impl Claim {
     /// Claims a file that is open for reading.
-    pub(crate) fn input(path: &Path, file: &fs::Metadata) -> Result<Self, FormatError> {
+    pub(crate) fn input(path: &Path, file: &fs::Metadata) -> Result<Self> {
         Self::new(file.is_file().then(|| Identity::File(file.dev(), file.ino())), path, false)
     }
 
     /// Claims a file that will be written. `-` is standard output. Devices such as `/dev/null` may be shared.
-    pub fn output(path: &Path) -> Result<Self, FormatError> {
-        let identity = match fs::metadata(if is_standard_stream(path) {
-            Path::new("/dev/stdout")
-        } else {
-            path
-        }) {
+    pub fn output(path: &Path) -> Result<Self> {
+        let name = if is_standard_stream(path) { Path::new("/dev/stdout") } else { path };
+        let identity = match fs::metadata(name) {
             Ok(file) => (!file.file_type().is_char_device()).then(|| Identity::File(file.dev(), file.ino())),
             Err(_) => {
                 let folder = folder_beside(path);
@@ -61,20 +52,18 @@ impl Claim {
         Self::new(identity, path, true)
     }
 
-    fn new(identity: Option<Identity>, path: &Path, is_output: bool) -> Result<Self, FormatError> {
+    fn new(identity: Option<Identity>, path: &Path, is_output: bool) -> Result<Self> {
         let Some(key) = identity.clone() else { return Ok(Self(None)) };
-        let mut claims = CLAIMS.lock().unwrap_or_else(PoisonError::into_inner);
-        let holders =
-            claims.entry(key).or_insert_with(|| Holders { count: 0, is_output, path: path.to_owned() });
+        let mut claims = lock(&CLAIMS);
+        let holders = claims.entry(key).or_insert_with(|| Holders { count: 0, is_output, path: path.into() });
         if holders.count > 0 && (is_output || holders.is_output) {
             let role = if holders.is_output { "output" } else { "input" };
-            let other = if is_standard_stream(&holders.path) {
-                format!("standard {role}")
-            } else {
-                format!("{role} {}", holders.path.display())
+            let other = match is_standard_stream(&holders.path) {
+                true => format!("standard {role}"),
+                false => format!("{role} {}", holders.path.display()),
             };
-            return Err(format!("this is also the run's {other}: give each output a name of its own"))
-                .at(path);
+            let message = format!("this is also the run's {other}: give each output a name of its own");
+            return Err(FormatError::new(path, message));
         }
         holders.count += 1 + usize::from(!is_output && KEEPS_INPUTS.load(Ordering::Relaxed));
         Ok(Self(identity))
@@ -84,7 +73,7 @@ impl Claim {
 impl Drop for Claim {
     fn drop(&mut self) {
         let Some(identity) = &self.0 else { return };
-        let mut claims = CLAIMS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut claims = lock(&CLAIMS);
         match claims.get_mut(identity) {
             Some(holders) if holders.count > 1 => holders.count -= 1,
             _ => drop(claims.remove(identity)),

@@ -1,24 +1,35 @@
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// A file that cannot be read or written, with the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
-#[error("{}{message}", path.as_ref().map_or_default(|path| format!("{}: ", path.display())))]
-pub struct FormatError {
-    path: Option<PathBuf>,
-    message: String,
-}
+#[error("{0}")]
+pub struct FormatError(String);
 
 impl FormatError {
     /// An error in the file at `path`.
     pub fn new(path: &Path, message: impl ToString) -> Self {
-        Self { path: Some(path.to_owned()), message: message.to_string() }
+        Self(format!("{}: {}", path.display(), message.to_string()))
     }
 
     /// An error in samples that come from no file.
     pub fn in_memory(message: impl ToString) -> Self {
-        Self { path: None, message: message.to_string() }
+        Self(message.to_string())
     }
 }
+
+/// Blames the file at `path` unless `condition` holds. The message is formatted only then.
+#[macro_export]
+macro_rules! require_of {
+    ($path:expr, $condition:expr, $($message:tt)+) => {
+        bool::ok_or_else($condition, || $crate::FormatError::new($path, format!($($message)+)))?
+    };
+}
+
+/// Returns a formatted message as the error, for the caller to name the file.
+macro_rules! bail {
+    ($($message:tt)+) => { return Err(format!($($message)+)) };
+}
+pub(crate) use bail;
 
 /// Names the file that an error concerns.
 pub trait At<T> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ipfb_plan::Metadata;
 use ipfb_signal::{SampleFormat, Shape};
 
-use crate::{Dropped, FormatError, InputFile, dada, has_extension, npy};
+use crate::{Dropped, InputFile, Result, dada, has_extension, npy};
 
 /// A file is in the first of these that recognises it.
 const FORMATS: [&Format; 2] = [&npy::FORMAT, &dada::FORMAT];
@@ -22,7 +22,7 @@ pub struct Format {
     /// Whether a file that starts so is a recording of this kind.
     pub(crate) recognises: fn(&[u8]) -> bool,
     /// Reads the header of a recording's first file, and finds its samples.
-    pub(crate) open: fn(InputFile, &Files, Contents) -> Result<Opened, FormatError>,
+    pub(crate) open: fn(InputFile, &Files, Contents) -> Result<Opened>,
     /// How it stores samples of some format, unless the user says.
     pub(crate) stores: fn(SampleFormat) -> SampleFormat,
     /// What stands before the samples, in at least this many bytes.
@@ -53,9 +53,9 @@ pub struct Files {
     pub paths: Vec<PathBuf>,
     /// For the SKA's voltage recorder: the files of each packet's scale.
     pub weights: Vec<PathBuf>,
-    /// For the same: the integers are read with no scales.
+    /// Whether the voltage recorder's integers are read with no scales.
     pub no_weights: bool,
-    /// For the same: packets are ordered polarisation, channel, time.
+    /// Whether the voltage recorder's packets are ordered polarisation, channel, time.
     pub polarisation_first: bool,
 }
 
@@ -67,10 +67,8 @@ impl Files {
             ("no-weights", self.no_weights),
             ("polarisation-first", self.polarisation_first),
         ];
-        let given = flags.into_iter().find(|&(_, is_given)| is_given);
-        given.map_or(Ok(()), |(flag, _)| {
-            Err(format!("--{flag} is only for the heaps of LowCBF and MidCBF: drop it"))
-        })
+        let Some((flag, _)) = flags.into_iter().find(|&(_, is_given)| is_given) else { return Ok(()) };
+        Err(format!("--{flag} is only for the heaps of LowCBF and MidCBF: drop it"))
     }
 }
 
@@ -120,10 +118,10 @@ pub(crate) struct Opened {
 /// Puts a format's samples into time order. Each method is given the shape of what is read.
 pub(crate) trait Decoder: Send {
     /// Fills as many `rows` as are left. Gives their number, and the bytes at the end that made no more.
-    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize), FormatError>;
+    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize)>;
 
     /// Passes over up to this many of the first times, and says how many.
-    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64, FormatError>;
+    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64>;
 
     /// The packets that have been found missing since the last call.
     fn take_dropped(&mut self) -> Vec<Dropped> {

@@ -10,43 +10,38 @@ use std::{
 
 use ipfb_signal::{Shape, human_bytes};
 
-use crate::{Claim, FormatError, error::At, format::Decoder, is_standard_stream};
+use crate::{Claim, Result, error::At, format::Decoder, is_standard_stream, require_of};
 
 /// Enough to tell any format by.
 const START_BYTES: u64 = 4096;
+
+/// The bytes that have been seen already, and then the rest of a file.
+type Peeked = io::Chain<Cursor<Vec<u8>>, File>;
 
 /// A file or a pipe, opened once, whose start has been seen and is still to be read.
 pub struct InputFile {
     /// The name that it was opened by.
     pub path: PathBuf,
-    bytes: io::Chain<Cursor<Vec<u8>>, File>,
+    bytes: Peeked,
     position: u64,
-    /// A pipe has none.
+    /// In bytes. A pipe has none.
     length: Option<u64>,
     claim: Claim,
 }
 
 impl InputFile {
     /// Opens a file. `-` is standard input.
-    pub fn open(path: &Path) -> Result<Self, FormatError> {
+    pub fn open(path: &Path) -> Result<Self> {
         let is_named = !is_standard_stream(path);
-        let file = if is_named {
-            File::open(path)
-        } else {
-            io::stdin().as_fd().try_clone_to_owned().map(File::from)
-        }
-        .at(path)?;
+        let standard_input = || io::stdin().as_fd().try_clone_to_owned().map(File::from);
+        let file = if is_named { File::open(path) } else { standard_input() }.at(path)?;
         let found = file.metadata().at(path)?;
-        (!found.is_dir()).ok_or("this is a folder: name a file").at(path)?;
+        require_of!(path, !found.is_dir(), "this is a folder: name a file");
         let mut start = Vec::new();
         (&file).take(START_BYTES).read_to_end(&mut start).at(path)?;
-        Ok(Self {
-            path: path.to_owned(),
-            bytes: Cursor::new(start).chain(file),
-            position: 0,
-            length: (found.is_file() && is_named).then_some(found.len()),
-            claim: Claim::input(path, &found)?,
-        })
+        let length = (found.is_file() && is_named).then_some(found.len());
+        let claim = Claim::input(path, &found)?;
+        Ok(Self { path: path.to_owned(), bytes: Cursor::new(start).chain(file), position: 0, length, claim })
     }
 
     pub(crate) fn start(&self) -> &[u8] {
@@ -54,16 +49,14 @@ impl InputFile {
     }
 
     /// All of the file, which may have at most `limit` bytes.
-    pub(crate) fn read_all(mut self, limit: u64) -> Result<Vec<u8>, FormatError> {
+    pub(crate) fn read_all(mut self, limit: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.by_ref().take(limit + 1).read_to_end(&mut bytes).at(&self.path)?;
-        let message = || {
-            format!(
-                "the file is past the limit of {} for its kind: is it the right one?",
-                human_bytes(limit as usize)
-            )
-        };
-        (bytes.len() as u64 <= limit).ok_or_else(message).at(&self.path).map(|()| bytes)
+        if bytes.len() as u64 > limit {
+            let cause = format!("the file is past the limit of {} for its kind", human_bytes(limit as usize));
+            return Err(format!("{cause}: is it the right one?")).at(&self.path);
+        }
+        Ok(bytes)
     }
 
     /// What has not been read. A file on disk is closed, since an observation can have more than a process may hold.
@@ -81,11 +74,9 @@ impl Read for InputFile {
 }
 
 /// Reads a text file of at most `limit` bytes, in UTF-8 or, with a byte-order mark, UTF-16.
-pub fn read_text(path: &Path, limit: u64) -> Result<String, FormatError> {
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
     Ok(crate::decode(&InputFile::open(path)?.read_all(limit)?))
 }
-
-type Stream = io::Take<io::Chain<Cursor<Vec<u8>>, File>>;
 
 /// The samples of one file.
 pub(crate) struct Extent {
@@ -93,12 +84,12 @@ pub(crate) struct Extent {
     pub start: u64,
     /// Unknown for a pipe.
     pub bytes: Option<u64>,
-    pipe: Option<io::Chain<Cursor<Vec<u8>>, File>>,
+    pipe: Option<Peeked>,
     _claim: Claim,
 }
 
 impl Extent {
-    fn open(&mut self) -> Result<Stream, FormatError> {
+    fn open(&mut self) -> Result<io::Take<Peeked>> {
         let Some(bytes) = self.bytes else {
             return Ok(self.pipe.take().expect("a pipe is read once").take(u64::MAX));
         };
@@ -113,28 +104,28 @@ pub(crate) struct Payload {
     pub first: Extent,
     /// All the bytes, unless they come from a pipe.
     pub bytes: Option<u64>,
-    current: Stream,
+    current: io::Take<Peeked>,
     later: VecDeque<Extent>,
     /// Files that have been read stay claimed.
     passed: Vec<Extent>,
 }
 
 impl Payload {
-    pub fn new(mut extents: VecDeque<Extent>) -> Result<Self, FormatError> {
+    pub fn new(mut extents: VecDeque<Extent>) -> Result<Self> {
         let bytes = extents.iter().map(|extent| extent.bytes).sum();
         let mut first = extents.pop_front().expect("a recording has a file");
         Ok(Self { current: first.open()?, first, bytes, later: extents, passed: Vec::new() })
     }
 
     /// Goes on to the next file, if there is one.
-    fn advance(&mut self) -> Result<bool, FormatError> {
+    fn advance(&mut self) -> Result<bool> {
         let Some(next) = self.later.pop_front() else { return Ok(false) };
         self.current = self.passed.push_mut(next).open()?;
         Ok(true)
     }
 
     /// Fills as much of `bytes` as is left, and says how much that was.
-    pub fn fill(&mut self, bytes: &mut [u8]) -> Result<usize, FormatError> {
+    pub fn fill(&mut self, bytes: &mut [u8]) -> Result<usize> {
         let mut filled = 0;
         while filled < bytes.len() {
             match self.current.read(&mut bytes[filled..]) {
@@ -151,7 +142,7 @@ impl Payload {
     }
 
     /// Passes over bytes that are known to be there.
-    pub fn skip_bytes(&mut self, mut bytes: u64) -> Result<(), FormatError> {
+    pub fn skip_bytes(&mut self, mut bytes: u64) -> Result<()> {
         self.bytes.ok_or("a pipe cannot be read from its middle: name a file").at(&self.first.path)?;
         while bytes > self.current.limit() && !self.later.is_empty() {
             bytes -= self.current.limit();
@@ -163,23 +154,19 @@ impl Payload {
     }
 
     /// Reads from this many bytes into the samples of a lone file on disk.
-    pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<(), FormatError> {
-        self.current
-            .get_ref()
-            .get_ref()
-            .1
-            .read_exact_at(bytes, self.first.start + offset)
-            .at(&self.first.path)
+    pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        let (_, file) = self.current.get_ref().get_ref();
+        file.read_exact_at(bytes, self.first.start + offset).at(&self.first.path)
     }
 }
 
 /// Samples that are in time order already.
 impl Decoder for Payload {
-    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize), FormatError> {
+    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize)> {
         self.fill(rows).map(|filled| (filled / shape.stored_row_bytes(), filled % shape.stored_row_bytes()))
     }
 
-    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64, FormatError> {
+    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64> {
         self.skip_bytes(times * shape.stored_row_bytes() as u64).map(|()| times)
     }
 }

@@ -17,6 +17,7 @@ pub mod taps;
 mod writer;
 
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use claim::{Claim, keep_inputs_claimed};
 pub use dada::Dropped;
@@ -28,6 +29,8 @@ pub use output::{OutputFile, folder_beside, remove_unfinished_files, write_folde
 pub use reader::Reader;
 pub use writer::{Destination, Writer, Written, check_no_overflow};
 
+type Result<T, E = FormatError> = std::result::Result<T, E>;
+
 /// Bytes that are handled at once, where nothing else sets the size.
 pub const PIECE_BYTES: usize = 1 << 20;
 
@@ -37,18 +40,28 @@ pub trait Source: Send {
     fn shape(&self) -> Shape;
 
     /// Fills an aligned buffer with the next rows, and gives their number: fewer only at the end.
-    fn read(&mut self, rows: &mut [u8]) -> Result<usize, FormatError>;
+    fn read(&mut self, rows: &mut [u8]) -> Result<usize>;
 }
 
 /// Where samples go.
 pub trait Sink: Send {
     /// Takes the next rows, which are aligned.
-    fn write(&mut self, rows: &[u8]) -> Result<(), FormatError>;
+    fn write(&mut self, rows: &[u8]) -> Result<()>;
 }
 
 /// Whether a name stands for standard input or output.
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// The first `bytes` of `buffer`, which is resized to hold them. They are aligned for any sample format.
+pub fn aligned(buffer: &mut Vec<u64>, bytes: usize) -> &mut [u8] {
+    buffer.resize(bytes.div_ceil(size_of::<u64>()), 0);
+    &mut bytemuck::cast_slice_mut(buffer)[..bytes]
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn decode(bytes: &[u8]) -> String {

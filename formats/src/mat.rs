@@ -1,8 +1,8 @@
 //! The real vectors of a MAT v5 file, which MATLAB writes with `-v6` and `-v7`.
 
-use std::borrow::Cow;
-
 use ipfb_filters::MAX_TAPS;
+
+use crate::error::bail;
 
 const HEADER_BYTES: usize = 128;
 const MATRIX: u32 = 14;
@@ -38,17 +38,14 @@ impl<'a> Elements<'a> {
     fn next(&mut self) -> Option<(u32, &'a [u8])> {
         let first = self.word()?;
         // Up to four bytes share a word with their type.
-        let (kind, size, room) = match first >> 16 {
-            0 => self.word().map(|size| {
-                (
-                    first,
-                    size as usize,
-                    (size as usize).next_multiple_of(if first == COMPRESSED { 1 } else { 8 }),
-                )
-            })?,
+        let (kind, size, padded) = match first >> 16 {
+            0 => {
+                let size = self.word()? as usize;
+                (first, size, if first == COMPRESSED { size } else { size.next_multiple_of(8) })
+            }
             size => (first & 0xFFFF, size as usize, 4),
         };
-        Some((kind, self.bytes.split_off(..room.min(self.bytes.len()))?.get(..size)?))
+        Some((kind, self.bytes.split_off(..padded.min(self.bytes.len()))?.get(..size)?))
     }
 
     /// The next element's numbers. MATLAB stores doubles in the smallest type that holds them.
@@ -71,14 +68,13 @@ impl<'a> Elements<'a> {
         if !NUMERIC_CLASSES.contains(&(flags & 0xFF)) {
             return Some(None);
         }
-        let (dimensions, name) =
-            (self.numbers()?, String::from_utf8_lossy(self.next()?.1).chars().take(64).collect());
+        let dimensions = self.numbers()?;
+        let name = String::from_utf8_lossy(self.next()?.1).chars().take(64).collect();
         if dimensions.iter().filter(|&&size| size != 1.0).count() != 1 {
             return Some(None);
         }
-        let values = self.numbers().filter(|values| {
-            values.len() as f64 == dimensions.iter().product::<f64>().min(MAX_TAPS as f64 + 1.0)
-        })?;
+        let count = dimensions.iter().product::<f64>().min(MAX_TAPS as f64 + 1.0);
+        let values = self.numbers().filter(|values| values.len() as f64 == count)?;
         Some(Some((name, (flags & COMPLEX_FLAG == 0).then_some(values))))
     }
 }
@@ -87,21 +83,19 @@ impl<'a> Elements<'a> {
 fn vectors(file: &[u8]) -> Option<Vec<(String, Option<Vec<f64>>)>> {
     let (header, bytes) = file.split_at_checked(HEADER_BYTES)?;
     let is_big_endian = header.ends_with(b"MI");
-    let (mut variables, mut room, mut vectors) =
-        (Elements { bytes, is_big_endian }, MAX_INFLATED_BYTES, Vec::new());
+    let mut variables = Elements { bytes, is_big_endian };
+    let mut allowance = MAX_INFLATED_BYTES;
+    let mut vectors = Vec::new();
     while !variables.bytes.is_empty() {
-        let (kind, bytes) = match variables.next()? {
-            (COMPRESSED, packed) => {
-                let bytes = &miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(packed, room).ok()?;
-                room -= bytes.len();
-                Elements { bytes, is_big_endian }
-                    .next()
-                    .map(|(kind, bytes)| (kind, Cow::Owned(bytes.to_vec())))?
-            }
-            (kind, bytes) => (kind, Cow::Borrowed(bytes)),
-        };
+        let inflated;
+        let (mut kind, mut bytes) = variables.next()?;
+        if kind == COMPRESSED {
+            inflated = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(bytes, allowance).ok()?;
+            allowance -= inflated.len();
+            (kind, bytes) = Elements { bytes: &inflated, is_big_endian }.next()?;
+        }
         if kind == MATRIX && !bytes.is_empty() {
-            vectors.extend(Elements { bytes: &bytes, is_big_endian }.vector()?);
+            vectors.extend(Elements { bytes, is_big_endian }.vector()?);
         }
     }
     Some(vectors)
@@ -110,22 +104,19 @@ fn vectors(file: &[u8]) -> Option<Vec<(String, Option<Vec<f64>>)>> {
 /// The vector called `variable`; by default `h`, or the only one.
 pub fn read_vector(file: &[u8], variable: Option<&str>) -> Result<Vec<f64>, String> {
     if file.starts_with(b"MATLAB 7.3") {
-        return Err(format!("this is a MAT 7.3 (HDF5) file: {REMEDY}"));
+        bail!("this is a MAT 7.3 (HDF5) file: {REMEDY}");
     }
     let mut vectors =
         vectors(file).ok_or_else(|| format!("this MAT file is damaged, cut short or too large: {REMEDY}"))?;
     let wanted = variable.unwrap_or("h");
-    let (name, values) = match (vectors.iter().position(|(name, _)| name == wanted), variable, vectors.len())
-    {
+    let place = vectors.iter().position(|(name, _)| name == wanted);
+    let (name, values) = match (place, variable, vectors.len()) {
         (Some(index), ..) => vectors.swap_remove(index),
         (None, None, 1) => vectors.remove(0),
-        (.., 0) => return Err(format!("this MAT file holds no numeric vector: {REMEDY}")),
+        (.., 0) => bail!("this MAT file holds no numeric vector: {REMEDY}"),
         _ => {
-            let names: Vec<&str> = vectors.iter().take(20).map(|(name, _)| &**name).collect();
-            return Err(format!(
-                "there is no vector named {wanted}: pick one of {} with --filter-variable",
-                names.join(", ")
-            ));
+            let names = Vec::from_iter(vectors.iter().take(20).map(|(name, _)| &**name)).join(", ");
+            bail!("there is no vector named {wanted}: pick one of {names} with --filter-variable")
         }
     };
     values.ok_or_else(|| format!("{name} is complex: give the prototype's real taps"))

@@ -6,13 +6,10 @@ use ipfb_plan::{MAX_CHANNELS, Metadata};
 use ipfb_signal::{SampleFormat, Shape};
 use npyz::{DType, NpyFile, NpyHeader, Order, WriteOptions, WriterBuilder};
 
-use crate::{
-    Contents, Files, Format, FormatError, InputFile, Storage,
-    error::At,
-    format::{Decoder, Opened},
-    input::Payload,
-    reader::cut_short,
-};
+use crate::error::{At, bail};
+use crate::format::{Decoder, Opened};
+use crate::{Contents, Files, Format, InputFile, Result, Storage, require_of};
+use crate::{input::Payload, reader::cut_short};
 
 pub const FORMAT: Format = Format {
     name: "npy",
@@ -39,7 +36,7 @@ struct Array {
 }
 
 impl Decoder for Array {
-    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize), FormatError> {
+    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize)> {
         let row_bytes = shape.stored_row_bytes();
         let size = row_bytes / shape.width();
         let mut counts = (rows.len() / row_bytes, 0);
@@ -62,45 +59,36 @@ impl Decoder for Array {
         Ok(counts)
     }
 
-    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64, FormatError> {
+    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64> {
         self.next_in_runs = self.next_in_runs.and(Some(times));
         self.payload.skip(times, shape)
     }
 }
 
-fn open(mut file: InputFile, files: &Files, contents: Contents) -> Result<Opened, FormatError> {
+fn open(mut file: InputFile, files: &Files, contents: Contents) -> Result<Opened> {
     let path = &file.path.clone();
     files.check_plain().at(path)?;
-    (files.paths.len() == 1)
-        .ok_or("arrays cannot be joined, since they do not say where they belong: name one")
-        .at(path)?;
+    let is_alone = files.paths.len() == 1;
+    require_of!(path, is_alone, "arrays cannot be joined, since they do not say where they belong: name one");
     let header = read_header(&mut file).at(path)?;
     let shape = shape(&header, contents).at(path)?;
     let payload = Payload::new([file.rest()].into())?;
     let row_bytes = shape.stored_row_bytes() as u64;
     let next_in_runs = (header.order() == Order::Fortran).then_some(0);
-    match payload.bytes {
-        Some(bytes) if bytes / row_bytes < shape.times => Err(cut_short(bytes / row_bytes, shape)).at(path),
-        None if next_in_runs.is_some() => {
-            Err("an array in Fortran order cannot be read from a pipe: name its file").at(path)
-        }
-        bytes => Ok(Opened {
-            metadata: Metadata {
-                axes: [false, header.shape().len() > 1 + usize::from(shape.channels > 1)],
-                ..Metadata::new(shape)
-            },
-            storage: Storage {
-                is_seekable: bytes.is_some(),
-                spare_bytes: bytes.map_or(0, |bytes| bytes - shape.times * row_bytes),
-                ..Storage::default()
-            },
-            decoder: Box::new(Array {
-                payload,
-                is_big_endian: type_name(&header).starts_with('>'),
-                next_in_runs,
-            }),
-        }),
+    let is_seekable = payload.bytes.is_some();
+    let can_be_read = is_seekable || next_in_runs.is_none();
+    require_of!(path, can_be_read, "an array in Fortran order cannot be read from a pipe: name its file");
+    if let Some(times) = payload.bytes.map(|bytes| bytes / row_bytes).filter(|&times| times < shape.times) {
+        return Err(cut_short(times, shape)).at(path);
     }
+    let spare_bytes = payload.bytes.map_or(0, |bytes| bytes - shape.times * row_bytes);
+    let axes = [false, header.shape().len() > 1 + usize::from(shape.channels > 1)];
+    let is_big_endian = type_name(&header).starts_with('>');
+    Ok(Opened {
+        metadata: Metadata { axes, ..Metadata::new(shape) },
+        storage: Storage { is_seekable, spare_bytes, ..Storage::default() },
+        decoder: Box::new(Array { payload, is_big_endian, next_in_runs }),
+    })
 }
 
 fn read_header(mut file: impl Read) -> Result<NpyHeader, String> {
@@ -128,18 +116,13 @@ fn read_header(mut file: impl Read) -> Result<NpyHeader, String> {
         .map(|size| size.trim_end_matches('L').parse::<u64>().ok())
         .try_fold(16u64, |product, size| product.checked_mul(size?.max(1)));
     if text.matches(['{', '[', '(']).count() > 2 || values.is_none() {
-        return Err(
-            "this is not a plain array of a possible size: save one of numbers with numpy.save".into()
-        );
+        bail!("this is not a plain array of a possible size: save one of numbers with numpy.save");
     }
     NpyHeader::from_reader(&bytes[..]).map_err(|error| damaged(&error))
 }
 
 fn type_name(header: &NpyHeader) -> String {
-    match header.dtype() {
-        DType::Plain(name) => name.to_string(),
-        _ => "a record".to_owned(),
-    }
+    if let DType::Plain(name) = header.dtype() { name.to_string() } else { "a record".to_owned() }
 }
 
 fn shape(header: &NpyHeader, contents: Contents) -> Result<Shape, String> {
@@ -149,7 +132,7 @@ fn shape(header: &NpyHeader, contents: Contents) -> Result<Shape, String> {
         "i2" => SampleFormat::I16,
         "c8" | "f4" => SampleFormat::F32,
         "c16" | "f8" => SampleFormat::F64,
-        _ => return Err(format!("the array's type is {name}: save it as complex64 or complex128")),
+        _ => bail!("the array's type is {name}: save it as complex64 or complex128"),
     };
     let (times, channels, polarisations) = match (header.shape(), contents) {
         (&[times], Contents::Series | Contents::Either) => (times, 1, 1),
@@ -161,15 +144,11 @@ fn shape(header: &NpyHeader, contents: Contents) -> Result<Shape, String> {
                 Contents::Series => "a time series is [time] or [time, polarisation]",
                 _ => "channelized data are [time, channel] or [time, channel, polarisation]",
             };
-            return Err(format!(
-                "the array's shape is {dimensions:?}, but {wanted}, with 1 or 2 polarisations"
-            ));
+            bail!("the array's shape is {dimensions:?}, but {wanted}, with 1 or 2 polarisations")
         }
     };
     if !(1..=MAX_CHANNELS as u64).contains(&channels) || times == Shape::OPEN_ENDED {
-        return Err(format!(
-            "the array has {channels} channels at {times} times: time must be its first dimension"
-        ));
+        bail!("the array has {channels} channels at {times} times: time must be its first dimension");
     }
     let is_real = !name[1..].starts_with('c');
     Ok(Shape { times, channels: channels as usize, polarisations: polarisations as usize, format, is_real })
@@ -185,18 +164,20 @@ fn encode(Metadata { shape, axes, .. }: &Metadata) -> Result<Vec<u8>, String> {
     Ok(header(&type_name, &Vec::from_iter([shape.times % Shape::OPEN_ENDED].into_iter().chain(later))))
 }
 
+fn has_one_axis(header: &NpyHeader) -> bool {
+    header.shape().iter().filter(|&&size| size != 1).count() <= 1
+}
+
 /// Whether a file that starts so is one real vector.
 pub fn is_vector(start: &[u8]) -> bool {
-    let has_one_axis = |header: &NpyHeader| header.shape().iter().filter(|&&size| size != 1).count() <= 1;
-    start.starts_with(MAGIC)
-        && read_header(start).is_ok_and(|header| has_one_axis(&header) && !type_name(&header).contains('c'))
+    read_header(start).is_ok_and(|header| has_one_axis(&header) && !type_name(&header).contains('c'))
 }
 
 /// Reads a real array that has one long dimension.
 pub fn read_real_vector(mut bytes: &[u8]) -> Result<Vec<f64>, String> {
     let header = read_header(&mut bytes)?;
-    if header.shape().iter().filter(|&&size| size != 1).count() > 1 {
-        return Err(format!("the array's shape is {:?}: save the taps as one vector", header.shape()));
+    if !has_one_axis(&header) {
+        bail!("the array's shape is {:?}: save the taps as one vector", header.shape());
     }
     let name = type_name(&header);
     let file = NpyFile::with_header(header, bytes);

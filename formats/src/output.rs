@@ -3,12 +3,12 @@ use std::{
     io::{self, Seek, Write},
     os::{fd::AsFd, unix::fs::FileTypeExt},
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
 use tempfile::NamedTempFile;
 
-use crate::{Claim, FormatError, error::At, is_standard_stream};
+use crate::{Claim, Result, error::At, is_standard_stream, lock};
 
 /// A file that appears under its name only once it is complete.
 ///
@@ -32,10 +32,9 @@ impl Target {
         let temporary = tempfile::Builder::new()
             .prefix(".ipfb-")
             .suffix(".partial")
-            .make_in(folder, |path| File::create_new(path));
-        let temporary =
-            temporary.map_err(|error| format!("cannot write in {}: {}", folder.display(), error.kind()))?;
-        let listed = Listed::new(temporary.path());
+            .make_in(folder, |path| File::create_new(path))
+            .map_err(|error| format!("cannot write in {}: {}", folder.display(), error.kind()))?;
+        let listed = Listed(lock(&UNFINISHED).push_mut(temporary.path().to_owned()).clone());
         Ok(Self::Temporary(temporary, listed))
     }
 }
@@ -45,33 +44,22 @@ static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 /// A temporary file's entry in [`UNFINISHED`].
 struct Listed(PathBuf);
 
-impl Listed {
-    fn new(path: &Path) -> Self {
-        UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).push(path.to_owned());
-        Self(path.to_owned())
-    }
-}
-
 impl Drop for Listed {
     fn drop(&mut self) {
-        UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner).retain(|path| *path != self.0);
+        lock(&UNFINISHED).retain(|path| *path != self.0);
     }
 }
 
 /// For a program that has been interrupted, and is about to exit without dropping its files.
 pub fn remove_unfinished_files() {
-    UNFINISHED
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .iter()
-        .for_each(|path| drop(fs::remove_file(path)));
+    lock(&UNFINISHED).iter().for_each(|path| drop(fs::remove_file(path)));
 }
 
 const EXISTS: &str = "the file exists: choose another name, or give --force to replace it";
 
 impl OutputFile {
     /// Starts a file. An existing one is an error unless `replace` is set. `-` is standard output.
-    pub fn create(path: &Path, replace: bool) -> Result<Self, FormatError> {
+    pub fn create(path: &Path, replace: bool) -> Result<Self> {
         let claim = Claim::output(path)?;
         // Writing through a link must change the file that it points to.
         let resolved = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
@@ -88,7 +76,7 @@ impl OutputFile {
     }
 
     /// Claims a file that could be created now. A FIFO is not opened, since its reader would take that for its whole life.
-    pub fn reserve(path: &Path, replace: bool) -> Result<Claim, FormatError> {
+    pub fn reserve(path: &Path, replace: bool) -> Result<Claim> {
         if !path.metadata().is_ok_and(|found| found.file_type().is_fifo()) {
             Self::create(path, replace)?;
         }
@@ -96,13 +84,9 @@ impl OutputFile {
     }
 
     /// Starts a file that will never be committed.
-    pub fn scratch(folder: &Path) -> Result<Self, FormatError> {
-        Ok(Self {
-            path: folder.to_owned(),
-            replace: false,
-            target: Target::temporary(folder).at(folder)?,
-            _claim: None,
-        })
+    pub fn scratch(folder: &Path) -> Result<Self> {
+        let target = Target::temporary(folder).at(folder)?;
+        Ok(Self { path: folder.to_owned(), replace: false, target, _claim: None })
     }
 
     /// Where other processes can write to the file until it is committed, unless it is a stream.
@@ -116,12 +100,12 @@ impl OutputFile {
     }
 
     /// Appends bytes.
-    pub fn write(&mut self, bytes: &[u8]) -> Result<(), FormatError> {
-        match &mut self.target {
-            Target::Temporary(file, _) => file.as_file_mut().write_all(bytes),
-            Target::Stream(file) => file.write_all(bytes),
-        }
-        .at(&self.path)
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let mut file = match &self.target {
+            Target::Temporary(file, _) => file.as_file(),
+            Target::Stream(file) => file,
+        };
+        file.write_all(bytes).at(&self.path)
     }
 
     /// Whether this is a device or a pipe, which cannot be rewritten and has no place beside it.
@@ -130,13 +114,13 @@ impl OutputFile {
     }
 
     /// Writes over the start of a file that is not a stream.
-    pub(crate) fn rewrite_start(&mut self, bytes: &[u8]) -> Result<(), FormatError> {
+    pub(crate) fn rewrite_start(&mut self, bytes: &[u8]) -> Result<()> {
         let Target::Temporary(file, _) = &mut self.target else { return Ok(()) };
         file.rewind().and_then(|()| file.as_file_mut().write_all(bytes)).at(&self.path)
     }
 
     /// Gives the finished file its name.
-    pub fn commit(self) -> Result<(), FormatError> {
+    pub fn commit(self) -> Result<()> {
         let Target::Temporary(file, _listed) = self.target else { return Ok(()) };
         let named = if self.replace { file.persist(&self.path) } else { file.persist_noclobber(&self.path) };
         match named {
@@ -146,7 +130,7 @@ impl OutputFile {
     }
 
     /// Writes the whole contents and commits them.
-    pub fn finish_with(mut self, bytes: &[u8]) -> Result<(), FormatError> {
+    pub fn finish_with(mut self, bytes: &[u8]) -> Result<()> {
         self.write(bytes)?;
         self.commit()
     }
@@ -158,7 +142,7 @@ pub fn write_folder(
     files: Vec<(String, Vec<u8>)>,
     others: Vec<(PathBuf, Vec<u8>)>,
     replace: bool,
-) -> Result<(), FormatError> {
+) -> Result<()> {
     let first_own = others.len();
     let mut all = others;
     all.extend(files.into_iter().map(|(name, contents)| (folder.join(name), contents)));

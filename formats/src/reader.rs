@@ -4,11 +4,9 @@ use bytemuck::{cast_slice_mut, zeroed_vec};
 use ipfb_plan::Metadata;
 use ipfb_signal::{Complex64, SampleFormat, Shape, with_component};
 
-use crate::{
-    Contents, Dropped, Files, Format, FormatError, InputFile, PIECE_BYTES, Source, Storage,
-    error::At,
-    format::{Decoder, Opened},
-};
+use crate::format::{Decoder, Opened};
+use crate::{Contents, Dropped, Files, Format, FormatError, InputFile, PIECE_BYTES, Result, Source, Storage};
+use crate::{aligned, error::At, require_of};
 
 /// Reads a recording's samples in time order, whatever their format and their order in the files.
 pub struct Reader {
@@ -25,35 +23,24 @@ pub struct Reader {
 
 impl Reader {
     /// Opens one file, whose format is told by its contents.
-    pub fn open(path: &Path, contents: Contents) -> Result<Self, FormatError> {
+    pub fn open(path: &Path, contents: Contents) -> Result<Self> {
         Self::open_files(&Files { paths: vec![path.to_owned()], ..Files::default() }, contents)
     }
 
     /// Opens a recording.
-    pub fn open_files(files: &Files, contents: Contents) -> Result<Self, FormatError> {
-        let first = files
-            .paths
-            .first()
-            .ok_or_else(|| FormatError::in_memory("there are no files: name one or more"))?;
-        Self::new(InputFile::open(first)?, files, contents)
+    pub fn open_files(files: &Files, contents: Contents) -> Result<Self> {
+        let none = || FormatError::in_memory("there are no files: name one or more");
+        Self::new(InputFile::open(files.paths.first().ok_or_else(none)?)?, files, contents)
     }
 
     /// Opens a recording whose `first` file is open already.
-    pub fn new(first: InputFile, files: &Files, contents: Contents) -> Result<Self, FormatError> {
+    pub fn new(first: InputFile, files: &Files, contents: Contents) -> Result<Self> {
         // The format that the name suggests has most to say of what is wrong.
         let format =
             Format::of_contents(&first).or(Format::of_name(&first.path)).unwrap_or(Format::usual(true));
         let Opened { metadata, storage, decoder } = (format.open)(first, files, contents)?;
-        Ok(Self {
-            files: files.clone(),
-            contents,
-            format,
-            metadata,
-            storage,
-            decoder,
-            blanked: Vec::new(),
-            next_time: 0,
-        })
+        let files = files.clone();
+        Ok(Self { files, contents, format, metadata, storage, decoder, blanked: Vec::new(), next_time: 0 })
     }
 
     /// The name of its first file.
@@ -71,8 +58,8 @@ impl Reader {
         &self.storage
     }
 
-    /// Its description, unless its header cannot be understood.
-    pub fn metadata(&self) -> Result<&Metadata, FormatError> {
+    /// The recording's description, unless its header cannot be understood.
+    pub fn metadata(&self) -> Result<&Metadata> {
         self.storage.undescribed.as_ref().map_or(Ok(&self.metadata), Err).at(self.path())
     }
 
@@ -82,7 +69,7 @@ impl Reader {
     }
 
     /// Checks that the samples can be read as they were meant.
-    pub fn check_readable(&self) -> Result<(), FormatError> {
+    pub fn check_readable(&self) -> Result<()> {
         self.storage.unreadable.map_or(Ok(()), Err).at(self.path())
     }
 
@@ -103,7 +90,7 @@ impl Reader {
     }
 
     /// Moves to `time`, which must not lie past the end, without reading what lies before it.
-    pub fn seek(&mut self, time: u64) -> Result<(), FormatError> {
+    pub fn seek(&mut self, time: u64) -> Result<()> {
         let shape = self.shape();
         if time == self.next_time {
             return Ok(());
@@ -111,25 +98,25 @@ impl Reader {
         if self.next_time > 0 {
             let again = Self::open_files(&self.files, self.contents)?;
             let is_same = again.shape().times >= shape.times && again.metadata.keys == self.metadata.keys;
-            is_same.ok_or("the recording changed while it was read").at(self.path())?;
+            require_of!(self.path(), is_same, "the recording changed while it was read");
             self.decoder = again.decoder;
         }
         self.next_time = self.decoder.skip(time, shape)?;
         let bytes = (time - self.next_time) as usize * shape.row_bytes();
-        self.read_any(&mut cast_slice_mut(&mut zeroed_vec::<f64>(bytes.div_ceil(8)))[..bytes]).map(drop)
+        self.read_any(aligned(&mut Vec::new(), bytes)).map(drop)
     }
 
     /// As [`Source::read`], but a NaN or an infinity is read like any value.
-    pub fn read_any(&mut self, rows: &mut [u8]) -> Result<usize, FormatError> {
+    pub fn read_any(&mut self, rows: &mut [u8]) -> Result<usize> {
         self.check_readable()?;
         let shape = self.shape();
         let wanted = (shape.times - self.next_time).min((rows.len() / shape.row_bytes()) as u64) as usize;
         let (count, spare) = self.decoder.read(&mut rows[..wanted * shape.stored_row_bytes()], shape)?;
         self.next_time += count as u64;
         if count < wanted {
-            (shape.times == Shape::OPEN_ENDED)
-                .ok_or_else(|| cut_short(self.next_time, shape))
-                .at(self.path())?;
+            if shape.times != Shape::OPEN_ENDED {
+                return Err(cut_short(self.next_time, shape)).at(self.path());
+            }
             self.metadata.shape.times = self.next_time;
             self.storage.spare_bytes = spare as u64;
         }
@@ -144,16 +131,15 @@ impl Reader {
     }
 
     /// As [`Self::read_any`], into floats of `format`, in the units that the values had before any scaling.
-    pub fn read_floats(&mut self, format: SampleFormat, rows: &mut [u8]) -> Result<usize, FormatError> {
+    pub fn read_floats(&mut self, format: SampleFormat, rows: &mut [u8]) -> Result<usize> {
         let Metadata { shape, scale, .. } = self.metadata;
         if shape.format == format && scale == 1.0 {
             return self.read_any(rows);
         }
         let row_bytes = shape.width() * format.bytes();
-        let piece_times = PIECE_BYTES.div_ceil(row_bytes);
-        let mut stored = zeroed_vec::<f64>((piece_times * shape.row_bytes()).div_ceil(8));
-        rows.chunks_mut(piece_times * row_bytes).try_fold(0, |done, rows| {
-            let stored = &mut cast_slice_mut(&mut stored)[..rows.len() / row_bytes * shape.row_bytes()];
+        let mut buffer = Vec::new();
+        rows.chunks_mut(PIECE_BYTES.div_ceil(row_bytes) * row_bytes).try_fold(0, |done, rows| {
+            let stored = aligned(&mut buffer, rows.len() / row_bytes * shape.row_bytes());
             let count = self.read_any(stored)?;
             shape.format.unscale(stored, scale, format, rows);
             Ok(done + count)
@@ -161,7 +147,7 @@ impl Reader {
     }
 
     /// The values of up to `most` more times, or of as many as make a piece. Empty at the end.
-    pub fn read_values(&mut self, most: u64) -> Result<Vec<Complex64>, FormatError> {
+    pub fn read_values(&mut self, most: u64) -> Result<Vec<Complex64>> {
         let width = self.shape().width();
         let times = most.min(PIECE_BYTES.div_ceil(width * size_of::<Complex64>()) as u64) as usize;
         let mut values = zeroed_vec(times * width);
@@ -178,7 +164,7 @@ impl Source for Reader {
         self.metadata.shape
     }
 
-    fn read(&mut self, rows: &mut [u8]) -> Result<usize, FormatError> {
+    fn read(&mut self, rows: &mut [u8]) -> Result<usize> {
         let first_time = self.next_time;
         let count = self.read_any(rows)?;
         self.shape().check_finite(&rows[..count * self.shape().row_bytes()], first_time).at(self.path())?;

@@ -1,21 +1,22 @@
 //! Filter taps as text, `.npy` and MAT v5.
 
-use std::{fmt::Write, path::Path};
+use std::path::Path;
 
 use ipfb_filters::Filter;
 
-use crate::{Format, FormatError, InputFile, OutputFile, error::At, has_extension, npy};
+use crate::error::{At, bail};
+use crate::{Format, InputFile, OutputFile, Result, has_extension, npy};
 
-/// Room for the longest filter as text with every digit.
+/// Enough for the longest filter as text with every digit.
 const MAX_FILE_BYTES: u64 = 128 << 20;
 
 /// Reads a filter. `variable` picks the array of a MAT file; by default it is `h`, or the only vector.
-pub fn read(path: &Path, variable: Option<&str>) -> Result<Filter, FormatError> {
+pub fn read(path: &Path, variable: Option<&str>) -> Result<Filter> {
     read_file(InputFile::open(path)?, variable)
 }
 
 /// As [`read`], for a file that is open.
-pub fn read_file(file: InputFile, variable: Option<&str>) -> Result<Filter, FormatError> {
+pub fn read_file(file: InputFile, variable: Option<&str>) -> Result<Filter> {
     let path = file.path.clone();
     parse(&file.read_all(MAX_FILE_BYTES)?, variable).at(&path)
 }
@@ -44,7 +45,7 @@ pub fn parse(bytes: &[u8], variable: Option<&str>) -> Result<Filter, String> {
 }
 
 /// Writes a filter without loss: as `.npy` if the name ends so, and otherwise as text, one tap to a line.
-pub fn write(file: OutputFile, filter: &Filter) -> Result<(), FormatError> {
+pub fn write(file: OutputFile, filter: &Filter) -> Result<()> {
     let taps = filter.taps();
     if has_extension(file.path(), "mat") {
         return Err("ipfb does not write MAT files: use a name that ends in .txt or .npy").at(file.path());
@@ -52,11 +53,7 @@ pub fn write(file: OutputFile, filter: &Filter) -> Result<(), FormatError> {
     let bytes = if has_extension(file.path(), "npy") {
         [&npy::header("<f8", &[taps.len() as u64]), bytemuck::cast_slice(taps)].concat()
     } else {
-        let line = |mut text: String, tap: &f64| {
-            let _ = writeln!(text, "{tap:e}");
-            text
-        };
-        taps.iter().fold(String::new(), line).into_bytes()
+        taps.iter().map(|tap| format!("{tap:e}\n")).collect::<String>().into_bytes()
     };
     file.finish_with(&bytes)
 }
@@ -64,7 +61,9 @@ pub fn write(file: OutputFile, filter: &Filter) -> Result<(), FormatError> {
 /// Reads taps that stand one to a line, or all on one.
 pub(crate) fn from_text(text: &str) -> Result<Vec<f64>, String> {
     let mut taps = Vec::new();
-    let (mut rows, mut first_wide_row, mut titled) = (0, None, false);
+    let mut rows = 0;
+    let mut first_wide_row = None;
+    let mut titled = false;
     for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
         let data = line.split(['#', '%']).next().unwrap_or_default();
         let words =
@@ -79,9 +78,8 @@ pub(crate) fn from_text(text: &str) -> Result<Vec<f64>, String> {
                 }
                 Err(_) => {
                     let word: String = word.chars().take(24).collect();
-                    return Err(format!(
-                        "line {number}: {word:?} is not a number. Give real taps, one to a line or all on one"
-                    ));
+                    let remedy = "Give real taps, one to a line or all on one";
+                    bail!("line {number}: {word:?} is not a number. {remedy}");
                 }
             }
         }

@@ -7,7 +7,7 @@ use ipfb_plan::Metadata;
 use ipfb_signal::{SampleFormat, Shape, with_component};
 use serde::Serialize;
 
-use crate::{Claim, Format, FormatError, OutputFile, PIECE_BYTES, Sink, error::At, integers};
+use crate::{Claim, Format, OutputFile, PIECE_BYTES, Result, Sink, aligned, error::At, integers};
 
 /// The scale of integers comes from this many bytes, however they are cut into writes.
 const SCALE_BYTES: usize = 16 << 20;
@@ -74,11 +74,7 @@ pub struct Writer {
 
 impl Writer {
     /// Starts a file of this `kind` for the samples that `metadata` describe.
-    pub fn create(
-        destination: &Destination,
-        kind: &'static Format,
-        mut metadata: Metadata,
-    ) -> Result<Self, FormatError> {
+    pub fn create(destination: &Destination, kind: &'static Format, mut metadata: Metadata) -> Result<Self> {
         let path = &destination.path;
         let source = metadata.shape.format;
         metadata.shape.format = destination.format.unwrap_or((kind.stores)(source));
@@ -96,11 +92,10 @@ impl Writer {
             clipped: 0,
             converted: Vec::new(),
         };
-        let lacks_length =
-            writer.metadata.shape.times == Shape::OPEN_ENDED && writer.is_stream() && !kind.has_metadata;
-        (!lacks_length)
-            .ok_or("an array's header needs a length, which a pipe has not got: write DADA, or a file")
-            .at(path)?;
+        if writer.metadata.shape.times == Shape::OPEN_ENDED && writer.is_stream() && !kind.has_metadata {
+            let message = "an array's header needs a length, which a pipe has not got: write DADA, or a file";
+            return Err(message).at(path);
+        }
         if !writer.is_scaled() {
             writer.start(header)?;
         }
@@ -125,28 +120,28 @@ impl Writer {
         Some((path, self.header_bytes? as u64))
     }
 
-    fn header(&self) -> Result<Vec<u8>, FormatError> {
+    fn header(&self) -> Result<Vec<u8>> {
         (self.kind.header)(&self.metadata, self.header_bytes.unwrap_or(0)).at(&self.destination.path)
     }
 
     /// Writes the header, and any zeros that came before the first other sample.
-    fn start(&mut self, header: Vec<u8>) -> Result<(), FormatError> {
+    fn start(&mut self, header: Vec<u8>) -> Result<()> {
         self.header_bytes = Some(header.len());
         self.file.write(&header)?;
         let shape = self.metadata.shape;
         let silence = self.values as usize * shape.stored_row_bytes() / shape.width();
         let zeros = vec![0; silence.min(PIECE_BYTES)];
-        (0..silence)
-            .step_by(PIECE_BYTES)
-            .try_for_each(|done| self.file.write(&zeros[..zeros.len().min(silence - done)]))
+        let mut lengths = (0..silence).step_by(PIECE_BYTES).map(|done| PIECE_BYTES.min(silence - done));
+        lengths.try_for_each(|length| self.file.write(&zeros[..length]))
     }
 
     /// Sets the scale from the samples that are held and writes them, unless they are all zero.
-    fn release(&mut self) -> Result<(), FormatError> {
+    fn release(&mut self) -> Result<()> {
         let (held, bytes) = std::mem::take(&mut self.held);
         let samples = &cast_slice::<u64, u8>(&held)[..bytes];
-        let Some(scale) = with_component!(self.source, T => integers::scale::<T>(cast_slice(samples), self.metadata.shape.format))
-        else {
+        let format = self.metadata.shape.format;
+        let scale = with_component!(self.source, T => integers::scale::<T>(cast_slice(samples), format));
+        let Some(scale) = scale else {
             self.values += (bytes / self.source.bytes()) as u64;
             return Ok(());
         };
@@ -156,18 +151,16 @@ impl Writer {
         self.store(samples)
     }
 
-    fn store(&mut self, samples: &[u8]) -> Result<(), FormatError> {
+    fn store(&mut self, samples: &[u8]) -> Result<()> {
         let Shape { format, is_real, .. } = self.metadata.shape;
         let source = self.source;
         // A file that cannot hold the scale gets the values in their first units.
         let divisor = if self.kind.has_metadata { 1.0 } else { self.metadata.scale };
+        let is_scaled = self.is_scaled();
         self.values += (samples.len() / source.bytes()) as u64;
         for mut piece in samples.chunks(PIECE_BYTES) {
             if format != source || divisor != 1.0 {
-                let bytes = piece.len() / source.bytes() * format.bytes();
-                let is_scaled = self.is_scaled();
-                self.converted.resize(bytes.div_ceil(size_of::<u64>()), 0);
-                let converted = &mut cast_slice_mut(&mut self.converted)[..bytes];
+                let converted = aligned(&mut self.converted, piece.len() / source.bytes() * format.bytes());
                 if is_scaled {
                     self.clipped += with_component!(source, From => with_component!(format, To => {
                         integers::quantise::<From, To>(cast_slice(piece), self.scale, cast_slice_mut(converted))
@@ -178,18 +171,14 @@ impl Writer {
                 }
                 piece = converted;
             }
-            match is_real {
-                true => self
-                    .file
-                    .write(&Vec::from_iter(piece.chunks(format.bytes() / 2).step_by(2).flatten().copied()))?,
-                false => self.file.write(piece)?,
-            }
+            let real_parts = piece.chunks(format.bytes() / 2).step_by(2).flatten().copied();
+            if is_real { self.file.write(&Vec::from_iter(real_parts)) } else { self.file.write(piece) }?;
         }
         Ok(())
     }
 
     /// Gives the complete file its name.
-    pub fn finish(mut self) -> Result<Written, FormatError> {
+    pub fn finish(mut self) -> Result<Written> {
         self.release()?;
         if self.header_bytes.is_none() {
             self.start(self.header()?)?;
@@ -198,7 +187,7 @@ impl Writer {
         let times = self.values / (channels * polarisations) as u64;
         if std::mem::replace(&mut self.metadata.shape.times, times) != times {
             let header = self.header()?;
-            assert_eq!(Some(header.len()), self.header_bytes, "the first header left room for the length");
+            assert_eq!(Some(header.len()), self.header_bytes, "the first header left space for the length");
             self.file.rewrite_start(&header)?;
         }
         let may_replace = self.destination.force && !self.is_stream();
@@ -208,27 +197,19 @@ impl Writer {
         if may_replace && stale.is_file() && Claim::output(&stale).is_ok() {
             std::fs::remove_file(&stale).at(&stale)?;
         }
-        Ok(Written {
-            times,
-            channels,
-            polarisations,
-            bits: format.bits(),
-            scale: self.scale,
-            clipped: self.clipped,
-        })
+        let Self { scale, clipped, .. } = self;
+        Ok(Written { times, channels, polarisations, bits: format.bits(), scale, clipped })
     }
 }
 
 impl Sink for Writer {
-    fn write(&mut self, mut rows: &[u8]) -> Result<(), FormatError> {
+    fn write(&mut self, mut rows: &[u8]) -> Result<()> {
         check_no_overflow(self.source, rows).at(&self.destination.path)?;
         while self.header_bytes.is_none() {
             let (held, bytes) = &mut self.held;
-            let taken = rows
-                .split_off(..rows.len().min(SCALE_BYTES - *bytes))
-                .expect("no more is taken than is there");
-            held.resize((*bytes + taken.len()).div_ceil(size_of::<u64>()), 0);
-            cast_slice_mut(held)[*bytes..][..taken.len()].copy_from_slice(taken);
+            let (taken, rest) = rows.split_at(rows.len().min(SCALE_BYTES - *bytes));
+            aligned(held, *bytes + taken.len())[*bytes..].copy_from_slice(taken);
+            rows = rest;
             *bytes += taken.len();
             if *bytes < SCALE_BYTES {
                 return Ok(());

@@ -2,9 +2,11 @@ use std::{fmt::Display, io::Read, str::FromStr};
 
 use ipfb_filters::Filter;
 
+use crate::error::bail;
+
 const BLOCK: usize = 4096;
 
-/// Room for the longest filter's taps.
+/// Enough for the longest filter's taps.
 pub const MAX_HEADER_BYTES: usize = 128 << 20;
 
 /// The `KEY value` lines of a header, in order. Keys that ipfb does not know are carried through.
@@ -70,7 +72,7 @@ impl Header {
                 text.parse().map_err(|error| format!("{key} is {text:?} ({error}): correct the header"))?;
             if *found.get_or_insert_with(|| text.parse().ok()) != Some(value) {
                 let first = self.text(key).unwrap_or_default();
-                return Err(format!("{key} is both {first} and {text}: remove one from the header"));
+                bail!("{key} is both {first} and {text}: remove one from the header");
             }
         }
         Ok(found.flatten())
@@ -85,13 +87,11 @@ impl Header {
     pub fn filter(&self, stage: usize) -> Result<Option<Filter>, String> {
         let Some(text) = self.text(&format!("COEFF_{stage}")) else { return Ok(None) };
         let taps = crate::taps::from_text(text).map_err(|error| format!("COEFF_{stage}: {error}"))?;
-        match self.get::<usize>(&format!("NTAP_{stage}"))? {
-            Some(count) if count != taps.len() => Err(format!(
-                "NTAP_{stage} is {count}, but COEFF_{stage} holds {} taps: is HDR_SIZE too small?",
-                taps.len()
-            )),
-            _ => Filter::new(taps).map(Some).map_err(|error| format!("COEFF_{stage}: {error}")),
+        let held = taps.len();
+        if let Some(count) = self.get::<usize>(&format!("NTAP_{stage}"))?.filter(|&count| count != held) {
+            bail!("NTAP_{stage} is {count}, but COEFF_{stage} holds {held} taps: is HDR_SIZE too small?");
         }
+        Filter::new(taps).map(Some).map_err(|error| format!("COEFF_{stage}: {error}"))
     }
 
     /// Records the taps of filterbank `stage`, without loss.
@@ -127,14 +127,12 @@ impl Header {
         self.entries.sort_by_key(|(key, _)| key.starts_with("COEFF_"));
         let body: String = self.entries.iter().map(|(key, value)| format!("{key:<19} {value}\n")).collect();
         let start = |size: usize| format!("{:<19} DADA\n{:<19} {size}\n", "HEADER", "HDR_SIZE");
-        // A stream's header leaves room for the FILE_SIZE that it will get at the end.
-        let room = if self.text("FILE_SIZE").is_some() { 1 } else { 64 };
-        let size = (start(MAX_HEADER_BYTES).len() + body.len() + room)
-            .next_power_of_two()
-            .max(BLOCK)
-            .max(least_bytes);
+        // A stream's header leaves space for the FILE_SIZE that it will get at the end.
+        let spare = if self.text("FILE_SIZE").is_some() { 1 } else { 64 };
+        let needed = start(MAX_HEADER_BYTES).len() + body.len() + spare;
+        let size = needed.next_power_of_two().max(BLOCK).max(least_bytes);
         if size > MAX_HEADER_BYTES {
-            return Err(format!("the header needs more than {MAX_HEADER_BYTES} bytes: write a .npy file"));
+            bail!("the header needs more than {MAX_HEADER_BYTES} bytes: write a .npy file");
         }
         let mut bytes = (start(size) + &body).into_bytes();
         bytes.resize(size, 0);

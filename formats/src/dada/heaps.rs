@@ -7,8 +7,9 @@ use std::ops::Range;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use ipfb_signal::{Complex, Complex32, Component, Shape, narrow, with_component};
 
-use super::Header;
-use crate::{Files, FormatError, error::At, format::Decoder, input::Payload};
+use super::{Header, Joined};
+use crate::error::{At, bail};
+use crate::{Files, Result, aligned, format::Decoder, input::Payload};
 
 const MEERKAT_TIMES: usize = 256;
 
@@ -52,41 +53,29 @@ impl HeapLayout {
                 is_polarisation_first: files.polarisation_first,
                 has_scales: true,
             },
-            "mkbfro" => {
-                return Err(format!("INSTRUMENT is {instrument}: ipfb does not read that order of heaps"));
-            }
+            "mkbfro" => bail!("INSTRUMENT is {instrument}: ipfb does not read that order of heaps"),
             _ => match header.text("ORDER").unwrap_or("TFP") {
                 order if ["TFP", "TF", "T"].contains(&&*order.to_uppercase()) => return Ok(None),
-                order => {
-                    return Err(format!(
-                        "ORDER is {order}: ipfb reads TFP, and the heaps of MKBF, LowCBF and MidCBF"
-                    ));
-                }
+                order => bail!("ORDER is {order}: ipfb reads TFP, and the heaps of MKBF, LowCBF and MidCBF"),
             },
         };
         let Self { times, packet_channels, .. } = layout;
-        if shape.is_real
-            || !shape.channels.is_multiple_of(packet_channels)
-            || !(1..=MAX_HEAP_BYTES / shape.row_bytes()).contains(&times)
-        {
-            return Err(format!(
-                "{} channels do not make heaps of complex packets of {packet_channels} channels by {times} times: check \
-                 NCHAN, NDIM, UDP_NCHAN and UDP_NSAMP",
-                shape.channels
-            ));
+        let Shape { channels, is_real, .. } = shape;
+        let fits = (1..=MAX_HEAP_BYTES / shape.row_bytes()).contains(&times);
+        if is_real || !channels.is_multiple_of(packet_channels) || !fits {
+            bail!(
+                "{channels} channels do not make heaps of complex packets of {packet_channels} channels by {times} times: \
+                 check NCHAN, NDIM, UDP_NCHAN and UDP_NSAMP"
+            );
         }
         Ok(Some(layout))
     }
 
     pub fn describe(self, files: &Files) -> String {
-        let given = [
-            (files.polarisation_first, ", polarisation first"),
-            (!files.weights.is_empty(), ", scaled"),
-            (files.no_weights, ", bare"),
-        ];
-        let words: String =
-            given.into_iter().filter_map(|(is_given, words)| is_given.then_some(words)).collect();
-        format!("heaps of {} spectra{words}", self.times)
+        let if_given = |is_given: bool, words: &'static str| if is_given { words } else { "" };
+        let order = if_given(files.polarisation_first, ", polarisation first");
+        let scaled = if_given(!files.weights.is_empty(), ", scaled");
+        format!("heaps of {} spectra{order}{scaled}{}", self.times, if_given(files.no_weights, ", bare"))
     }
 
     /// An f32 scale, and a u16 weight for each channel.
@@ -102,8 +91,8 @@ pub struct Heaps {
     shape: Shape,
     data: Payload,
     scales: Option<Payload>,
-    /// Of `f64`, for its alignment.
-    heap: Vec<f64>,
+    /// The present heap, aligned for any format.
+    heap: Vec<u64>,
     records: Vec<u8>,
     /// Spectra given so far, from the first heap on.
     given: u64,
@@ -111,15 +100,14 @@ pub struct Heaps {
 }
 
 impl Decoder for Heaps {
-    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize), FormatError> {
-        let heap_bytes = self.layout.times * self.shape.row_bytes();
+    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize)> {
+        let heap_bytes = self.heap_bytes();
         let wanted = rows.len() / shape.row_bytes();
         let mut done = 0;
         while done < wanted {
             let first = (self.given % self.layout.times as u64) as usize;
             if first == 0 {
-                self.heap.resize(heap_bytes.div_ceil(size_of::<f64>()), 0.0);
-                let filled = self.data.fill(&mut cast_slice_mut(&mut self.heap)[..heap_bytes])?;
+                let filled = self.data.fill(aligned(&mut self.heap, heap_bytes))?;
                 if filled < heap_bytes {
                     return Ok((done, filled));
                 }
@@ -140,7 +128,7 @@ impl Decoder for Heaps {
         Ok((done, 0))
     }
 
-    fn skip(&mut self, times: u64, _: Shape) -> Result<u64, FormatError> {
+    fn skip(&mut self, times: u64, _: Shape) -> Result<u64> {
         let heaps = times / self.layout.times as u64;
         self.given = self.data.skip(heaps * self.layout.times as u64, self.shape)?;
         self.scales.iter_mut().try_for_each(|scales| scales.skip_bytes(heaps * self.records.len() as u64))?;
@@ -153,27 +141,26 @@ impl Decoder for Heaps {
 }
 
 impl Heaps {
-    pub fn new(
-        layout: HeapLayout,
-        shape: Shape,
-        (header, data): (&Header, Payload),
-        weights: Option<(Header, Payload)>,
-    ) -> Result<Self, FormatError> {
-        let heap_bytes = (layout.times * shape.row_bytes()) as u64;
+    pub fn new(layout: HeapLayout, shape: Shape, joined: Joined, weights: Option<Joined>) -> Result<Self> {
+        let (header, data) = joined;
         let offset = header.offset().at(&data.first.path)?;
-        let message = || {
-            format!(
-                "OBS_OFFSET {offset} is no whole number of heaps, which have {heap_bytes} bytes: check it"
-            )
-        };
-        offset.is_multiple_of(heap_bytes).ok_or_else(message).at(&data.first.path)?;
-        let records = vec![0; shape.channels / layout.packet_channels * layout.record_bytes()];
-        if let Some(weights) = &weights {
-            let heaps = (offset / heap_bytes, data.bytes.map(|bytes| bytes / heap_bytes));
-            check_scales(weights, header, layout, heaps, records.len() as u64).at(&weights.1.first.path)?;
+        let bytes = (layout.times * shape.row_bytes()) as u64;
+        if !offset.is_multiple_of(bytes) {
+            let cause = format!("OBS_OFFSET {offset} is no whole number of heaps, which have {bytes} bytes");
+            return Err(format!("{cause}: check it")).at(&data.first.path);
         }
-        let scales = weights.map(|(_, scales)| scales);
-        Ok(Self { layout, shape, data, scales, heap: Vec::new(), records, given: 0, dropped: Vec::new() })
+        let records = vec![0; shape.channels / layout.packet_channels * layout.record_bytes()];
+        let (weights_header, scales) = weights.unzip();
+        let heaps =
+            Self { layout, shape, data, scales, heap: Vec::new(), records, given: 0, dropped: Vec::new() };
+        if let Some((weights_header, scales)) = weights_header.zip(heaps.scales.as_ref()) {
+            heaps.check_scales(&weights_header, scales, &header).at(&scales.first.path)?;
+        }
+        Ok(heaps)
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.layout.times * self.shape.row_bytes()
     }
 
     fn scale(&self, packet: usize) -> f32 {
@@ -181,30 +168,23 @@ impl Heaps {
         f32::from_le_bytes(*record.first_chunk().expect("a record starts with its scale"))
     }
 
-    fn read_scales(&mut self) -> Result<(), FormatError> {
+    fn read_scales(&mut self) -> Result<()> {
         let Some(scales) = &mut self.scales else { return Ok(()) };
         let path = &scales.first.path.clone();
         let first = self.given;
-        let is_whole = scales.fill(&mut self.records)? == self.records.len();
-        is_whole
-            .ok_or_else(|| {
-                format!("the weights end at spectrum {first}, before the data do: give all their files")
-            })
-            .at(path)?;
+        if scales.fill(&mut self.records)? < self.records.len() {
+            let cause = format!("the weights end at spectrum {first}, before the data do");
+            return Err(format!("{cause}: give all their files")).at(path);
+        }
         let width = self.layout.packet_channels;
         for (packet, channel) in (0..self.shape.channels).step_by(width).enumerate() {
             let scale = self.scale(packet);
-            let message = || {
-                format!(
-                    "the scale at spectrum {first}, channel {channel} is {scale}: make it NaN if the packet was lost"
-                )
-            };
-            (scale.is_nan() || scale.is_normal()).ok_or_else(message).at(path)?;
             if scale.is_nan() {
-                self.dropped.push(Dropped {
-                    times: first..first + self.layout.times as u64,
-                    channels: channel..channel + width,
-                });
+                let times = first..first + self.layout.times as u64;
+                self.dropped.push(Dropped { times, channels: channel..channel + width });
+            } else if !scale.is_normal() {
+                let cause = format!("the scale at spectrum {first}, channel {channel} is {scale}");
+                return Err(format!("{cause}: make it NaN if the packet was lost")).at(path);
             }
         }
         Ok(())
@@ -221,8 +201,7 @@ impl Heaps {
         const STRIP: usize = 64;
         let HeapLayout { times, packet_channels, is_polarisation_first, .. } = self.layout;
         let polarisations = self.shape.polarisations;
-        let heap: &[Complex<T>] =
-            cast_slice(&cast_slice::<f64, u8>(&self.heap)[..times * self.shape.row_bytes()]);
+        let heap: &[Complex<T>] = cast_slice(&cast_slice::<u64, u8>(&self.heap)[..self.heap_bytes()]);
         let run = |column: usize| match is_polarisation_first {
             true => (column % polarisations * packet_channels + column / polarisations) * times,
             false => column * times,
@@ -232,47 +211,36 @@ impl Heaps {
             let convert = converter(packet);
             for (start, runs) in (packet * runs.len()..).step_by(STRIP).zip(runs.chunks(STRIP)) {
                 for (time, row) in (first..).zip(rows.chunks_exact_mut(self.shape.width())) {
-                    row[start..]
-                        .iter_mut()
-                        .zip(runs)
-                        .for_each(|(place, run)| *place = convert(samples[run + time]));
+                    for (place, run) in row[start..].iter_mut().zip(runs) {
+                        *place = convert(samples[run + time]);
+                    }
                 }
             }
         }
     }
-}
 
-/// Checks that a weights file belongs to data that start at heap `first_heap` and have `heaps` of them.
-fn check_scales(
-    (header, scales): &(Header, Payload),
-    data_header: &Header,
-    layout: HeapLayout,
-    (first_heap, heaps): (u64, Option<u64>),
-    heap_bytes: u64,
-) -> Result<(), String> {
-    let differs =
-        |key: &&str| header.text(key).zip(data_header.text(key)).is_some_and(|(ours, theirs)| ours != theirs);
-    if let Some(key) =
-        "UTC_START NCHAN UDP_NCHAN UDP_NSAMP START_CHANNEL SCAN_ID BEAM_ID".split(' ').find(differs)
-    {
-        return Err(format!("its {key} differs from the data's: give the weights of the same scan"));
-    }
-    let weights = layout.record_bytes() - 4;
-    if [header.get("PACKET_SCALES_SIZE")?, header.get("PACKET_WEIGHTS_SIZE")?] != [Some(4), Some(weights)] {
-        return Err(format!(
-            "these are not this recording's weights, which have PACKET_SCALES_SIZE 4 and PACKET_WEIGHTS_SIZE {weights}"
-        ));
-    }
-    if u128::from(header.offset()?) != u128::from(first_heap) * u128::from(heap_bytes) {
-        let start = header.offset()? as f64 / heap_bytes as f64;
-        return Err(format!(
-            "it starts at heap {start}, and the data at heap {first_heap}: give the matching file"
-        ));
-    }
-    match scales.bytes.map(|bytes| bytes / heap_bytes).zip(heaps) {
-        Some((covered, heaps)) if covered < heaps => {
-            Err(format!("it covers {covered} of the data's {heaps} heaps: give all the weights files"))
+    /// Checks that a weights file belongs to these heaps, which have `data_header`.
+    fn check_scales(&self, header: &Header, scales: &Payload, data_header: &Header) -> Result<(), String> {
+        const SHARED_KEYS: &str = "UTC_START NCHAN UDP_NCHAN UDP_NSAMP START_CHANNEL SCAN_ID BEAM_ID";
+        let differs = |key: &&str| header.text(key).zip(data_header.text(key)).is_some_and(|(a, b)| a != b);
+        if let Some(key) = SHARED_KEYS.split(' ').find(differs) {
+            bail!("its {key} differs from the data's: give the weights of the same scan");
         }
-        _ => Ok(()),
+        let weights = self.layout.record_bytes() - 4;
+        let sizes = [header.get("PACKET_SCALES_SIZE")?, header.get("PACKET_WEIGHTS_SIZE")?];
+        if sizes != [Some(4), Some(weights)] {
+            let wanted = format!("PACKET_SCALES_SIZE 4 and PACKET_WEIGHTS_SIZE {weights}");
+            bail!("these are not this recording's weights, which have {wanted}");
+        }
+        let [heap_bytes, scale_bytes] = [self.heap_bytes(), self.records.len()].map(|bytes| bytes as u64);
+        let first_heap = data_header.offset()? / heap_bytes;
+        if u128::from(header.offset()?) != u128::from(first_heap) * u128::from(scale_bytes) {
+            let start = header.offset()? as f64 / scale_bytes as f64;
+            bail!("it starts at heap {start}, and the data at heap {first_heap}: give the matching file");
+        }
+        let counts =
+            scales.bytes.zip(self.data.bytes).map(|(own, data)| (own / scale_bytes, data / heap_bytes));
+        let Some((covered, heaps)) = counts.filter(|(covered, heaps)| covered < heaps) else { return Ok(()) };
+        bail!("it covers {covered} of the data's {heaps} heaps: give all the weights files")
     }
 }

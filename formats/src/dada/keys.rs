@@ -4,21 +4,28 @@ use ipfb_plan::{Dc, MAX_CHANNELS, Metadata, Observation, StartTime};
 use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
 
 use super::Header;
+use crate::error::bail;
 
 const UNIX_EPOCH_MJD: i32 = 40_587;
+
+/// Keys that describe the input's files and packets, and no file that is made from them.
+const STORAGE_KEYS: [&str; 5] = ["FILE_NAME", "FILE_SIZE", "OBS_OVERLAP", "ORDER", "WT_NSAMP"];
+
+/// What DSPSR and `baseband` need, and its value unless the input has one.
+const NEEDED_KEYS: [(&str, &str); 4] =
+    [("HDR_VERSION", "1.0"), ("DADA_VERSION", "1.0"), ("TELESCOPE", "unknown"), ("SOURCE", "unknown")];
 
 impl Header {
     /// The layout of the samples, with no times yet. One that is not understood is refused, never guessed.
     pub(super) fn shape(&self) -> Result<Shape, String> {
         for (key, understood) in [("ENDIAN", "LITTLE"), ("ENCODING", "TWOSCOMPLEMENT")] {
             if let Some(value) = self.text(key).filter(|value| !value.eq_ignore_ascii_case(understood)) {
-                return Err(format!("{key} is {value}: ipfb reads only {understood}"));
+                bail!("{key} is {value}: ipfb reads only {understood}");
             }
         }
-        if let Some(state) =
-            self.text("STATE").filter(|state| !["analytic", "nyquist"].contains(&&*state.to_lowercase()))
-        {
-            return Err(format!("STATE is {state}: ipfb reads voltages, which are Analytic or Nyquist"));
+        let is_voltage = |state: &str| ["analytic", "nyquist"].contains(&&*state.to_lowercase());
+        if let Some(state) = self.text("STATE").filter(|state| !is_voltage(state)) {
+            bail!("STATE is {state}: ipfb reads voltages, which are Analytic or Nyquist");
         }
         // Some writers mark floats with a negative NBIT.
         let bits = self.require::<i32>("NBIT")?;
@@ -28,17 +35,12 @@ impl Header {
         let parts = self.require::<u32>("NDIM")?;
         let polarisations = self.require("NPOL")?;
         let channels = self.get("NCHAN")?.unwrap_or(1);
+        let shape = Shape { times: 0, channels, polarisations, format, is_real: parts == 1 };
         match (parts, polarisations, channels) {
-            (0 | 3.., ..) => {
-                Err(format!("NDIM is {parts}: ipfb reads real or complex voltages, which have 1 or 2"))
-            }
-            (_, 0 | 3.., _) => {
-                Err(format!("NPOL is {polarisations}: ipfb reads voltages of 1 or 2 polarisations"))
-            }
-            (.., 1..=MAX_CHANNELS) => {
-                Ok(Shape { times: 0, channels, polarisations, format, is_real: parts == 1 })
-            }
-            _ => Err(format!("NCHAN is {channels}: ipfb reads 1 to {MAX_CHANNELS} channels")),
+            (0 | 3.., ..) => bail!("NDIM is {parts}: ipfb reads real or complex voltages, which have 1 or 2"),
+            (_, 0 | 3.., _) => bail!("NPOL is {polarisations}: ipfb reads voltages of 1 or 2 polarisations"),
+            (.., 1..=MAX_CHANNELS) => Ok(shape),
+            _ => bail!("NCHAN is {channels}: ipfb reads 1 to {MAX_CHANNELS} channels"),
         }
     }
 
@@ -71,35 +73,29 @@ impl Header {
         let offset = self.offset()?;
         let row_bytes = shape.stored_row_bytes() as u64;
         if !offset.is_multiple_of(row_bytes) {
-            return Err(format!(
-                "OBS_OFFSET {offset} is no whole number of time samples, which have {row_bytes} bytes: check it, NBIT, NPOL \
-                 and NCHAN"
-            ));
+            let cause = format!("OBS_OFFSET {offset} is no whole number of time samples");
+            bail!("{cause}, which have {row_bytes} bytes: check it, NBIT, NPOL and NCHAN");
         }
         let fraction = self.get::<Exact>("PICOSECONDS")?.unwrap_or_default() / Exact::power_of_ten(12);
         let bandwidth = self.get::<Exact>("BW")?.filter(|bandwidth| !bandwidth.is_zero());
-        let mut observation = Observation {
-            start: self.get::<StartTime>("UTC_START")?.map(|start| StartTime(start.0 + fraction)),
-            samples_before: offset / row_bytes,
-            sample_time: self.sample_time(bandwidth.as_ref(), shape)?,
-            frequency: self.get("FREQ")?,
-            bandwidth,
-        };
-        observation.advance(observation.samples_before);
+        let start = self.get::<StartTime>("UTC_START")?.map(|start| StartTime(start.0 + fraction));
+        let samples_before = offset / row_bytes;
+        let sample_time = self.sample_time(bandwidth.as_ref(), shape)?;
+        let frequency = self.get("FREQ")?;
+        let mut observation = Observation { start, samples_before, sample_time, frequency, bandwidth };
+        observation.advance(samples_before);
         Ok(observation)
     }
 
     /// TSAMP is often rounded, so the exact value from the bandwidth is used where it agrees to every digit given.
     fn sample_time(&self, bandwidth: Option<&Exact>, shape: Shape) -> Result<Option<Exact>, String> {
-        let (nu, de) = self
-            .get::<Oversampling>("OS_FACTOR")?
-            .map_or((1, 1), |ratio| (ratio.numerator(), ratio.denominator()));
-        let samples_per_cycle = if shape.is_real { 2 } else { 1 };
-        let derived = bandwidth
-            .map(|bandwidth| Exact::from(shape.channels) * de / nu / samples_per_cycle / bandwidth.abs());
+        let ratio = self.get::<Oversampling>("OS_FACTOR")?;
+        let (nu, de) = ratio.map_or((1, 1), |ratio| (ratio.numerator(), ratio.denominator()));
+        let cycles = Exact::from(shape.channels) * de / nu / if shape.is_real { 2 } else { 1 };
+        let derived = bandwidth.map(|bandwidth| cycles / bandwidth.abs());
         let Some(stated) = self.get::<Exact>("TSAMP")? else { return Ok(derived) };
         if stated <= Exact::default() {
-            return Err(format!("TSAMP is {stated}: it must be a positive number of microseconds"));
+            bail!("TSAMP is {stated}: it must be a positive number of microseconds");
         }
         let last_digit =
             self.text("TSAMP").and_then(|text| Exact::parse_decimal(text).ok()).unwrap_or_default().1;
@@ -141,13 +137,8 @@ pub(super) fn encode(metadata: &Metadata, least_bytes: usize) -> Result<Vec<u8>,
     header.update("IPFB_DM_FREQ", metadata.removed_dm.and_then(|(_, frequency)| frequency));
     header.update("IPFB_SCALE", (metadata.scale != 1.0).then(|| format!("{:e}", metadata.scale)));
     // FILE_SIZE is set again last, so that a header is the same whether or not its input came through a pipe.
-    header.remove(|key| {
-        key.starts_with("UDP_")
-            || ["FILE_NAME", "FILE_SIZE", "OBS_OVERLAP", "ORDER", "WT_NSAMP"].contains(&key)
-    });
-    for (key, value) in
-        [("HDR_VERSION", "1.0"), ("DADA_VERSION", "1.0"), ("TELESCOPE", "unknown"), ("SOURCE", "unknown")]
-    {
+    header.remove(|key| key.starts_with("UDP_") || STORAGE_KEYS.contains(&key));
+    for (key, value) in NEEDED_KEYS {
         header.set(key, header.text(key).unwrap_or(value).to_owned());
     }
     // DSPSR picks its unpacker by this key, and the old instrument's would misread the new samples.
@@ -156,16 +147,14 @@ pub(super) fn encode(metadata: &Metadata, least_bytes: usize) -> Result<Vec<u8>,
     }
     header.set("INSTRUMENT", "dspsr");
     header.set("NBIT", shape.format.bits());
-    header.set("NDIM", if shape.is_real { 1 } else { 2 });
-    header
-        .update("STATE", header.text("STATE").and(Some(if shape.is_real { "Nyquist" } else { "Analytic" })));
+    let (parts, state) = if shape.is_real { (1, "Nyquist") } else { (2, "Analytic") };
+    header.set("NDIM", parts);
+    header.update("STATE", header.text("STATE").and(Some(state)));
     header.set("NPOL", shape.polarisations);
     header.set("NCHAN", shape.channels);
-    header.set("RESOLUTION", shape.stored_row_bytes());
-    header.update(
-        "FILE_SIZE",
-        (shape.times != Shape::OPEN_ENDED).then(|| shape.times * shape.stored_row_bytes() as u64),
-    );
+    let row_bytes = shape.stored_row_bytes() as u64;
+    header.set("RESOLUTION", row_bytes);
+    header.update("FILE_SIZE", (shape.times != Shape::OPEN_ENDED).then(|| shape.times * row_bytes));
     header.into_bytes(least_bytes)
 }
 

@@ -13,12 +13,8 @@ use heaps::{HeapLayout, Heaps};
 use ipfb_plan::Metadata;
 use ipfb_signal::{SampleFormat, Shape};
 
-use crate::{
-    Files, Format, FormatError, InputFile, Storage,
-    error::At,
-    format::Opened,
-    input::{Extent, Payload},
-};
+use crate::input::{Extent, Payload};
+use crate::{Files, Format, InputFile, Result, Storage, error::At, format::Opened};
 
 pub(crate) const FORMAT: Format = Format {
     name: "DADA",
@@ -35,7 +31,15 @@ pub(crate) const FORMAT: Format = Format {
 const SHARED_KEYS: &str =
     "UTC_START PICOSECONDS NBIT NDIM NPOL NCHAN TSAMP FREQ BW INSTRUMENT OS_FACTOR SOURCE IPFB_SCALE";
 
-fn open(first: InputFile, files: &Files) -> Result<Opened, FormatError> {
+/// What `ipfb info` shows of a header, and the key that each comes from.
+const LABELS: [(&str, &str); 4] = [
+    ("source", "SOURCE"),
+    ("telescope", "TELESCOPE"),
+    ("dm_removed", "IPFB_DM"),
+    ("instrument", "INSTRUMENT"),
+];
+
+fn open(first: InputFile, files: &Files) -> Result<Opened> {
     let (header, payload) = join(first, &files.paths[1..])?;
     let path = &payload.first.path.clone();
     let mut shape = header.shape().at(path)?;
@@ -49,28 +53,16 @@ fn open(first: InputFile, files: &Files) -> Result<Opened, FormatError> {
         files.weights.split_first().map(|(first, rest)| join(InputFile::open(first)?, rest)).transpose()?;
     let unit = layout.map_or(1, |layout| layout.times as u64);
     let row_bytes = shape.stored_row_bytes() as u64;
-    shape.times = if is_of_weights {
-        0
-    } else {
-        payload.bytes.map_or(Shape::OPEN_ENDED, |bytes| bytes / row_bytes / unit * unit)
-    };
+    let times = payload.bytes.map_or(Shape::OPEN_ENDED, |bytes| bytes / row_bytes / unit * unit);
+    shape.times = if is_of_weights { 0 } else { times };
 
-    let mut metadata = Metadata {
-        axes: [false, shape.polarisations > 1],
-        scale: header.scale().at(path)?,
-        ..Metadata::new(shape)
-    };
+    let scale = header.scale().at(path)?;
+    let mut metadata = Metadata { axes: [false, shape.polarisations > 1], scale, ..Metadata::new(shape) };
     let promised = header.get::<u64>("FILE_SIZE").ok().flatten().zip(payload.first.bytes);
-    let labels = [
-        ("source", "SOURCE"),
-        ("telescope", "TELESCOPE"),
-        ("dm_removed", "IPFB_DM"),
-        ("instrument", "INSTRUMENT"),
-    ];
     let mut storage = Storage {
         layout: layout.map(|layout| layout.describe(files)),
         bits: Some(shape.format.bits()),
-        labels: labels.map(|(label, key)| (label, header.text(key).map(str::to_owned))).into(),
+        labels: LABELS.map(|(label, key)| (label, header.text(key).map(str::to_owned))).into(),
         is_seekable: payload.bytes.is_some(),
         knows_losses: scales.is_some(),
         is_auxiliary: is_of_weights,
@@ -91,35 +83,38 @@ fn open(first: InputFile, files: &Files) -> Result<Opened, FormatError> {
         metadata.shape.format = SampleFormat::F32;
     }
     let decoder = match layout {
-        Some(layout) => Box::new(Heaps::new(layout, shape, (&header, payload), scales)?) as _,
+        Some(layout) => Box::new(Heaps::new(layout, shape, (header, payload), scales)?) as _,
         None => Box::new(payload) as _,
     };
     Ok(Opened { metadata, storage, decoder })
 }
 
-/// The earliest header of an observation's files, which may be named in any order, and all their samples.
-fn join(first: InputFile, others: &[PathBuf]) -> Result<(Header, Payload), FormatError> {
-    let read = |file: Result<InputFile, FormatError>| {
+/// The earliest header of an observation's files, and all their samples.
+type Joined = (Header, Payload);
+
+/// Reads the headers of an observation's files, which may be named in any order.
+fn join(first: InputFile, others: &[PathBuf]) -> Result<Joined> {
+    let read = |file: Result<InputFile>| {
         let mut file = file?;
         let header = Header::read(&mut file).at(&file.path)?;
         Ok((header.offset().at(&file.path)?, header, file.rest()))
     };
     let opened = [Ok(first)].into_iter().chain(others.iter().map(|path| InputFile::open(path)));
-    let mut files = opened.map(read).collect::<Result<Vec<_>, FormatError>>()?;
+    let mut files = opened.map(read).collect::<Result<Vec<Piece>>>()?;
     files.sort_by_key(|(offset, _, extent)| (*offset, extent.bytes));
     files.array_windows().try_for_each(|[earlier, later]| check_follows(earlier, later).at(&later.2.path))?;
     let header = std::mem::take(&mut files[0].1);
     Ok((header, Payload::new(files.into_iter().map(|(.., extent)| extent).collect())?))
 }
 
-fn check_follows(
-    (start, first, earlier): &(u64, Header, Extent),
-    (offset, header, later): &(u64, Header, Extent),
-) -> Result<(), String> {
+/// A file's OBS_OFFSET, its header and its samples.
+type Piece = (u64, Header, Extent);
+
+fn check_follows((start, first, earlier): &Piece, (offset, header, later): &Piece) -> Result<(), String> {
     let name = earlier.path.display();
-    let on_disk = later.bytes.and(earlier.bytes);
-    let bytes = on_disk
-        .ok_or_else(|| format!("it cannot be joined to {name}: only files on disk say where they belong"))?;
+    let Some(bytes) = later.bytes.and(earlier.bytes) else {
+        return Err(format!("it cannot be joined to {name}: only files on disk say where they belong"));
+    };
     if let Some(key) = SHARED_KEYS.split(' ').find(|key| header.text(key) != first.text(key)) {
         return Err(format!("its {key} differs from that of {name}: give the files of one observation"));
     }
