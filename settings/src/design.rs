@@ -1,17 +1,13 @@
 //! Resolves the settings of a filter, which is read or designed.
 
-use std::path::Path;
-
 use ipfb_filters::{Design, Dual, Filter, Measurement};
 use ipfb_formats::{FormatError, InputFile, taps};
 use ipfb_plan::{Channelizer, Method, SettingsError, remembered_filter, require};
 use ipfb_signal::choice;
 use serde::Serialize;
 
-use crate::{
-    Resolver, read,
-    settings::{SINGLE_STAGE, TWO_STAGE},
-};
+use crate::settings::{SINGLE_STAGE, TWO_STAGE};
+use crate::{Resolver, Result, Settings, read};
 
 choice! {
     /// A designer of prototype filters.
@@ -54,7 +50,7 @@ pub enum Designed {
 
 impl Resolver {
     /// The prototype filter, read or designed, if the settings name one.
-    pub fn prototype(&mut self) -> Result<Option<Filter>, SettingsError> {
+    pub fn prototype(&mut self) -> Result<Option<Filter>> {
         let designer = read!(self.design);
         for (section, owner) in [(SINGLE_STAGE, Designer::SingleStage), (TWO_STAGE, Designer::TwoStage)] {
             self.rule_out(section, designer != Some(owner), "here", &format!(", or use --design {owner}"))?;
@@ -62,13 +58,11 @@ impl Resolver {
         let path = read!(self.filter);
         let has_taps = path.is_some() || self.settings.taps.is_some();
         require!(!has_taps || designer.is_none(), "design", "both --filter and a design are given: drop one");
+        if let Some(path) = path {
+            let filter = InputFile::open(&path).and_then(|file| self.filter_in(file));
+            return filter.map(Some).map_err(|error| SettingsError::new("filter", error));
+        }
         let design = match designer {
-            _ if let Some(path) = path => {
-                return self
-                    .read_filter(&path)
-                    .map(Some)
-                    .map_err(|error| SettingsError::new("filter", error));
-            }
             None => return Ok(self.settings.taps.clone()),
             Some(Designer::SingleStage) => {
                 Design::SingleStage { taps_per_channel: read!(self.taps_per_channel).unwrap_or(12) }
@@ -89,10 +83,6 @@ impl Resolver {
         filter.map(Some).map_err(|error| SettingsError::new("design", error))
     }
 
-    fn read_filter(&mut self, path: &Path) -> Result<Filter, FormatError> {
-        self.filter_in(InputFile::open(path)?)
-    }
-
     /// The taps in a file, from the variable that the settings name if it has variables.
     pub fn filter_in(&mut self, file: InputFile) -> Result<Filter, FormatError> {
         let variable = if taps::has_variables(&file) { read!(self.filter_variable) } else { None };
@@ -100,7 +90,7 @@ impl Resolver {
     }
 
     /// Designs a filter. A dual is g of `docs/maths.md`, for `low` unless another channelizer is named.
-    pub fn design(&mut self, kind: FilterKind) -> Result<(Filter, Designed), SettingsError> {
+    pub fn design(&mut self, kind: FilterKind) -> Result<(Filter, Designed)> {
         if *self.settings.channelizer.get_or_insert(Channelizer::Low) == Channelizer::Low {
             self.usage.note("channelizer");
         }
@@ -109,19 +99,16 @@ impl Resolver {
             FilterKind::TwoStage => Designer::TwoStage,
             FilterKind::Dual => return self.design_dual(),
         };
-        require!(
-            self.given.design.is_none_or(|named| named == designer),
-            "design",
-            "two designers are named: drop --design"
-        );
-        self.settings = crate::Settings { design: Some(designer), ..self.given.clone() }.with_preset();
+        let is_only = self.given.design.is_none_or(|named| named == designer);
+        require!(is_only, "design", "two designers are named: drop --design");
+        self.settings = Settings { design: Some(designer), ..self.given.clone() }.with_preset();
         let filter = self.prototype()?.expect("a design makes a filter");
         let (channels, oversampling) = self.bank_size()?;
         let facts = Designed::Prototype(filter.measure(channels, oversampling));
         Ok((filter, facts))
     }
 
-    fn design_dual(&mut self) -> Result<(Filter, Designed), SettingsError> {
+    fn design_dual(&mut self) -> Result<(Filter, Designed)> {
         self.settings.method = Some(Method::Dual);
         let configuration = self.configuration()?;
         let inversion = configuration.inversion(1)?;

@@ -18,6 +18,8 @@ pub use settings::{Purpose, Settings};
 pub use table::{Field, Table};
 pub use usage::Usage;
 
+type Result<T, E = ipfb_plan::SettingsError> = std::result::Result<T, E>;
+
 /// A setting of a [`Resolver`], which is thereby noted as used.
 macro_rules! read {
     ($resolver:ident . $key:ident) => {{

@@ -1,17 +1,15 @@
 //! Lays settings over a recording's metadata and a preset, and gives checked types.
 
-use ipfb_filters::{Design, Margin};
+use ipfb_filters::{Design, Filter, Margin};
 use ipfb_plan::{
     Cascade, ChannelOrder, ChannelRange, ChannelSelection, Channelizer, Choices, Configuration, Filterbank,
     Inversion, Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved, SettingsError,
-    SpectralTaper, Taper, check_channel_count, check_decimation, remembered_filter, require,
+    SpectralTaper, Taper, check_channel_count, check_decimation, refuse, remembered_filter, require,
 };
 use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
 
-use crate::{
-    Settings, Table, Usage, read,
-    settings::{DUAL, FFT, STATION},
-};
+use crate::settings::{DUAL, FFT, STATION};
+use crate::{Designed, Field, FilterKind, Purpose, Result, Settings, Table, Usage, read};
 
 /// About 10 dB above the rounding error of single precision.
 const DEFAULT_TARGET_DB: f64 = -125.0;
@@ -33,37 +31,37 @@ pub struct Resolver {
 /// The commonest jobs in one call. One set of settings can serve both halves of a chain.
 impl Settings {
     /// The filterbanks that a signal goes through.
-    pub fn cascade(&self) -> Result<Cascade, SettingsError> {
+    pub fn cascade(&self) -> Result<Cascade> {
         Resolver::new(self).cascade()
     }
 
-    /// The last of them.
-    pub fn bank(&self) -> Result<Filterbank, SettingsError> {
+    /// The filterbank that makes the spectra.
+    pub fn bank(&self) -> Result<Filterbank> {
         Ok(self.cascade()?.bank)
     }
 
     /// The inversion of spectra that hold this many `channels` of `polarisations` each.
-    pub fn inversion(&self, channels: usize, polarisations: usize) -> Result<Resolved, SettingsError> {
-        let mut resolver = Resolver::new(self);
+    pub fn inversion(&self, channels: usize, polarisations: usize) -> Result<Resolved> {
         let spectra = Metadata::new(Shape::new(0, channels, polarisations, SampleFormat::F32));
-        let resolved = resolver.inversion(spectra, &ChannelSelection::default())?;
-        resolver.usage.with_other_half(crate::Purpose::Channelize).check(self).map(|()| resolved)
+        self.after_channelizer(|resolver| resolver.inversion(spectra, &ChannelSelection::default()))
     }
 
     /// The filterbanks and the inversion of a [`Resolver::configuration`].
-    pub fn chain(&self, polarisations: usize) -> Result<(Cascade, Inversion), SettingsError> {
+    pub fn chain(&self, polarisations: usize) -> Result<(Cascade, Inversion)> {
         let configuration = Resolver::new(self).configuration()?;
         configuration.inversion(polarisations).map(|inversion| (configuration.cascade, inversion))
     }
 
     /// The filter of [`Resolver::design`].
-    pub fn design_filter(
-        &self,
-        kind: crate::FilterKind,
-    ) -> Result<(ipfb_filters::Filter, crate::Designed), SettingsError> {
+    pub fn design_filter(&self, kind: FilterKind) -> Result<(Filter, Designed)> {
+        self.after_channelizer(|resolver| resolver.design(kind))
+    }
+
+    /// Resolves a job, and refuses any setting that neither it nor a channelizer before it can use.
+    pub fn after_channelizer<T>(&self, job: impl FnOnce(&mut Resolver) -> Result<T>) -> Result<T> {
         let mut resolver = Resolver::new(self);
-        let designed = resolver.design(kind)?;
-        resolver.usage.with_other_half(crate::Purpose::Channelize).check(self).map(|()| designed)
+        let resolved = job(&mut resolver)?;
+        resolver.usage.with_other_half(Purpose::Channelize).check(self).map(|()| resolved)
     }
 }
 
@@ -73,20 +71,14 @@ impl Resolver {
         Self { given: given.clone(), settings: given.with_preset(), joined: None, usage: Usage::default() }
     }
 
-    /// If the section `is_ruled_out`, refuses any of its settings.
-    pub(crate) fn rule_out(
-        &self,
-        section: &str,
-        is_ruled_out: bool,
-        cause: &str,
-        remedy: &str,
-    ) -> Result<(), SettingsError> {
-        let given = self.settings.given().find(|field| is_ruled_out && field.section == section);
+    /// If the section `is_idle`, refuses any of its settings.
+    pub(crate) fn rule_out(&self, section: &str, is_idle: bool, cause: &str, remedy: &str) -> Result<()> {
+        let given = self.settings.given().find(|field| is_idle && field.section == section);
         given.map_or(Ok(()), |field| Err(field.refusal(cause, remedy)))
     }
 
     /// M and the ratio, checked.
-    pub fn bank_size(&mut self) -> Result<(usize, Oversampling), SettingsError> {
+    pub fn bank_size(&mut self) -> Result<(usize, Oversampling)> {
         let oversampling = read!(self.oversampling);
         let kept = self.settings.kept_channels.or(self.joined).zip(oversampling);
         let likeliest = kept.and_then(|(kept, ratio)| kept.checked_next_multiple_of(ratio.numerator()));
@@ -97,7 +89,7 @@ impl Resolver {
     }
 
     /// What is said of the last filterbank.
-    fn bank(&mut self) -> Result<RecordedBank, SettingsError> {
+    fn bank(&mut self) -> Result<RecordedBank> {
         Ok(RecordedBank {
             channelizer: read!(self.channelizer),
             channels: read!(self.channels),
@@ -113,47 +105,40 @@ impl Resolver {
     }
 
     /// The station's bank but for its taps, if the settings name its channels.
-    fn station_sizes(&mut self) -> Result<Option<RecordedBank>, SettingsError> {
-        let Some(range) = read!(self.station_channels) else {
+    fn station_sizes(&mut self) -> Result<Option<RecordedBank>> {
+        let Some(range @ ChannelRange { first, last }) = read!(self.station_channels) else {
             let is_restated =
-                |field: &&crate::Field<_>| field.key == "undo_stages" && self.settings.undo_stages != Some(2);
+                |field: &Field<_>| field.key == "undo_stages" && self.settings.undo_stages != Some(2);
             let given = self.settings.given().find(|field| field.section == STATION && !is_restated(field));
-            return given.map_or(Ok(None), |field| {
-                Err(field.refusal("on only one filterbank", ", or give --station-channels"))
-            });
+            let Some(field) = given else { return Ok(None) };
+            return Err(field.refusal("on only one filterbank", ", or give --station-channels"));
         };
         let channels = read!(self.station_size).unwrap_or(1024);
-        let oversampling = self.settings.station_oversampling.unwrap_or(Oversampling::STATION);
-        check_decimation(channels, oversampling)
-            .map_err(|error| SettingsError::new("station_size", error))?;
-        require!(
-            range.first.max(range.last) < channels,
-            "station_channels",
-            "there are no station channels {range}: give a range within 0-{}",
-            channels - 1
-        );
+        let ratio = self.settings.station_oversampling.unwrap_or(Oversampling::STATION);
+        check_decimation(channels, ratio).map_err(|error| SettingsError::new("station_size", error))?;
+        if first.max(last) >= channels {
+            let end = channels - 1;
+            refuse!("station_channels", "there are no station channels {range}: give a range within 0-{end}");
+        }
         Ok(Some(RecordedBank {
             channelizer: Some(Channelizer::Low),
             channels: Some(channels),
-            kept_channels: Some((range.last + channels - range.first) % channels + 1),
-            first_channel: Some(
-                range.first as i64 - if 2 * range.first < channels { 0 } else { channels as i64 },
-            ),
-            oversampling: Some(oversampling),
+            kept_channels: Some((last + channels - first) % channels + 1),
+            first_channel: Some(first as i64 - if 2 * first < channels { 0 } else { channels as i64 }),
+            oversampling: Some(ratio),
             ..RecordedBank::default()
         }))
     }
 
     /// What is said of the station's bank, if there is one.
-    fn station(&mut self) -> Result<Option<RecordedBank>, SettingsError> {
+    fn station(&mut self) -> Result<Option<RecordedBank>> {
         let Some(mut station) = self.station_sizes()? else { return Ok(None) };
+        let channels = station.channels.unwrap_or_default();
         let filter = match (read!(self.station_filter), self.settings.station_taps.clone()) {
             (Some(path), _) => ipfb_formats::taps::read(&path, None).map_err(|error| error.to_string()),
             (None, Some(taps)) => Ok(taps),
-            (None, None) => {
-                remembered_filter(STATION_DESIGN, station.channels.unwrap_or_default(), station.ratio()?)
-                    .map_err(|error| error.to_string())
-            }
+            _ => remembered_filter(STATION_DESIGN, channels, station.ratio()?)
+                .map_err(|error| error.to_string()),
         };
         station.filter = Some(filter.map_err(|message| SettingsError::new("station_filter", message))?);
         Ok(Some(self.settings.station_timing.into_iter().fold(station, RecordedBank::with_alignment)))
@@ -162,21 +147,15 @@ impl Resolver {
     /// Time and sky. They count as used only by [`Usage::with_output`], or with a DM.
     ///
     /// A recording that `has_sample_time` overrides a preset's.
-    pub fn placement(&mut self, has_sample_time: bool) -> Result<Placement, SettingsError> {
+    pub fn placement(&mut self, has_sample_time: bool) -> Result<Placement> {
         let sample_time = if has_sample_time { self.given.sample_time } else { self.settings.sample_time };
-        if let Some(time) = sample_time {
-            require!(
-                (1e-9..=1e9).contains(&time),
-                "sample_time",
-                "the sample time is {time}: give it in microseconds, from 1e-9 to 1e9"
-            );
+        if let Some(time) = sample_time.filter(|time| !(1e-9..=1e9).contains(time)) {
+            refuse!("sample_time", "the sample time is {time}: give it in microseconds, from 1e-9 to 1e9");
         }
         // Users mean the decimal that they typed, and not the nearest binary fraction.
-        let exact = |key, value: Option<f64>| {
-            let refuse = |error| {
-                SettingsError::new(key, format!("{key} cannot be used, since {error}: give a finite number"))
-            };
-            value.map(|value| value.to_string().parse::<Exact>()).transpose().map_err(refuse)
+        let exact = |key, value: Option<f64>| -> Result<_> {
+            let parsed = value.map(|value| value.to_string().parse::<Exact>()).transpose();
+            parsed.or_else(|error| refuse!(key, "{key} cannot be used, since {error}: give a finite number"))
         };
         Ok(Placement {
             sample_time: exact("sample_time", sample_time)?,
@@ -187,7 +166,7 @@ impl Resolver {
     }
 
     /// The time between the first filterbank's input samples in microseconds, if the settings give it.
-    pub fn input_sample_time(&mut self) -> Result<Option<Exact>, SettingsError> {
+    pub fn input_sample_time(&mut self) -> Result<Option<Exact>> {
         self.usage.note("sample_time");
         let station =
             self.station_sizes()?.and_then(|station| Some(station.oversampling?.critical(station.channels?)));
@@ -201,34 +180,23 @@ impl Resolver {
         dm.filter(|&dm| dm != 0.0)
     }
 
-    fn choices(&mut self, has_sample_time: bool) -> Result<Choices, SettingsError> {
+    fn choices(&mut self, has_sample_time: bool) -> Result<Choices> {
         let method = read!(self.method).unwrap_or(Method::Fft);
+        let cause = format!("with the {method} method");
         for (section, owner) in [(FFT, Method::Fft), (DUAL, Method::Dual)] {
-            self.rule_out(
-                section,
-                method != owner,
-                &format!("with the {method} method"),
-                &format!(", or use --method {owner}"),
-            )?;
+            self.rule_out(section, method != owner, &cause, &format!(", or use --method {owner}"))?;
         }
-        let margin = match (read!(self.dual_margin), read!(self.target_db)) {
-            (Some(_), Some(_)) => {
-                return Err(SettingsError::new(
-                    "dual_margin",
-                    "both --dual-margin and --target-db are given: drop one",
-                ));
-            }
-            (Some(taps), None) => Margin::Taps(taps),
-            (None, target) => {
-                let target = target.unwrap_or(DEFAULT_TARGET_DB);
-                require!(
-                    (-300.0..0.0).contains(&target),
-                    "target_db",
-                    "the target is {target} dB: give a negative number above -300, such as -125"
-                );
-                Margin::ForTarget(target)
-            }
-        };
+        let taps = read!(self.dual_margin);
+        let target = read!(self.target_db);
+        if taps.is_some() && target.is_some() {
+            refuse!("dual_margin", "both --dual-margin and --target-db are given: drop one");
+        }
+        let target = target.unwrap_or(DEFAULT_TARGET_DB);
+        require!(
+            (-300.0..0.0).contains(&target),
+            "target_db",
+            "the target is {target} dB: give a negative number above -300, such as -125"
+        );
         let overlap_save = OverlapSave {
             fft_length: read!(self.fft_length),
             overlap: read!(self.overlap),
@@ -236,31 +204,29 @@ impl Resolver {
             taper_edge: if self.settings.taper == Some(Taper::None) { None } else { read!(self.taper_edge) },
             deripple: read!(self.deripple),
         };
-        let stages = read!(self.undo_stages).unwrap_or(2);
-        require!(
-            matches!(stages, 1 | 2),
-            "undo_stages",
-            "{stages} filterbanks cannot be undone: give 1 or 2"
-        );
+        let undoes_station = match read!(self.undo_stages) {
+            None | Some(2) => true,
+            Some(1) => false,
+            Some(stages) => refuse!("undo_stages", "{stages} filterbanks cannot be undone: give 1 or 2"),
+        };
+        let keeps_ripple = !undoes_station || read!(self.station_deripple) == Some(false);
         self.usage.note("first_spectrum");
         Ok(Choices {
             method,
             overlap_save,
-            margin,
+            margin: taps.map_or(Margin::ForTarget(target), Margin::Taps),
             spectral_taper: read!(self.spectral_taper).unwrap_or(SpectralTaper::None),
             output_channels: read!(self.output_channels),
             dc: read!(self.dc),
-            undoes_station: stages == 2,
-            deripples_station: stages == 2
-                && read!(self.station_deripple) != Some(false)
-                && overlap_save.deripple != Some(false),
+            undoes_station,
+            deripples_station: !keeps_ripple && overlap_save.deripple != Some(false),
             dm: self.dm(),
             placement: self.placement(has_sample_time)?,
         })
     }
 
     /// The filterbanks in their own conventions, and all that is said of them.
-    fn named_cascade(&mut self) -> Result<(Cascade, Vec<RecordedBank>), SettingsError> {
+    fn named_cascade(&mut self) -> Result<(Cascade, Vec<RecordedBank>)> {
         let station = self.station()?;
         let bank = self.bank()?;
         let cascade = Cascade {
@@ -273,7 +239,7 @@ impl Resolver {
     }
 
     /// The filterbanks that a signal goes through, with any stated delay, mixer origin and gain.
-    pub fn cascade(&mut self) -> Result<Cascade, SettingsError> {
+    pub fn cascade(&mut self) -> Result<Cascade> {
         let (cascade, stated) = self.named_cascade()?;
         Ok(Cascade { bank: cascade.bank.aligned(&stated[stated.len() - 1])?, ..cascade })
     }
@@ -281,22 +247,21 @@ impl Resolver {
     /// The filterbanks and their inversion.
     ///
     /// Only the inversion is told a stated delay, mixer origin or gain, so that a case can show what a wrong one costs.
-    pub fn configuration(&mut self) -> Result<Configuration, SettingsError> {
+    pub fn configuration(&mut self) -> Result<Configuration> {
         let (cascade, told) = self.named_cascade()?;
         Ok(Configuration { cascade, told, choices: self.choices(false)? })
     }
 
     /// Puts what the settings say of the filterbanks of `spectra` over what those say themselves.
-    fn describe_banks(&mut self, spectra: &mut Metadata) -> Result<bool, SettingsError> {
+    fn describe_banks(&mut self, spectra: &mut Metadata) -> Result<bool> {
         let last = spectra.filterbanks.pop().unwrap_or_default();
         let all_channels = self.given.channels.or(last.channels).or(self.settings.channels);
         let station =
             spectra.filterbanks.iter().find_map(|station| station_settings(station, &last, spectra));
+        // A preset's name must not stand for a bank whose whole alignment is recorded.
+        let likeliest = last.stated_alignment().map(|known| Channelizer::with_origin(known.mixer_origin));
         let recorded = Settings {
-            // A preset's name must not stand for a bank whose whole alignment is recorded.
-            channelizer: last
-                .channelizer
-                .or(last.stated_alignment().map(|known| Channelizer::with_origin(known.mixer_origin))),
+            channelizer: last.channelizer.or(likeliest),
             channels: last.channels,
             kept_channels: last.kept_channels.filter(|&kept| Some(kept) != all_channels),
             oversampling: last.oversampling,
@@ -311,7 +276,8 @@ impl Resolver {
         let station = self.station()?;
         let has_station = station.is_some();
         if let Some(station) = station {
-            let [found, named] = [spectra.shape.channels, station.kept_channels.unwrap_or_default()];
+            let found = spectra.shape.channels;
+            let named = station.kept_channels.unwrap_or_default();
             let each = self.settings.kept_channels.or(self.settings.channels).unwrap_or(found / named);
             require!(
                 last.start_channel.is_some() || named.checked_mul(each) == Some(found),
@@ -321,24 +287,15 @@ impl Resolver {
             );
             spectra.filterbanks = vec![station];
         }
-        let first_channel = last
-            .first_channel
-            .filter(|_| self.given.kept_channels.is_none() && self.given.channel_order.is_none());
-        spectra.filterbanks.push(RecordedBank {
-            first_channel,
-            start_channel: last.start_channel,
-            dc: last.dc,
-            ..self.bank()?
-        });
+        let is_rearranged = self.given.kept_channels.is_some() || self.given.channel_order.is_some();
+        let first_channel = last.first_channel.filter(|_| !is_rearranged);
+        let RecordedBank { start_channel, dc, .. } = last;
+        spectra.filterbanks.push(RecordedBank { first_channel, start_channel, dc, ..self.bank()? });
         Ok(has_station)
     }
 
     /// The inversion of some channels of `spectra`.
-    pub fn inversion(
-        &mut self,
-        mut spectra: Metadata,
-        selection: &ChannelSelection,
-    ) -> Result<Resolved, SettingsError> {
+    pub fn inversion(&mut self, mut spectra: Metadata, selection: &ChannelSelection) -> Result<Resolved> {
         let outputs = self.settings.output_channels.filter(|_| selection.range.is_none());
         self.joined = outputs.and_then(|outputs| spectra.shape.channels.checked_div(outputs));
         if !self.describe_banks(&mut spectra)? {
@@ -352,22 +309,12 @@ impl Resolver {
     }
 
     /// The inversion of spectra that are made up, with a bank's delay and taps only if the settings name any.
-    pub fn synthetic_inversion(&mut self, polarisations: usize) -> Result<Inversion, SettingsError> {
-        let Settings {
-            kept_channels, filter, taps, design, channel_order, delay, mixer_origin, gain, ..
-        } = self.settings.clone();
-        let of_bank = Settings {
-            kept_channels,
-            filter,
-            taps,
-            design,
-            channel_order,
-            delay,
-            mixer_origin,
-            gain,
-            ..Settings::default()
-        };
-        if self.settings.channelizer.is_some() || of_bank != Settings::default() {
+    pub fn synthetic_inversion(&mut self, polarisations: usize) -> Result<Inversion> {
+        let Settings { channelizer, kept_channels, channel_order, delay, mixer_origin, gain, .. } =
+            self.settings;
+        let names_layout = channelizer.is_some() || kept_channels.is_some() || channel_order.is_some();
+        let names_alignment = delay.is_some() || mixer_origin.is_some() || gain.is_some();
+        if names_layout || names_alignment || self.settings.names_filter() {
             return self.planned_inversion(polarisations);
         }
         let channels = read!(self.channels).ok_or_else(|| SettingsError::missing("channels", "8192"))?;
@@ -378,19 +325,16 @@ impl Resolver {
     }
 
     /// The inversion of all that the filterbanks give.
-    pub fn planned_inversion(&mut self, polarisations: usize) -> Result<Inversion, SettingsError> {
+    pub fn planned_inversion(&mut self, polarisations: usize) -> Result<Inversion> {
         let stations = self.station_sizes()?.and_then(|station| station.kept_channels).unwrap_or(1);
-        let channels = self
-            .settings
-            .kept_channels
-            .or(self.settings.channels)
-            .ok_or_else(|| SettingsError::missing("channels", "256"))?;
+        let channels = self.settings.kept_channels.or(self.settings.channels);
+        let channels = channels.ok_or_else(|| SettingsError::missing("channels", "256"))?;
         let shape = Shape::new(0, channels.saturating_mul(stations), polarisations, SampleFormat::F32);
         Ok(self.inversion(Metadata::new(shape), &ChannelSelection::default())?.inversion)
     }
 
     /// A recording's description, with the settings put over it.
-    pub fn describe(&mut self, mut recording: Metadata) -> Result<Metadata, SettingsError> {
+    pub fn describe(&mut self, mut recording: Metadata) -> Result<Metadata> {
         if self.given == Settings::default() {
             return Ok(recording);
         }
@@ -419,8 +363,8 @@ fn station_settings(station: &RecordedBank, last: &RecordedBank, spectra: &Metad
     let count = spectra.shape.channels.checked_div(kept)?;
     let is_even = kept.checked_mul(ratio.numerator())? == last.channels?.checked_mul(ratio.denominator())?;
     let is_ascending = [station.order, last.order] == [Some(ChannelOrder::Ascending); 2];
-    (spectra.filterbanks.len() == 1 && is_even && is_ascending && (1..=size).contains(&count))
-        .then_some(())?;
+    let is_only = spectra.filterbanks.len() == 1;
+    (is_only && is_even && is_ascending && (1..=size).contains(&count)).then_some(())?;
     let first = station.first_channel?.rem_euclid(i64::try_from(size).ok()?) as usize;
     Some(Settings {
         station_channels: Some(ChannelRange { first, last: (first + count - 1) % size }),

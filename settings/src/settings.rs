@@ -175,6 +175,11 @@ impl Settings {
         Self::FIELDS.iter().map(|field| field.key)
     }
 
+    /// Whether they give the prototype filter in any way.
+    pub(crate) fn names_filter(&self) -> bool {
+        self.filter.is_some() || self.taps.is_some() || self.design.is_some()
+    }
+
     fn clear(&mut self, sections: &[&str]) {
         let fields = Self::FIELDS.iter().filter(|field| sections.contains(&field.section));
         fields.for_each(|field| drop((field.set)(self, None)));
@@ -187,7 +192,7 @@ impl Settings {
     /// other one's settings.
     #[must_use]
     pub fn over(self, mut weaker: Self) -> Self {
-        if self.filter.is_some() || self.taps.is_some() || self.design.is_some() {
+        if self.names_filter() {
             weaker = Self { filter: None, taps: None, ..weaker };
             if weaker.design.take() != self.design {
                 weaker.clear(&[SINGLE_STAGE, TWO_STAGE]);

@@ -6,7 +6,7 @@ use ipfb_plan::SettingsError;
 
 /// One setting of a [`Table`].
 pub struct Field<T: Table> {
-    /// Its name in Rust, TOML and Python.
+    /// The setting's name in Rust, TOML and Python.
     pub key: &'static str,
     /// The heading that it stands under in the help.
     pub section: &'static str,
@@ -27,7 +27,7 @@ pub struct Field<T: Table> {
 }
 
 impl<T: Table> Field<T> {
-    /// Its flag, without the dashes.
+    /// The setting's flag, without the dashes.
     pub fn flag(&self) -> String {
         format!("{}{}", if self.value_name == "false" { "no-" } else { "" }, self.key.replace('_', "-"))
     }
@@ -39,10 +39,8 @@ impl<T: Table> Field<T> {
 
     /// The error for giving it where it has no effect.
     pub fn refusal(&self, cause: impl std::fmt::Display, other_remedy: &str) -> SettingsError {
-        SettingsError::new(
-            self.key,
-            format!("--{} has no effect {cause}: drop it{other_remedy}", self.flag()),
-        )
+        let flag = self.flag();
+        SettingsError::new(self.key, format!("--{flag} has no effect {cause}: drop it{other_remedy}"))
     }
 }
 
@@ -51,7 +49,7 @@ pub trait Table: Clone + Default + 'static {
     /// What its settings can be given for.
     type Use: Copy + PartialEq + std::fmt::Display;
 
-    /// Its settings, in the order of the help.
+    /// The table's settings, in the order of the help.
     const FIELDS: &[Field<Self>];
 
     /// The settings that have a value.

@@ -46,11 +46,8 @@ impl Usage {
     pub fn check(&self, given: &Settings) -> Result<(), SettingsError> {
         let is_read = |field: &Field<Settings>| self.0.contains(field.key);
         let is_preset_used = given.preset.map_or_default(Preset::settings).given().any(is_read);
-        let Some(unused) =
-            given.given().find(|field| !is_read(field) && !(field.key == "preset" && is_preset_used))
-        else {
-            return Ok(());
-        };
+        let is_used = |field: &Field<Settings>| is_read(field) || (field.key == "preset" && is_preset_used);
+        let Some(unused) = given.given().find(|field| !is_used(field)) else { return Ok(()) };
         let condition =
             unused.condition.first().unwrap_or(&"for a filterbank that is run, or recorded in a header");
         Err(unused.refusal(format_args!("here, but only {condition}"), ""))
