@@ -3,14 +3,14 @@
 use bytemuck::cast_slice;
 use ipfb_cpu::{Channelizer, Reference};
 use ipfb_engine::{EngineFactory, Options};
-use ipfb_formats::{
-    Destination, FormatError, PIECE_BYTES, Reader, Source, Writer, Written, check_no_overflow,
-};
+use ipfb_formats::{Destination, FormatError, Reader, Source, Writer, Written};
+use ipfb_formats::{PIECE_BYTES, check_no_overflow};
 use ipfb_plan::{Cascade, Observation, Placement};
+use ipfb_reference::channelize_all;
 use ipfb_settings::{Resolver, Settings, Usage};
 use ipfb_signal::{Complex64, SampleFormat, Shape, widen, with_component};
 
-use crate::{Error, Input, Outlet, Output, Progress, Transform, check_memory, convert::Counted, pump};
+use crate::{Input, Outlet, Output, Progress, Result, Transform, check_memory, convert::Counted, pump};
 
 /// Splits each channel of its input by a cascade of filterbanks.
 pub struct Splitter {
@@ -25,24 +25,12 @@ pub struct Splitter {
 
 impl Splitter {
     /// Only the reference engine has a channelizer of its own, in double precision. With any other, the CPU streams.
-    pub fn new(
-        cascade: &Cascade,
-        input: Shape,
-        engine: &dyn EngineFactory,
-        options: &Options,
-    ) -> Result<Self, Error> {
-        check_memory(Self::host_bytes(cascade, input, options), "use fewer channels, taps or threads")?;
-        let fast = (engine.name() != Reference.name())
-            .then(|| Channelizer::new(cascade, input.channels, input.polarisations, options));
-        let piece_bytes = Self::piece_times(cascade, input, options) * input.row_bytes();
-        Ok(Self {
-            cascade: cascade.clone(),
-            input,
-            piece_bytes,
-            times_seen: 0,
-            fast: fast.transpose()?,
-            held: Vec::new(),
-        })
+    pub fn new(banks: &Cascade, input: Shape, engine: &dyn EngineFactory, options: &Options) -> Result<Self> {
+        check_memory(Self::host_bytes(banks, input, options), "use fewer channels, taps or threads")?;
+        let streaming = || Channelizer::new(banks, input.channels, input.polarisations, options);
+        let fast = (engine.name() != Reference.name()).then(streaming).transpose()?;
+        let piece_bytes = Self::piece_times(banks, input, options) * input.row_bytes();
+        Ok(Self { cascade: banks.clone(), input, piece_bytes, times_seen: 0, fast, held: Vec::new() })
     }
 
     /// Time samples that are taken at once: enough to give every thread work.
@@ -59,12 +47,12 @@ impl Splitter {
 
     /// The size and format of all that it makes.
     pub fn output(&self) -> Shape {
-        self.cascade
-            .output_shape(self.input, if self.fast.is_some() { SampleFormat::F32 } else { SampleFormat::F64 })
+        let format = if self.fast.is_some() { SampleFormat::F32 } else { SampleFormat::F64 };
+        self.cascade.output_shape(self.input, format)
     }
 
     /// Takes the next rows from aligned memory, and says how many bytes at the start of `spectra` they filled.
-    pub fn push_bytes(&mut self, rows: &[u8], spectra: &mut [u8]) -> Result<usize, Error> {
+    pub fn push_bytes(&mut self, rows: &[u8], spectra: &mut [u8]) -> Result<usize> {
         self.input.check_finite(rows, self.times_seen).map_err(FormatError::in_memory)?;
         let is_last = self.times_seen + (rows.len() / self.input.row_bytes()) as u64 == self.input.times;
         let filled =
@@ -79,7 +67,7 @@ impl Transform for Splitter {
         [self.piece_bytes; 2]
     }
 
-    fn push(&mut self, rows: &[u8], outlet: &mut Outlet<'_>) -> Result<(), Error> {
+    fn push(&mut self, rows: &[u8], outlet: &mut Outlet<'_>) -> Result<()> {
         self.times_seen += (rows.len() / self.input.row_bytes()) as u64;
         with_component!(self.input.format, T => match &mut self.fast {
             Some(fast) => for piece in rows.chunks(self.piece_bytes) {
@@ -93,22 +81,18 @@ impl Transform for Splitter {
         Ok(())
     }
 
-    fn drain(&mut self, outlet: &mut Outlet<'_>, is_last: bool) -> Result<(), Error> {
-        if is_last {
-            // Only now is a pipe's length known.
-            self.cascade.check_input_length(self.times_seen)?;
-            let Shape { channels, polarisations, .. } = self.input;
-            match &mut self.fast {
-                Some(fast) => outlet.write(cast_slice(fast.finish()))?,
-                None => outlet.write(cast_slice(&ipfb_reference::channelize_all(
-                    &self.cascade,
-                    &self.held,
-                    channels,
-                    polarisations,
-                )))?,
-            }
+    fn drain(&mut self, outlet: &mut Outlet<'_>, is_last: bool) -> Result<()> {
+        if !is_last {
+            return Ok(());
         }
-        Ok(())
+        // Only now is a pipe's length known.
+        self.cascade.check_input_length(self.times_seen)?;
+        let Shape { channels, polarisations, .. } = self.input;
+        let in_memory = || channelize_all(&self.cascade, &self.held, channels, polarisations);
+        match &mut self.fast {
+            Some(fast) => Ok(outlet.write(cast_slice(fast.finish()))?),
+            None => Ok(outlet.write(cast_slice(&in_memory()))?),
+        }
     }
 }
 
@@ -135,7 +119,7 @@ pub struct Channelized {
 
 impl ChannelizeJob {
     /// Checks that the input suits the filterbanks.
-    pub fn new(reader: Reader, settings: &Settings) -> Result<Self, Error> {
+    pub fn new(reader: Reader, settings: &Settings) -> Result<Self> {
         reader.check_readable()?;
         let mut resolver = Resolver::new(settings);
         let cascade = resolver.cascade()?.for_input(reader.shape())?;
@@ -159,7 +143,7 @@ impl ChannelizeJob {
         options: &Options,
         destination: &Destination,
         progress: Progress<'_>,
-    ) -> Result<Channelized, Error> {
+    ) -> Result<Channelized> {
         self.run_on(&ipfb_cpu::Fused, options, destination, progress)
     }
 
@@ -170,7 +154,7 @@ impl ChannelizeJob {
         options: &Options,
         destination: &Destination,
         progress: Progress<'_>,
-    ) -> Result<Channelized, Error> {
+    ) -> Result<Channelized> {
         let mut splitter = Splitter::new(&self.cascade, self.reader.shape(), engine, options)?;
         let kind = destination.kind(self.reader.format());
         let mut input =
@@ -180,22 +164,12 @@ impl ChannelizeJob {
             input.observation = Observation::default();
             self.placement = Placement::default();
         }
-        let mut writer = Writer::create(
-            destination,
-            kind,
-            input.channelized(&self.cascade, &self.placement, splitter.output().format)?,
-        )?;
-        pump(
-            Input::Source(&mut Counted(&mut self.reader, 0)),
-            &mut splitter,
-            Output::Sink(&mut writer),
-            progress,
-        )?;
+        let output = input.channelized(&self.cascade, &self.placement, splitter.output().format)?;
+        let mut writer = Writer::create(destination, kind, output)?;
+        let source = &mut Counted(&mut self.reader, 0);
+        pump(Input::Source(source), &mut splitter, Output::Sink(&mut writer), progress)?;
         let unused_samples = self.reader.shape().times - self.cascade.samples_for(self.shape().times);
-        Ok(Channelized {
-            output: writer.finish()?,
-            unused_samples,
-            spare_bytes: self.reader.storage().spare_bytes,
-        })
+        let spare_bytes = self.reader.storage().spare_bytes;
+        Ok(Channelized { output: writer.finish()?, unused_samples, spare_bytes })
     }
 }

@@ -1,9 +1,9 @@
 use std::path::Path;
 
-use ipfb_formats::{At, Contents, FormatError, Reader, Shape, Source};
+use ipfb_formats::{At, Contents, FormatError, Reader, Shape, Source, require_of};
 use ipfb_signal::{Agreement, Complex64, Tolerance};
 
-use crate::Error;
+use crate::Result;
 
 /// How one recording agrees with another.
 #[derive(Clone, Copy, Debug)]
@@ -18,9 +18,8 @@ pub struct Comparison {
 
 fn open(path: &Path) -> Result<Reader, FormatError> {
     let reader = Reader::open(path, Contents::Either)?;
-    (reader.shape().times != Shape::OPEN_ENDED)
-        .ok_or("a pipe cannot be compared, since it has no length: name a file")
-        .at(path)?;
+    let has_length = reader.shape().times != Shape::OPEN_ENDED;
+    require_of!(path, has_length, "a pipe cannot be compared, since it has no length: name a file");
     Ok(reader)
 }
 
@@ -43,27 +42,24 @@ pub fn compare(
     offset: Option<u64>,
     mut tolerance: Tolerance,
     normalise: bool,
-) -> Result<Comparison, Error> {
+) -> Result<Comparison> {
     let mut values = open(path)?;
     let mut reference = open(reference_path)?;
-    let [shape, wanted] = [values.shape(), reference.shape()];
+    let [shape, wanted] = [&values, &reference].map(Reader::shape);
     let offset = offset.or_else(|| stamped_offset(&values, &reference));
     let name = reference_path.display();
-    let [width, wanted_width] = [shape.width(), wanted.width()];
-    let unlike = || {
-        format!("each time has {width} values, and in {name} it has {wanted_width}: compare like with like")
-    };
-    (width == wanted_width).ok_or_else(unlike).at(path)?;
-    if offset.map_or(shape.times != wanted.times, |offset| offset.saturating_add(shape.times) > wanted.times)
-    {
-        let start = offset.map_or_default(|offset| format!(", from sample {offset} on"));
-        let message = format!(
-            "its {} time samples do not match the {} of {name}{start}: name the longer file second, and give --offset",
-            shape.times, wanted.times
-        );
-        return Err(FormatError::new(path, message).into());
+    let width = shape.width();
+    if width != wanted.width() {
+        let cause = format!("each time has {width} values, and in {name} it has {}", wanted.width());
+        Err(format!("{cause}: compare like with like")).at(path)?
     }
-    (shape.times > 0).ok_or("there are no samples to compare").at(path)?;
+    let [times, all] = [shape, wanted].map(|shape| shape.times);
+    if offset.map_or(times != all, |offset| offset.saturating_add(times) > all) {
+        let start = offset.map_or_default(|offset| format!(", from sample {offset} on"));
+        let cause = format!("its {times} time samples do not match the {all} of {name}{start}");
+        Err(format!("{cause}: name the longer file second, and give --offset")).at(path)?
+    }
+    require_of!(path, times > 0, "there are no samples to compare");
 
     let offset = offset.unwrap_or(0);
     if normalise {

@@ -2,7 +2,7 @@ use ipfb_formats::{Destination, FormatError, Reader, Source, Writer, Written};
 use ipfb_settings::{Resolver, Settings};
 use ipfb_signal::Shape;
 
-use crate::{Error, Output, Progress, copy};
+use crate::{Output, Progress, Result, copy};
 
 /// A recording whose lost packets are counted as it is read.
 pub(crate) struct Counted<'a>(pub &'a mut Reader, pub u64);
@@ -25,14 +25,13 @@ pub fn convert(
     settings: &Settings,
     destination: &Destination,
     progress: Progress<'_>,
-) -> Result<(Written, u64), Error> {
+) -> Result<(Written, u64)> {
     reader.check_readable()?;
     let kind = destination.kind(reader.format());
     let mut resolver = Resolver::new(settings);
-    let metadata = if kind.has_metadata {
-        resolver.describe(reader.metadata()?.clone())?
-    } else {
-        reader.known_metadata().clone()
+    let metadata = match kind.has_metadata {
+        true => resolver.describe(reader.metadata()?.clone())?,
+        false => reader.known_metadata().clone(),
     };
     resolver.usage.check(settings)?;
     let mut writer = Writer::create(destination, kind, metadata)?;

@@ -39,5 +39,8 @@ pub enum Error {
     Engine(#[from] EngineError),
 }
 
+/// What a job gives, or why it failed.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
 /// Told how much of a job is done, and of how much.
 pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);

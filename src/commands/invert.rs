@@ -6,22 +6,16 @@ use ipfb::{
     Settings, describe_plan,
     engines::check_available,
     formats::{Contents, OutputFile, is_standard_stream},
-    pipeline::{Assembly, Axis, ChannelSelection, Destination, InvertJob, Inverted, PartJob, RunContext},
+    pipeline::{Assembly, Axis, ChannelSelection, InvertJob, Inverted, PartJob, RunContext},
     plan::{ChannelList, ChannelRange},
-    signal::Shard,
 };
 use serde_json::{Value, json};
 
-use super::{
-    files::{Input, Recording, note_written, report},
-    flags::{OneEngine, choice},
-    split::{
-        parts::{self, Part},
-        ranks::Ranks,
-        role::{Role, Split},
-    },
-    terminal::{Bar, describe, note, say_json},
-};
+use super::files::{Input, Recording, note_written, report};
+use super::flags::{OneEngine, choice};
+use super::split::role::{Role, Split};
+use super::split::{parts, ranks::Ranks};
+use super::terminal::{Bar, describe, note, say_json};
 
 #[derive(Args)]
 #[command(
@@ -80,37 +74,26 @@ impl Invert {
         let bar = Bar::new("inverting");
         let memory_limit = self.memory_limit.map(|limit| limit.0 as usize);
         let context = RunContext { engine, options, memory_limit, progress: &bar.progress() };
+        let part = |job: InvertJob, shard| job.into_part(shard, self.shard_by, context, destination);
         let (plan, done) = match role {
             Role::Whole if self.dry_run => return describe(&plan(&job, context)?, self.json),
             Role::Whole => (plan(&job, context)?, Some(job.run(context, destination, self.valid)?)),
-            Role::Shard(shard) => {
-                return self.as_shard(
-                    shard,
-                    job.into_part(shard, self.shard_by, context, destination)?,
-                    context,
-                    destination,
-                );
-            }
+            Role::Shard(shard) => return self.as_shard(part(job, shard)?, context),
             Role::Rank(ranks) => {
-                let part = job.into_part(ranks.shard, self.shard_by, context, destination)?;
-                (plan(&part.job, context)?, self.as_rank(ranks, part, context, destination)?)
+                let part = part(job, ranks.shard)?;
+                (plan(&part.job, context)?, self.as_rank(ranks, part, context)?)
             }
         };
         bar.clear();
         done.map_or(Ok(true), |done| report(&done, &destination.path, Some(plan), self.json))
     }
 
-    fn as_shard(
-        &self,
-        shard: Shard,
-        part: PartJob,
-        context: RunContext<'_>,
-        destination: &Destination,
-    ) -> Result<bool> {
+    fn as_shard(&self, part: PartJob, context: RunContext<'_>) -> Result<bool> {
         if self.dry_run {
             return describe(&plan(&part.job, context)?, self.json);
         }
-        let samples = &destination.path;
+        let shard = part.shard;
+        let samples = &self.recording.output;
         let is_stream = is_standard_stream(samples) || samples.metadata().is_ok_and(|found| !found.is_file());
         ensure!(!is_stream, "a part is merged from a file: give -o a file's name");
         ensure!(
@@ -118,31 +101,23 @@ impl Invert {
             "the valid fractions are written with the whole: give --valid to `ipfb merge`"
         );
         let path = samples.with_added_extension(parts::EXTENSION);
-        let file = OutputFile::create(&path, destination.force)?;
+        let file = OutputFile::create(&path, self.recording.force)?;
         let manifest = part.manifest.clone().into();
-        let (written, dropped) = part.run(context, destination)?;
+        let (written, dropped) = part.run(context)?;
         let contents = parts::Contents::Recording { manifest, dropped, checksum: parts::checksum(samples)? };
-        Part { shard, contents }.write(file)?;
+        parts::Part { shard, contents }.write(file)?;
         note_written(samples, written);
         note(format_args!("it is part {shard}; `ipfb merge` also needs {}", path.display()));
         say_json(&json!({"shard": shard.to_string(), "part": path, "output": written}), self.json)
     }
 
     /// Every rank writes into a file that has no name of its own until the leader has heard from them all.
-    fn as_rank(
-        &self,
-        ranks: Ranks,
-        part: PartJob,
-        context: RunContext<'_>,
-        destination: &Destination,
-    ) -> Result<Option<Inverted>> {
+    fn as_rank(&self, ranks: Ranks, part: PartJob, context: RunContext<'_>) -> Result<Option<Inverted>> {
         let manifest = part.manifest.clone();
         let shard = ranks.shard;
         ranks.agree(manifest.clone())?;
-        let mut assembly = ranks
-            .is_leader()
-            .then(|| Assembly::new(&manifest, destination, self.valid.clone()))
-            .transpose()?;
+        let start_output = || Assembly::new(&manifest, &part.destination, self.valid.clone());
+        let mut assembly = ranks.is_leader().then(start_output).transpose()?;
         let place = ranks.broadcast(assembly.as_mut().map(Assembly::place).transpose()?)?;
         let dropped = ranks.finish(part.run_at(context, &place)?)?;
         let Some((mut assembly, dropped)) = assembly.zip(dropped) else { return Ok(None) };

@@ -2,19 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use ipfb_formats::{
-    At, Destination, Dropped, Format, FormatError, OutputFile, Reader, Source, Writer, folder_beside,
-};
+use ipfb_formats::{At, Destination, Dropped, Format, OutputFile};
+use ipfb_formats::{Reader, Source, Storage, Writer, folder_beside};
 use ipfb_plan::{Geometry, Metadata};
 use ipfb_signal::{SampleFormat, Shape, Shard};
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Axis, Inverted,
-    slabs::{SideBySide, Slab},
-    validity::Validity,
-};
-use crate::{Error, Output, Progress, copy};
+use super::slabs::{SideBySide, Slab};
+use super::{Axis, Inverted, validity::Validity};
+use crate::{Output, Progress, Result, copy};
 
 /// What is known of a recording once all of it has been read.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,12 +22,8 @@ pub(super) struct Ends {
 
 impl Ends {
     pub fn of(reader: &Reader) -> Self {
-        let storage = reader.storage();
-        Self {
-            spectra: reader.shape().times,
-            spare_bytes: storage.spare_bytes,
-            knows_losses: storage.knows_losses,
-        }
+        let Storage { spare_bytes, knows_losses, .. } = *reader.storage();
+        Self { spectra: reader.shape().times, spare_bytes, knows_losses }
     }
 }
 
@@ -40,7 +32,7 @@ impl Ends {
 pub struct Manifest {
     pub(super) identity: String,
     pub(super) axis: Axis,
-    /// That of the output's kind of file.
+    /// The ending that chooses the output's kind of file.
     pub(super) ending: String,
     pub(super) metadata: Metadata,
     /// The format that the user wants the samples stored in.
@@ -69,9 +61,9 @@ impl Manifest {
     }
 
     /// One part's own stretch of a place that they all share.
-    pub(super) fn slab(&self, shard: Shard, place: &Place, is_written: bool) -> Result<Slab, FormatError> {
+    pub(super) fn slab(&self, shard: Shard, place: &Place, is_written: bool) -> Result<Slab> {
         let before: u64 = shard.all().take(shard.index()).map(|earlier| self.bytes(earlier)).sum();
-        Slab::open(&place.path, place.offset + before, self.shape(shard), is_written)
+        Ok(Slab::open(&place.path, place.offset + before, self.shape(shard), is_written)?)
     }
 }
 
@@ -86,19 +78,15 @@ pub struct Place {
 pub struct Assembly<'a> {
     manifest: &'a Manifest,
     folder: PathBuf,
-    writer: Writer,
-    validity: Validity<'a>,
+    pub(super) writer: Writer,
+    pub(super) validity: Validity<'a>,
     /// Holds parts that cannot go straight into the output.
     scratch: Option<OutputFile>,
 }
 
 impl<'a> Assembly<'a> {
     /// Starts the output, in the format that the parts were asked for unless `destination` names one.
-    pub fn new(
-        manifest: &'a Manifest,
-        destination: &Destination,
-        validity: Option<PathBuf>,
-    ) -> Result<Self, Error> {
+    pub fn new(manifest: &'a Manifest, destination: &Destination, validity: Option<PathBuf>) -> Result<Self> {
         let ending = &manifest.ending;
         let own_kind = Format::of_name(&Path::new("part").with_extension(ending));
         let kind = own_kind.filter(|kind| destination.kind(kind).ending == ending);
@@ -109,60 +97,42 @@ impl<'a> Assembly<'a> {
         let writer = Writer::create(&stored, kind.at(&destination.path)?, manifest.metadata.clone())?;
         let path = validity
             .or_else(|| (manifest.is_damaged && !writer.is_stream()).then(|| destination.validity_path()));
-        let validity = Validity::new(path, destination.force, manifest.geometry, &manifest.outputs)?;
-        Ok(Self {
-            manifest,
-            folder: folder_beside(&destination.path).to_owned(),
-            writer,
-            validity,
-            scratch: None,
-        })
-    }
-
-    /// For a run that makes all the samples itself.
-    pub(super) fn split(&mut self) -> (&mut Writer, &mut Validity<'a>) {
-        (&mut self.writer, &mut self.validity)
+        let validity = Validity::new(path, destination.force, manifest)?;
+        let folder = folder_beside(&destination.path).to_owned();
+        Ok(Self { manifest, folder, writer, validity, scratch: None })
     }
 
     /// Takes each part, in order, from the end of its own file.
-    pub fn copy_files(&mut self, parts: &[(Shard, PathBuf)], progress: Progress<'_>) -> Result<(), Error> {
+    pub fn copy_files(&mut self, parts: &[(Shard, PathBuf)], progress: Progress<'_>) -> Result<()> {
         let manifest = self.manifest;
         let slab = |(shard, path): &(Shard, PathBuf)| {
             let offset = path.metadata().at(path)?.len().saturating_sub(manifest.bytes(*shard));
-            Slab::open(path, offset, manifest.shape(*shard), false)
+            Ok(Slab::open(path, offset, manifest.shape(*shard), false)?)
         };
         self.copy(parts.iter().map(slab), progress)
     }
 
     /// A place that all the parts can write at once. Where it can be, it is within the output itself.
-    pub fn place(&mut self) -> Result<Place, Error> {
-        let (path, offset) =
-            match (self.manifest.axis == Axis::Time).then(|| self.writer.hand_over()).flatten() {
-                Some(in_output) => in_output,
-                None => (
-                    self.scratch
-                        .insert(OutputFile::scratch(&self.folder)?)
-                        .unfinished_path()
-                        .expect("it is no stream")
-                        .to_owned(),
-                    0,
-                ),
-            };
+    pub fn place(&mut self) -> Result<Place> {
+        let in_output = if self.manifest.axis == Axis::Time { self.writer.hand_over() } else { None };
+        let (path, offset) = match in_output {
+            Some(in_output) => in_output,
+            None => {
+                let scratch = self.scratch.insert(OutputFile::scratch(&self.folder)?);
+                (scratch.unfinished_path().expect("it is no stream").to_owned(), 0)
+            }
+        };
         Ok(Place { path: std::path::absolute(&path).at(&path)?, offset })
     }
 
     /// Takes every part of the job that `shard` belongs to from the [`Self::place`] that they have written.
-    pub fn copy_placed(&mut self, shard: Shard, place: &Place, progress: Progress<'_>) -> Result<(), Error> {
+    pub fn copy_placed(&mut self, shard: Shard, place: &Place, progress: Progress<'_>) -> Result<()> {
         let Some(_scratch) = self.scratch.take() else { return Ok(()) };
         let manifest = self.manifest;
         self.copy(shard.all().map(|shard| manifest.slab(shard, place, false)), progress)
     }
 
-    fn copy(
-        &mut self,
-        mut slabs: impl Iterator<Item = Result<Slab, FormatError>>,
-        progress: Progress<'_>,
-    ) -> Result<(), Error> {
+    fn copy(&mut self, mut slabs: impl Iterator<Item = Result<Slab>>, progress: Progress<'_>) -> Result<()> {
         let total = self.manifest.metadata.shape.times;
         let mut before = 0;
         let mut append = |slabs| {
@@ -178,16 +148,13 @@ impl<'a> Assembly<'a> {
     }
 
     /// Gives the output its name. `dropped` holds the lost packets of all the parts, in their order.
-    pub fn finish(mut self, dropped: Vec<Dropped>) -> Result<Inverted, Error> {
+    pub fn finish(mut self, dropped: Vec<Dropped>) -> Result<Inverted> {
         self.validity.add(self.manifest.blocks(), dropped)?;
         let ends = self.manifest.ends;
         self.conclude(ends)
     }
 
-    pub(super) fn conclude(
-        self,
-        Ends { spectra, spare_bytes, knows_losses }: Ends,
-    ) -> Result<Inverted, Error> {
+    pub(super) fn conclude(self, Ends { spectra, spare_bytes, knows_losses }: Ends) -> Result<Inverted> {
         let geometry = self.manifest.geometry;
         let [overlap, hop, block_samples] =
             [geometry.overlap, geometry.hop(), geometry.block_samples()].map(|size| size as u64);

@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use bytemuck::cast_slice_mut;
-use ipfb_formats::{Dropped, FormatError, PIECE_BYTES, Reader, Source};
+use ipfb_formats::{Dropped, FormatError, PIECE_BYTES, Reader, Source, aligned};
 use ipfb_plan::Geometry;
 use ipfb_signal::Shape;
 
@@ -34,8 +33,7 @@ impl<'a> Excerpt<'a> {
         let whole = reader.shape();
         let times = whole.map_times(|_| geometry.spectra_for((blocks.end - blocks.start) as usize) as u64);
         let shape = Shape { times, channels: runs.iter().map(Range::len).sum(), ..whole };
-        let piece = vec![0; PIECE_BYTES.next_multiple_of(whole.row_bytes()).div_ceil(size_of::<u64>())];
-        Ok(Self { reader, geometry, runs, shape, done: 0, losses, piece })
+        Ok(Self { reader, geometry, runs, shape, done: 0, losses, piece: Vec::new() })
     }
 
     fn read_runs(&mut self, rows: &mut [u8]) -> Result<usize, FormatError> {
@@ -46,13 +44,13 @@ impl<'a> Excerpt<'a> {
         }
         let channel_bytes = row_bytes / self.shape.channels;
         rows.chunks_mut(PIECE_BYTES.div_ceil(whole_bytes) * row_bytes).try_fold(0, |done, mut rows| {
-            let piece = &mut cast_slice_mut(&mut self.piece)[..rows.len() / row_bytes * whole_bytes];
+            let piece = aligned(&mut self.piece, rows.len() / row_bytes * whole_bytes);
             let count = self.reader.read(piece)?;
-            for (whole, run) in
-                piece.chunks(whole_bytes).flat_map(|whole| self.runs.iter().map(move |run| (whole, run)))
-            {
-                let kept = &whole[run.start * channel_bytes..run.end * channel_bytes];
-                rows.split_off_mut(..kept.len()).expect("the runs fill a row").copy_from_slice(kept);
+            for whole in piece.chunks(whole_bytes) {
+                for run in &self.runs {
+                    let kept = &whole[run.start * channel_bytes..run.end * channel_bytes];
+                    rows.split_off_mut(..kept.len()).expect("the runs fill a row").copy_from_slice(kept);
+                }
             }
             Ok(done + count)
         })

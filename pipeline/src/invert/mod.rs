@@ -10,20 +10,16 @@ mod validity;
 use std::{ops::Range, path::PathBuf};
 
 use ipfb_engine::{EngineFactory, Options};
-use ipfb_formats::{
-    Destination, Format, FormatError, Reader, Source, Written, check_no_overflow, folder_beside,
-};
+use ipfb_formats::{At, Destination, Reader, Source, Written, check_no_overflow, folder_beside};
 use ipfb_plan::{ChannelSelection, Metadata, Plan, Resolved};
 use ipfb_settings::{Resolver, Settings, Usage};
 use ipfb_signal::{SampleFormat, Shape};
 use serde::Serialize;
 
 use self::assembly::Ends;
-pub use self::{
-    assembly::{Assembly, Manifest, Place},
-    split::{Axis, PartJob},
-};
-use crate::{Error, Output, Progress};
+pub use self::assembly::{Assembly, Manifest, Place};
+pub use self::split::{Axis, PartJob};
+use crate::{Output, Progress, Result};
 
 /// An engine, how it runs, and who is told of its progress.
 #[derive(Clone, Copy)]
@@ -72,54 +68,44 @@ pub struct Inverted {
 
 impl InvertJob {
     /// Combines the user's settings with the recording's own.
-    pub fn new(mut reader: Reader, settings: &Settings, selection: &ChannelSelection) -> Result<Self, Error> {
+    pub fn new(mut reader: Reader, settings: &Settings, selection: &ChannelSelection) -> Result<Self> {
         let mut resolver = Resolver::new(settings);
         let resolved = resolver.inversion(reader.metadata()?.clone(), selection)?;
         let geometry = resolved.inversion.geometry;
         reader.blank(resolved.selected.places(reader.shape().channels).iter().map(Option::is_none));
-        Ok(Self {
-            blocks: 0..reader.shape().map_times(|spectra| geometry.blocks_in(spectra)),
-            outputs: 0..geometry.groups,
-            plan: Plan::new(resolved.inversion.clone()),
-            assumptions: resolved.assumptions.clone(),
-            usage: resolver.usage,
-            reader,
-            resolved,
-        })
+        let blocks = 0..reader.shape().map_times(|spectra| geometry.blocks_in(spectra));
+        let outputs = 0..geometry.groups;
+        let plan = Plan::new(resolved.inversion.clone());
+        let assumptions = resolved.assumptions.clone();
+        Ok(Self { reader, resolved, blocks, outputs, plan, assumptions, usage: resolver.usage })
     }
 
     /// Checks that the recording can be read, and fills a block.
-    pub fn check_input(&self) -> Result<(), Error> {
+    pub fn check_input(&self) -> Result<()> {
         self.reader.check_readable()?;
         Ok(self.plan.inversion.check_input_length(self.reader.shape().times)?)
     }
 
     /// The size of the output, in the engine's precision.
-    pub fn shape(&self, context: RunContext<'_>) -> Result<Shape, Error> {
+    pub fn shape(&self, context: RunContext<'_>) -> Result<Shape> {
         let format = self.footprint(context)?.1.layout.output;
         Ok(self.output(&self.groups(false)?, format).shape)
     }
 
     /// The group that each output channel is made from. In an array they keep the input's order.
-    fn groups(&self, has_metadata: bool) -> Result<Vec<usize>, Error> {
-        Ok(if has_metadata {
-            self.plan.inversion.ascending_groups()?
-        } else {
-            (0..self.plan.geometry.groups).collect()
-        })
+    fn groups(&self, has_metadata: bool) -> Result<Vec<usize>> {
+        let Plan { inversion, geometry, .. } = &self.plan;
+        Ok(if has_metadata { inversion.ascending_groups()? } else { (0..geometry.groups).collect() })
     }
 
     fn output(&self, groups: &[usize], format: SampleFormat) -> Metadata {
         self.resolved.output(self.blocks.clone(), self.outputs.clone(), groups, format)
     }
 
-    /// All that is needed to write the whole output, in this kind of file.
-    fn manifest(
-        &self,
-        kind: &Format,
-        samples: SampleFormat,
-        stored: Option<SampleFormat>,
-    ) -> Result<Manifest, Error> {
+    /// All that is needed to write the whole output to `destination`.
+    fn manifest(&self, context: RunContext<'_>, destination: &Destination) -> Result<Manifest> {
+        let kind = destination.kind(self.reader.format());
+        let samples = self.shape(context)?.format;
         let geometry = self.plan.geometry;
         let groups = self.groups(kind.has_metadata)?;
         let mut output_of = vec![0; groups.len()];
@@ -132,7 +118,7 @@ impl InvertJob {
             axis: Axis::Time,
             ending: kind.ending.into(),
             metadata: self.resolved.output(0..blocks, 0..geometry.groups, &groups, samples),
-            stored,
+            stored: destination.format,
             geometry,
             outputs: places.into_iter().map(|place| Some(output_of[place? / geometry.channels])).collect(),
             is_damaged: ends.knows_losses || !self.resolved.selected.zapped.is_empty(),
@@ -146,37 +132,30 @@ impl InvertJob {
         context: RunContext<'_>,
         destination: &Destination,
         validity: Option<PathBuf>,
-    ) -> Result<Inverted, Error> {
+    ) -> Result<Inverted> {
         self.check_input()?;
-        let kind = destination.kind(self.reader.format());
-        let manifest = self.manifest(kind, self.shape(context)?.format, destination.format)?;
+        let has_metadata = destination.kind(self.reader.format()).has_metadata;
+        let manifest = self.manifest(context, destination)?;
         let mut assembly = Assembly::new(&manifest, destination, validity)?;
-        let (writer, losses) = assembly.split();
-        let note = &mut |blocks, dropped| losses.add(blocks, dropped);
-        self.produce(
-            context,
-            &self.groups(kind.has_metadata)?,
-            folder_beside(&destination.path),
-            note,
-            Output::Sink(writer),
-        )?;
+        let losses = &mut |blocks, dropped| assembly.validity.add(blocks, dropped);
+        let output = Output::Sink(&mut assembly.writer);
+        self.produce(context, has_metadata, folder_beside(&destination.path), losses, output)?;
         // Only now is a pipe's length known.
         self.check_input()?;
         assembly.conclude(Ends::of(&self.reader))
     }
 
     /// Inverts a file into a buffer of its [`Self::shape`], with channels as in an array. Gives the packets that were lost.
-    pub fn run_into(mut self, context: RunContext<'_>, buffer: &mut [u8]) -> Result<u64, Error> {
+    pub fn run_into(mut self, context: RunContext<'_>, buffer: &mut [u8]) -> Result<u64> {
         self.check_input()?;
         let mut dropped_packets = 0;
         let count = &mut |_, dropped: Vec<_>| {
             dropped_packets += dropped.len() as u64;
             Ok(())
         };
-        self.produce(context, &self.groups(false)?, &std::env::temp_dir(), count, Output::Memory(buffer))?;
+        self.produce(context, false, &std::env::temp_dir(), count, Output::Memory(buffer))?;
         if self.reader.shape().format.is_float() {
-            check_no_overflow(self.shape(context)?.format, buffer)
-                .map_err(|message| FormatError::new(self.reader.path(), message))?;
+            check_no_overflow(self.shape(context)?.format, buffer).at(self.reader.path())?;
         }
         Ok(dropped_packets)
     }

@@ -1,10 +1,7 @@
 //! Samples that were made apart and wait on disk, until they can be written in their order.
 
-use std::{
-    fs::File,
-    os::unix::fs::FileExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
+use std::{fs::File, os::unix::fs::FileExt};
 
 use ipfb_formats::{At, FormatError, Sink, Source, check_no_overflow};
 use ipfb_signal::Shape;
@@ -37,11 +34,10 @@ impl Slab {
 impl Sink for Slab {
     fn write(&mut self, rows: &[u8]) -> Result<(), FormatError> {
         check_no_overflow(self.shape.format, rows).map_err(FormatError::in_memory)?;
-        let written = self.file.write_all_at(rows, self.offset + self.written);
+        let stopped = |error| format!("cannot keep part of the output here ({error}): free some room");
+        self.file.write_all_at(rows, self.offset + self.written).map_err(stopped).at(&self.path)?;
         self.written += rows.len() as u64;
-        written
-            .map_err(|error| format!("cannot keep part of the output here ({error}): free some room"))
-            .at(&self.path)
+        Ok(())
     }
 }
 
@@ -69,9 +65,8 @@ impl Source for SideBySide {
         let mut start = 0;
         for slab in &self.slabs {
             let bytes = slab.shape.row_bytes();
-            let read = |buffer: &mut [u8]| {
-                slab.file.read_exact_at(buffer, slab.offset + self.done * bytes as u64).at(&slab.path)
-            };
+            let offset = slab.offset + self.done * bytes as u64;
+            let read = |buffer: &mut [u8]| slab.file.read_exact_at(buffer, offset).at(&slab.path);
             if self.slabs.len() == 1 {
                 read(&mut rows[..count * bytes])?;
                 break;

@@ -4,15 +4,14 @@ use std::{ops::Range, path::Path};
 
 use ipfb_engine::Pages;
 use ipfb_filters::Filter;
-use ipfb_formats::{
-    At, Destination, Dropped, Format, PIECE_BYTES, Sink, Source, Writer, Written, folder_beside,
-};
-use ipfb_plan::{Analysis, require};
+use ipfb_formats::{Destination, Dropped, PIECE_BYTES, Sink, Source, Writer, Written};
+use ipfb_formats::{folder_beside, require_of};
+use ipfb_plan::{Analysis, refuse};
 use ipfb_signal::{Shard, choice, hexadecimal};
 use sha2::{Digest, Sha256};
 
 use super::{InvertJob, Manifest, Place, RunContext};
-use crate::{Error, Output};
+use crate::{Output, Result};
 
 choice! {
     /// What a recording is cut along.
@@ -37,8 +36,10 @@ impl Axis {
 
 /// One part of an inversion, checked and ready to run.
 pub struct PartJob {
-    shard: Shard,
-    kind: &'static Format,
+    /// Which of the parts this is.
+    pub shard: Shard,
+    /// Where the user wants the samples.
+    pub destination: Destination,
     /// The inversion of its own blocks and output channels.
     pub job: InvertJob,
     /// What it is part of.
@@ -53,38 +54,27 @@ impl InvertJob {
         axis: Axis,
         context: RunContext<'_>,
         destination: &Destination,
-    ) -> Result<PartJob, Error> {
-        self.reader
-            .storage()
-            .is_seekable
-            .ok_or("a pipe cannot be split into parts: name a file")
-            .at(self.reader.path())?;
+    ) -> Result<PartJob> {
+        let is_file = self.reader.storage().is_seekable;
+        require_of!(self.reader.path(), is_file, "a pipe cannot be split into parts: name a file");
         self.check_input()?;
-        let (count, things, remedy) = match axis {
-            Axis::Time => (self.blocks.end, "blocks", "use fewer parts"),
-            Axis::Frequency => {
-                (self.outputs.end as u64, "output channels", "use fewer parts, or --shard-by time")
-            }
+        let (count, things, other_remedy) = match axis {
+            Axis::Time => (self.blocks.end, "blocks", ""),
+            Axis::Frequency => (self.outputs.end as u64, "output channels", ", or --shard-by time"),
         };
-        require!(
-            count >= shard.count() as u64,
-            "shard",
-            "{count} {things} cannot be split into {} parts: {remedy}",
-            shard.count()
-        );
+        let parts = shard.count() as u64;
+        if count < parts {
+            let remedy = format!("use fewer parts{other_remedy}");
+            refuse!("shard", "{count} {things} cannot be split into {parts} parts: {remedy}");
+        }
         (self.blocks, self.outputs) = axis.cut(shard, self.blocks.end, self.outputs.end);
-        let kind = destination.kind(self.reader.format());
-        let manifest = self.manifest(kind, self.shape(context)?.format, destination.format)?;
-        Ok(PartJob {
-            manifest: Manifest { identity: self.identity(context)?, axis, ..manifest },
-            shard,
-            kind,
-            job: self,
-        })
+        let whole = self.manifest(context, destination)?;
+        let manifest = Manifest { identity: self.identity(context)?, axis, ..whole };
+        Ok(PartJob { shard, destination: destination.clone(), job: self, manifest })
     }
 
     /// A digest of the settings, the engine and the recording's first samples.
-    fn identity(&mut self, context: RunContext<'_>) -> Result<String, Error> {
+    fn identity(&mut self, context: RunContext<'_>) -> Result<String> {
         let inversion = &self.plan.inversion;
         // Designed taps can differ in their last digits from one processor to another.
         let summary = |filter: &Filter| {
@@ -97,21 +87,12 @@ impl InvertJob {
         let Analysis { channels, order, first_channel, first_spectrum, .. } = inversion.analysis;
         let alignment = inversion.analysis.alignment();
         let input = self.reader.shape();
-        let described = format!(
-            "{:?} {:?} {:.5e}",
-            (
-                context.engine.name(),
-                filters,
-                &self.resolved.selected,
-                input,
-                channels,
-                order,
-                first_channel,
-                first_spectrum
-            ),
-            (inversion.taper_edge(), inversion.spectral_taper, inversion.dc, &inversion.dedispersion),
-            alignment.gain,
-        );
+        let engine = context.engine.name();
+        let selected = &self.resolved.selected;
+        let source = (engine, filters, selected, input, channels, order, first_channel, first_spectrum);
+        let response =
+            (inversion.taper_edge(), inversion.spectral_taper, inversion.dc, &inversion.dedispersion);
+        let described = format!("{source:?} {response:?} {:.5e}", alignment.gain);
         let mut first = Pages::<u8>::new(PIECE_BYTES.next_multiple_of(input.row_bytes()))?;
         self.reader.read_any(&mut first)?;
         let digest = Sha256::new().chain_update(described).chain_update(&*first).finalize();
@@ -121,12 +102,7 @@ impl InvertJob {
 
 impl PartJob {
     /// Makes the samples, and gives the lost packets that no other part reports.
-    fn produce(
-        &mut self,
-        context: RunContext<'_>,
-        folder: &Path,
-        sink: &mut dyn Sink,
-    ) -> Result<Vec<Dropped>, Error> {
+    fn fill(&mut self, context: RunContext<'_>, folder: &Path, sink: &mut dyn Sink) -> Result<Vec<Dropped>> {
         let Range { start, end } = self.job.blocks;
         let hop = self.manifest.geometry.hop() as u64;
         let own = start * hop..if end == self.manifest.blocks() { u64::MAX } else { end * hop };
@@ -136,36 +112,25 @@ impl PartJob {
             found.extend(dropped.into_iter().filter(|packet| reports && own.contains(&packet.times.start)));
             Ok(())
         };
-        self.job.produce(
-            context,
-            &self.job.groups(self.kind.has_metadata)?,
-            folder,
-            losses,
-            Output::Sink(sink),
-        )?;
+        let has_metadata = self.destination.kind(self.job.reader.format()).has_metadata;
+        self.job.produce(context, has_metadata, folder, losses, Output::Sink(sink))?;
         Ok(found)
     }
 
     /// Writes the part as a recording of its own, in the engine's precision.
-    pub fn run(
-        mut self,
-        context: RunContext<'_>,
-        destination: &Destination,
-    ) -> Result<(Written, Vec<Dropped>), Error> {
+    pub fn run(mut self, context: RunContext<'_>) -> Result<(Written, Vec<Dropped>)> {
         let format = self.manifest.metadata.shape.format;
-        let metadata = self.job.output(&self.job.groups(self.kind.has_metadata)?, format);
-        let mut writer = Writer::create(
-            &Destination { format: Some(format), ..destination.clone() },
-            self.kind,
-            metadata,
-        )?;
-        let dropped = self.produce(context, folder_beside(&destination.path), &mut writer)?;
+        let destination = Destination { format: Some(format), ..self.destination.clone() };
+        let kind = destination.kind(self.job.reader.format());
+        let metadata = self.job.output(&self.job.groups(kind.has_metadata)?, format);
+        let mut writer = Writer::create(&destination, kind, metadata)?;
+        let dropped = self.fill(context, folder_beside(&destination.path), &mut writer)?;
         Ok((writer.finish()?, dropped))
     }
 
     /// Writes the bare samples into a file that all the parts share.
-    pub fn run_at(mut self, context: RunContext<'_>, place: &Place) -> Result<Vec<Dropped>, Error> {
+    pub fn run_at(mut self, context: RunContext<'_>, place: &Place) -> Result<Vec<Dropped>> {
         let mut slab = self.manifest.slab(self.shard, place, true)?;
-        self.produce(context, folder_beside(&place.path), &mut slab)
+        self.fill(context, folder_beside(&place.path), &mut slab)
     }
 }

@@ -6,12 +6,10 @@ use ipfb_engine::{EngineError, Footprint, Options};
 use ipfb_formats::Source;
 use ipfb_signal::{Shape, human_bytes};
 
-use super::{
-    InvertJob, RunContext,
-    excerpt::{Excerpt, Losses},
-    slabs::{SideBySide, Slab},
-};
-use crate::{Driver, Error, Input, Output, Stream, copy, flow::BUFFERS, pump};
+use super::excerpt::{Excerpt, Losses};
+use super::slabs::{SideBySide, Slab};
+use super::{InvertJob, RunContext};
+use crate::{Driver, Input, Output, Result, Stream, copy, flow::BUFFERS, pump};
 
 /// What an inversion keeps to, if it can, when the user sets no limit.
 const DEFAULT_MEMORY_LIMIT: usize = 3 << 30;
@@ -19,30 +17,22 @@ const DEFAULT_MEMORY_LIMIT: usize = 3 << 30;
 impl InvertJob {
     /// A part that is made in one turn rounds as the whole would.
     fn options(&self, context: RunContext<'_>, groups: usize) -> Options {
-        Options {
-            input: self.reader.shape().format,
-            stream_blocks: Some(self.blocks.end - self.blocks.start),
-            whole_groups: (groups == self.outputs.len()).then_some(self.plan.geometry.groups),
-            ..context.options.clone()
-        }
+        let stream_blocks = Some(self.blocks.end - self.blocks.start);
+        let whole_groups = (groups == self.outputs.len()).then_some(self.plan.geometry.groups);
+        Options { input: self.reader.shape().format, stream_blocks, whole_groups, ..context.options.clone() }
     }
 
     /// The output channels that are made in each turn, and what an engine needs for that many.
-    pub fn footprint(&self, context: RunContext<'_>) -> Result<(usize, Footprint), Error> {
+    pub fn footprint(&self, context: RunContext<'_>) -> Result<(usize, Footprint)> {
         let limit = context.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT);
         let needs = |groups: usize| {
-            let footprint = Driver::footprint(
-                context.engine,
-                &self.plan.of_groups(0..groups),
-                &self.options(context, groups),
-            )?;
+            let plan = self.plan.of_groups(0..groups);
+            let footprint = Driver::footprint(context.engine, &plan, &self.options(context, groups))?;
             let layout = footprint.layout;
-            let pieces = (self.blocks.end - self.blocks.start)
-                .div_ceil(layout.batch_blocks as u64)
-                .clamp(1, BUFFERS as u64);
+            let batches = (self.blocks.end - self.blocks.start).div_ceil(layout.batch_blocks as u64);
             // An engine with one batch in flight works straight on the loop's buffers.
-            let added = (pieces as usize - usize::from(layout.in_flight == 1)) * layout.batch_bytes()
-                / layout.in_flight;
+            let buffers = batches.clamp(1, BUFFERS as u64) as usize - usize::from(layout.in_flight == 1);
+            let added = buffers * layout.batch_bytes() / layout.in_flight;
             Ok::<_, EngineError>(Footprint { host_bytes: footprint.host_bytes + added, ..footprint })
         };
         let all = self.outputs.len();
@@ -53,31 +43,27 @@ impl InvertJob {
         let groups = all.div_ceil(all.div_ceil(most));
         let footprint = needs(groups)?;
         if context.memory_limit.is_some() && footprint.host_bytes > limit {
-            let remedy = if least > 1 {
-                "name a file, which can be read in turns"
-            } else {
-                "use more --output-channels or a shorter FFT length"
+            let remedy = match least {
+                1 => "use more --output-channels or a shorter FFT length",
+                _ => "name a file, which can be read in turns",
             };
             let [needed, limit] = [footprint.host_bytes, limit].map(human_bytes);
-            let message = format!(
-                "one turn needs {needed}, and the limit is {limit}: raise --memory-limit, or {remedy}"
-            );
-            return Err(EngineError::Unsupported(message).into());
+            let cause = format!("one turn needs {needed}, and the limit is {limit}");
+            Err(EngineError::Unsupported(format!("{cause}: raise --memory-limit, or {remedy}")))?;
         }
         Ok((groups, footprint))
     }
 
-    /// Makes the job's samples. `groups` names the one that each of the whole's output channels is made from.
-    ///
-    /// Turns wait in `folder`.
+    /// Makes the job's samples, in ascending order of frequency if the output `has_metadata`. Turns wait in `folder`.
     pub(super) fn produce(
         &mut self,
         context: RunContext<'_>,
-        groups: &[usize],
+        has_metadata: bool,
         folder: &Path,
         losses: Losses<'_>,
         output: Output<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
+        let groups = &self.groups(has_metadata)?;
         let (turn_groups, footprint) = self.footprint(context)?;
         let shape = self.output(groups, footprint.layout.output).shape;
         let groups = &groups[self.outputs.clone()];
@@ -103,18 +89,13 @@ impl InvertJob {
         groups: &[usize],
         losses: Losses<'_>,
         output: Output<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<()> {
         let geometry = self.plan.geometry;
         let channels = |run: &[usize]| run[0] * geometry.channels..(run[0] + run.len()) * geometry.channels;
-        let runs = groups
-            .chunk_by(|a, b| a + 1 == *b)
-            .flat_map(|run| self.resolved.selected.runs_of(channels(run)))
-            .collect();
-        let mut stream = Stream::new(
-            context.engine,
-            &self.plan.of_groups(groups.iter().copied()),
-            &self.options(context, groups.len()),
-        )?;
+        let adjacent = groups.chunk_by(|a, b| a + 1 == *b);
+        let runs = adjacent.flat_map(|run| self.resolved.selected.runs_of(channels(run))).collect();
+        let plan = self.plan.of_groups(groups.iter().copied());
+        let mut stream = Stream::new(context.engine, &plan, &self.options(context, groups.len()))?;
         let mut excerpt = Excerpt::new(&mut self.reader, geometry, self.blocks.clone(), runs, losses)?;
         pump(Input::Source(&mut excerpt), &mut stream, output, context.progress).map(drop)
     }

@@ -5,6 +5,8 @@ use std::{collections::VecDeque, fmt::Write, path::PathBuf};
 use ipfb_formats::{Dropped, FormatError, OutputFile, PIECE_BYTES};
 use ipfb_plan::Geometry;
 
+use super::Manifest;
+
 /// Counts lost packets, and if asked writes a row of CSV for each block, with each output channel's valid fraction.
 pub struct Validity<'a> {
     /// The table, and the name that the user gave it.
@@ -21,28 +23,19 @@ pub struct Validity<'a> {
 }
 
 impl<'a> Validity<'a> {
-    pub fn new(
-        path: Option<PathBuf>,
-        force: bool,
-        geometry: Geometry,
-        outputs: &'a [Option<usize>],
-    ) -> Result<Self, FormatError> {
+    /// Starts the table of the output that `manifest` describes, if there is a `path` for it.
+    pub fn new(path: Option<PathBuf>, force: bool, manifest: &'a Manifest) -> Result<Self, FormatError> {
+        let Manifest { geometry, ref outputs, .. } = *manifest;
         let mut file =
             path.map(|path| OutputFile::create(&path, force).map(|file| (file, path))).transpose()?;
-        let headings: String = (0..geometry.groups).map(|output| format!(",channel_{output}")).collect();
-        file.iter_mut()
-            .try_for_each(|(file, _)| file.write(format!("block,first_sample{headings}\n").as_bytes()))?;
+        if let Some((file, _)) = &mut file {
+            let headings: String = (0..geometry.groups).map(|output| format!(",channel_{output}")).collect();
+            file.write(format!("block,first_sample{headings}\n").as_bytes())?;
+        }
         let mut live = vec![0; geometry.groups];
         outputs.iter().flatten().for_each(|&output| live[output] += geometry.fft_length as u64);
-        Ok(Self {
-            file,
-            geometry,
-            outputs,
-            live,
-            pending: VecDeque::new(),
-            next_block: 0,
-            dropped_packets: 0,
-        })
+        let pending = VecDeque::new();
+        Ok(Self { file, geometry, outputs, live, pending, next_block: 0, dropped_packets: 0 })
     }
 
     /// Writes the rows up to this many `blocks`, all of whose spectra have been read and had their losses reported.
@@ -59,10 +52,8 @@ impl<'a> Validity<'a> {
             let mut valid = self.live.clone();
             for packet in self.pending.iter().take_while(|packet| packet.times.start < end) {
                 let times = packet.times.end.min(end) - packet.times.start.max(start);
-                self.outputs[packet.channels.clone()]
-                    .iter()
-                    .flatten()
-                    .for_each(|&output| valid[output] -= times);
+                let outputs = self.outputs[packet.channels.clone()].iter().flatten();
+                outputs.for_each(|&output| valid[output] -= times);
             }
             let _ = write!(rows, "{block},{}", block * self.geometry.block_samples() as u64);
             let _ = valid.into_iter().try_for_each(|count| write!(rows, ",{}", (count as f64 / all) as f32));
