@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf, absolute};
 
 use ipfb_formats::{At, FormatError, Source};
-use ipfb_pipeline::{Error, check_memory};
-use ipfb_plan::{DISPERSION, Metadata, Placement, SettingsError, require};
+use ipfb_pipeline::{Result, check_memory};
+use ipfb_plan::{Configuration, DISPERSION, Metadata, Placement, SettingsError, refuse, require};
 use ipfb_purity::{OutputChannel, Stimulus};
 use ipfb_reference::pulsar::{self, Medium};
 use ipfb_settings::{Purpose, Resolver, Settings, Table, table};
@@ -93,7 +93,7 @@ type Series = Box<dyn Iterator<Item = Complex64> + Send>;
 
 /// A test signal, as a source of samples in single precision.
 pub struct Generator {
-    /// Its size, with a made-up time and place in the sky.
+    /// The signal's size, with a made-up time and place in the sky.
     pub metadata: Metadata,
     /// What is needed to grade an inversion of it. Noise and pulsars have none.
     pub description: Option<Description>,
@@ -103,35 +103,24 @@ pub struct Generator {
 
 impl Generator {
     /// Checks that each setting has an effect, given whether the output `has_metadata` to keep time and sky in.
-    pub fn new(
-        signal: Signal,
-        own: &SignalSettings,
-        settings: &Settings,
-        has_metadata: bool,
-    ) -> Result<Self, Error> {
+    pub fn new(signal: Signal, own: &SignalSettings, given: &Settings, has_metadata: bool) -> Result<Self> {
         // A seed of 1 only restates the default.
         SignalSettings { seed: own.seed.filter(|&seed| seed != 1), ..own.clone() }.check_use(signal)?;
-        settings.check_use(Purpose::Generate)?;
+        given.check_use(Purpose::Generate)?;
         let polarisations = own.polarisations.unwrap_or(1 + usize::from(signal == Signal::Pulsar));
-        require!(
-            matches!(polarisations, 1 | 2),
-            "polarisations",
-            "there are {polarisations} polarisations: give 1 or 2"
-        );
-        let mut resolver = Resolver::new(settings);
+        let is_taken = matches!(polarisations, 1 | 2);
+        require!(is_taken, "polarisations", "there are {polarisations} polarisations: give 1 or 2");
+        let mut resolver = Resolver::new(given);
         let dm = resolver.dm();
-        require!(
-            dm.is_none() || signal == Signal::Pulsar,
-            "dm",
-            "--dm has no effect on {signal}: drop it, or make a pulsar"
-        );
-        let (stimulus, length) = stimulus(signal, own, settings, &mut resolver)?;
+        let takes_dm = signal == Signal::Pulsar;
+        require!(dm.is_none() || takes_dm, "dm", "--dm has no effect on {signal}: drop it, or make a pulsar");
+        let has_bank = signal == Signal::Comb || given.with_preset().channelizer.is_some();
+        let is_graded = !matches!(signal, Signal::Noise | Signal::Pulsar);
+        let chain = (is_graded && has_bank).then(|| resolver.configuration()).transpose()?;
+        let (stimulus, length) = stimulus(signal, own, chain)?;
         let times = own.samples.unwrap_or(length);
-        require!(
-            (1..=MAX_SAMPLES).contains(&times),
-            "samples",
-            "there are {times} samples: give 1 to {MAX_SAMPLES}"
-        );
+        let is_possible = (1..=MAX_SAMPLES).contains(&times);
+        require!(is_possible, "samples", "there are {times} samples: give 1 to {MAX_SAMPLES}");
 
         let mut metadata = Metadata::new(Shape::new(times, 1, polarisations, SampleFormat::F32));
         metadata.keys = MADE_UP_KEYS.map(|(key, value)| (key.into(), value.into())).into();
@@ -140,20 +129,14 @@ impl Generator {
         let sample_time =
             if has_metadata || signal != Signal::Noise { resolver.input_sample_time()? } else { None };
         let sky_frequency = stated.sky_frequency.or(Some(MADE_UP_MHZ.into()));
-        metadata.place_series(
-            &Placement { sample_time: sample_time.clone(), sky_frequency, ..stated },
-            1,
-            1.into(),
-        );
-        resolver.usage.with_output(has_metadata).check(settings)?;
+        let placement = Placement { sample_time: sample_time.clone(), sky_frequency, ..stated };
+        metadata.place_series(&placement, 1, 1.into());
+        resolver.usage.with_output(has_metadata).check(given)?;
 
-        let [filter, station_filter] = [&settings.filter, &settings.station_filter]
-            .map(|path| path.as_ref().map(|path| absolute(path).at(path)));
-        let settings = Settings {
-            filter: filter.transpose()?,
-            station_filter: station_filter.transpose()?,
-            ..settings.clone()
-        };
+        let mut settings = given.clone();
+        for path in [&mut settings.filter, &mut settings.station_filter].into_iter().flatten() {
+            *path = absolute(&*path).at(path)?;
+        }
         let start = sample_time.filter(|_| has_metadata).map(|time| (MADE_UP_START.into(), time.to_string()));
         let description =
             Description { format_version: FORMAT_VERSION, stimulus: stimulus.checked()?, start, settings };
@@ -162,7 +145,7 @@ impl Generator {
             series = dispersed_pulsar(own, dm, &metadata)?.into();
         }
         series.truncate(polarisations);
-        let description = (!matches!(stimulus, Stimulus::Noise { .. })).then_some(description);
+        let description = is_graded.then_some(description);
         Ok(Self { metadata, description, polarisations: series, times_left: times })
     }
 }
@@ -185,48 +168,37 @@ impl Source for Generator {
     }
 }
 
-/// The signal, and its length unless the user gives one.
-fn stimulus(
-    signal: Signal,
-    own: &SignalSettings,
-    settings: &Settings,
-    resolver: &mut Resolver,
-) -> Result<(Stimulus, u64), SettingsError> {
+/// The signal, placed to test any `chain`, and its length unless the user gives one.
+fn stimulus(signal: Signal, own: &SignalSettings, chain: Option<Configuration>) -> Result<(Stimulus, u64)> {
     let length = own.samples.unwrap_or(1 << 20);
     let seed = own.seed.unwrap_or(1).into();
     if matches!(signal, Signal::Noise | Signal::Pulsar) {
         return Ok((Stimulus::Noise { seed }, length));
     }
     let mut frequency = 0.1;
-    let mut train = Stimulus::Impulses {
-        position: length / 2,
-        teeth: 1,
-        count: own.count.unwrap_or(1),
-        spacing: length / 2 + 1,
-        seed,
-    };
-    let [mut tone_length, mut tail] = [length, (length / 2).saturating_sub(1)];
-    if signal == Signal::Comb || settings.with_preset().channelizer.is_some() {
-        let configuration = resolver.configuration()?;
+    let count = own.count.unwrap_or(1);
+    let position = length / 2;
+    let mut train = Stimulus::Impulses { position, teeth: 1, count, spacing: position + 1, seed };
+    let mut tone_length = length;
+    let mut tail = position.saturating_sub(1);
+    if let Some(configuration) = chain {
         let inversion = &configuration.inversion(1)?;
         let geometry = inversion.geometry;
         frequency = OutputChannel::new(inversion).aliased_tone(geometry.oversampling);
         let teeth = if signal == Signal::Comb { inversion.analysis.channels as u32 } else { 1 };
         train =
             Stimulus::train(inversion, teeth, own.count.or(own.position.or(own.samples).map(|_| 1)), seed);
-        [tone_length, tail] = [geometry.spectra_for(6), 2 * geometry.fft_length]
-            .map(|spectra| configuration.cascade.samples_for(spectra as u64));
+        tone_length = configuration.cascade.samples_for(geometry.spectra_for(6) as u64);
+        tail = configuration.cascade.samples_for(2 * geometry.fft_length as u64);
     }
     let (Signal::Impulse | Signal::Comb, Stimulus::Impulses { position, teeth, count, spacing, .. }) =
         (signal, train)
     else {
         return Ok((Stimulus::Tone { frequency: own.frequency.unwrap_or(frequency) }, tone_length));
     };
-    require!(
-        count > 1 || own.spacing.is_none(),
-        "spacing",
-        "--spacing has no effect on one {signal}: drop it, or give --count"
-    );
+    if count <= 1 && own.spacing.is_some() {
+        refuse!("spacing", "--spacing has no effect on one {signal}: drop it, or give --count");
+    }
     let position = own.position.or(own.samples.filter(|_| count == 1).map(|all| all / 2)).unwrap_or(position);
     let spacing = own.spacing.unwrap_or(spacing);
     let stimulus = Stimulus::Impulses { position, teeth, count, spacing, seed }.checked()?;
@@ -237,11 +209,7 @@ fn stimulus(
 }
 
 /// Dispersion takes one FFT of the whole signal, so this is made in memory.
-fn dispersed_pulsar(
-    own: &SignalSettings,
-    dm: Option<f64>,
-    metadata: &Metadata,
-) -> Result<[Series; 2], Error> {
+fn dispersed_pulsar(own: &SignalSettings, dm: Option<f64>, metadata: &Metadata) -> Result<[Series; 2]> {
     let band = [&metadata.observation.frequency, &metadata.observation.bandwidth];
     let [Some(frequency), Some(rate)] = band.map(|megahertz| Some(megahertz.as_ref()?.to_f64())) else {
         return Err(SettingsError::missing("sample_time", "1.08").into());
@@ -250,12 +218,9 @@ fn dispersed_pulsar(
     let source = pulsar_of([own.period, own.width, own.signal_to_noise], sample_time)?;
     let medium = dm.map(|dm| Medium { dm, frequency, rate, reference: frequency });
     let lowest = frequency - rate.abs() / 2.0;
-    let is_possible = dm.is_none_or(|dm| lowest > 0.0 && dm.is_finite());
-    require!(
-        is_possible,
-        "dm",
-        "a band that reaches {lowest} MHz cannot be dispersed: check --dm and --sky-frequency"
-    );
+    if !dm.is_none_or(|dm| lowest > 0.0 && dm.is_finite()) {
+        refuse!("dm", "a band that reaches {lowest} MHz cannot be dispersed: check --dm and --sky-frequency");
+    }
     // The pulses on both sides are made too, so that nothing wraps round the ends.
     let smearing =
         dm.map_or(0.0, |dm| (DISPERSION * dm * (lowest.powi(-2) - frequency.powi(-2)) * rate).abs());

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ipfb_formats::{At, Contents, Reader, Source, read_text};
+use ipfb_formats::{At, Contents, Reader, Source, read_text, require_of};
 use ipfb_pipeline::{Error, check_memory};
 use ipfb_plan::StartTime;
 use ipfb_purity::OutputChannel;
@@ -19,9 +19,9 @@ const STAMP_TOLERANCE: f64 = 0.25;
 pub struct Submission {
     /// What the report calls it.
     pub name: String,
-    /// Its samples, in time order.
+    /// The output's samples, in time order.
     pub samples: Vec<Complex32>,
-    /// The time that it gives for the first of them, if any.
+    /// The time that it gives for its first sample, if any.
     pub start: Option<StartTime>,
 }
 
@@ -30,7 +30,7 @@ pub struct Submission {
 pub struct Fit {
     /// The stimulus's sample that the output's first describes. A tone cannot tell.
     pub delay: Option<f64>,
-    /// The same by their time stamps.
+    /// The delay according to the time stamps of the output and the stimulus.
     pub stamped_delay: Option<f64>,
     /// The output's amplitude for an input of 1.
     pub gain: f64,
@@ -59,14 +59,21 @@ impl Description {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let is_json = path.extension().is_some_and(|end| end.eq_ignore_ascii_case("json"));
         let path = &if is_json { path.to_owned() } else { Self::beside(path) };
-        let description = serde_json::from_str::<Self>(&read_text(path, 1 << 20)?);
-        let description = description
+        let description = serde_json::from_str::<Self>(&read_text(path, 1 << 20)?)
             .map_err(|error| format!("this is not a description from `ipfb generate` ({error})"))
             .at(path)?;
-        (description.format_version <= FORMAT_VERSION)
-            .ok_or("this is from a later ipfb: upgrade")
-            .at(path)?;
+        require_of!(path, description.format_version <= FORMAT_VERSION, "this is from a later ipfb: upgrade");
         Ok(description)
+    }
+
+    /// How many of the stimulus's samples after its first a time `stamp` lies, if the stimulus has a start.
+    fn delay_of(&self, stamp: Option<StartTime>) -> Result<Option<f64>, CaseError> {
+        let (Some((start, sample_time)), Some(stamp)) = (&self.start, stamp) else { return Ok(None) };
+        let sample_time = sample_time.parse::<Exact>().ok().filter(|time| !time.is_zero());
+        let known = start.parse::<StartTime>().ok().zip(sample_time);
+        let damaged = || CaseError::new("the stimulus's start is damaged: generate it again");
+        let (start, sample_time) = known.ok_or_else(damaged)?;
+        Ok(Some((stamp.since(&start) / sample_time).to_f64()))
     }
 
     /// Takes the delay and gain out of `output`, and judges it. `settings` go over those that the signal was made for.
@@ -80,34 +87,19 @@ impl Description {
         let job = Job::new(Case::purity(settings.clone().over(self.settings.clone()), keys))?;
         job.usage.check(settings)?;
         let channel = OutputChannel::new(&job.plan.inversion);
-        let limits = job.limits().expect("it is a purity case");
+        let limits = job.purity_limits();
         let grade = ipfb_purity::grade(self.stimulus.checked()?, &mut output.samples, &channel, limits)
             .at(Path::new(&output.name))?;
         let none = "no requirement applies to this stimulus: add one, or use another signal";
         (!grade.purity.requirements.is_empty()).ok_or_else(|| CaseError::new(none))?;
 
-        let stamped_delay = self.start.as_ref().zip(output.start).map(|((start, sample_time), stamp)| {
-            let sample_time = sample_time.parse::<Exact>().ok().filter(|time| !time.is_zero());
-            let known = start.parse::<StartTime>().ok().zip(sample_time);
-            let (start, sample_time) =
-                known.ok_or_else(|| CaseError::new("the stimulus's start is damaged: generate it again"))?;
-            Ok::<_, CaseError>((stamp.since(&start) / sample_time).to_f64())
-        });
-        let fit = Fit {
-            delay: grade.delay,
-            stamped_delay: stamped_delay.transpose()?,
-            gain: grade.gain,
-            phase_rad: grade.phase_rad,
-        };
+        let stamped_delay = self.delay_of(output.start)?;
+        let fit = Fit { delay: grade.delay, stamped_delay, gain: grade.gain, phase_rad: grade.phase_rad };
         let (mut checks, detail) = job.judge_purity(grade.purity);
-        checks.extend(fit.stamped_delay.zip(fit.delay).map(|(stamped, found)| Check {
+        let tolerance = STAMP_TOLERANCE * channel.stride();
+        checks.extend(stamped_delay.zip(fit.delay).map(|(stamped, found)| Check {
             place: format!("the header says {stamped:.2}, and the samples {found:.2}"),
-            ..Check::at_most(
-                "time stamp error",
-                (stamped - found).abs(),
-                STAMP_TOLERANCE * channel.stride(),
-                "samples",
-            )
+            ..Check::at_most("time stamp error", (stamped - found).abs(), tolerance, "samples")
         }));
         Ok((Report::new(vec![job.outcome(&output.name, (checks, detail))]), fit))
     }

@@ -1,7 +1,7 @@
 use ipfb_bench::Effort;
 use ipfb_engine::{EngineFactory, Options};
 use ipfb_pipeline::Progress;
-use ipfb_plan::{Configuration, Inversion, Plan, SettingsError};
+use ipfb_plan::{Configuration, Inversion, Plan, SettingsError, refuse};
 use ipfb_purity::{Limits, Loss};
 use ipfb_reference::pulsar::Medium;
 use ipfb_settings::{Resolver, Usage};
@@ -9,6 +9,8 @@ use ipfb_signal::{SampleFormat, Stage, hexadecimal};
 use sha2::{Digest, Sha256};
 
 use crate::{Case, CaseError, Measured, Outcome, Status, kinds::agreement, measured::Findings};
+
+type Result<T, E = SettingsError> = std::result::Result<T, E>;
 
 /// How jobs are run.
 #[derive(Clone, Copy)]
@@ -27,7 +29,7 @@ impl<'a> Conditions<'a> {
         Self { options, effort: Effort::DEFAULT, progress: &|_, _| {} }
     }
 
-    /// The same, with `progress` told about long work.
+    /// These conditions, with `progress` told about long work.
     #[must_use]
     pub fn telling(self, progress: Progress<'a>) -> Self {
         Self { progress, ..self }
@@ -60,34 +62,20 @@ impl Job {
         Ok(Self { usage: resolver.usage, ..job })
     }
 
-    pub(crate) fn of(case: &Case, inversion: Inversion) -> Result<Self, SettingsError> {
-        let input = SampleFormat::from_bits(case.keys.input_bits.unwrap_or(32));
-        let input =
-            input.ok_or_else(|| SettingsError::new("input_bits", "input_bits must be 8, 16, 32 or 64"))?;
+    pub(crate) fn of(case: &Case, inversion: Inversion) -> Result<Self> {
+        let Some(input) = SampleFormat::from_bits(case.keys.input_bits.unwrap_or(32)) else {
+            refuse!("input_bits", "input_bits must be 8, 16, 32 or 64")
+        };
         let plan = Plan::new(inversion);
-        Ok(Self {
-            case: case.clone(),
-            plan,
-            usage: Usage::default(),
-            input,
-            configuration: None,
-            medium: None,
-            purity: None,
-        })
+        let usage = Usage::default();
+        Ok(Self { case: case.clone(), plan, usage, input, configuration: None, medium: None, purity: None })
     }
 
-    pub(crate) fn through_filterbanks(
-        case: &Case,
-        resolver: &mut Resolver,
-        polarisations: usize,
-    ) -> Result<Self, SettingsError> {
-        let configuration = resolver.configuration()?;
-        let job = Self::of(case, configuration.inversion(polarisations)?)?;
-        Ok(Self {
-            medium: Medium::of(&configuration, &job.plan.inversion),
-            configuration: Some(configuration),
-            ..job
-        })
+    /// The job of a case whose signal goes through filterbanks.
+    pub(crate) fn of_chain(case: &Case, chain: Configuration, polarisations: usize) -> Result<Self> {
+        let job = Self::of(case, chain.inversion(polarisations)?)?;
+        let medium = Medium::of(&chain, &job.plan.inversion);
+        Ok(Self { medium, configuration: Some(chain), ..job })
     }
 
     pub(crate) fn configuration(&self) -> &Configuration {
@@ -116,11 +104,12 @@ impl Job {
 
     pub(crate) fn measure(&self, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Measured {
         let options = &Options { input: self.input, ..conditions.options.clone() };
+        let (_, measure) = self.case.kind.work();
         match engine.platform(options) {
-            Ok(platform) => Measured::new(
-                Some(platform.description),
-                self.case.kind.work().1(self, engine, Conditions { options, ..conditions }),
-            ),
+            Ok(platform) => {
+                let findings = measure(self, engine, Conditions { options, ..conditions });
+                Measured::new(Some(platform.description), findings)
+            }
             Err(error) => Measured::new(None, Err(error.into())),
         }
     }
@@ -138,11 +127,10 @@ impl Job {
     /// The SHA-256 of the taps of each filterbank in turn, as little-endian doubles.
     fn taps_sha256(&self) -> Option<String> {
         let inversion = &self.plan.inversion;
+        let dual = inversion.dual().map(|dual| &dual.filter);
         let filters: Vec<_> = match &self.configuration {
             Some(configuration) => configuration.cascade.banks().map(|bank| &bank.filter).collect(),
-            None => {
-                inversion.deripple().into_iter().chain(inversion.dual().map(|dual| &dual.filter)).collect()
-            }
+            None => inversion.deripple().into_iter().chain(dual).collect(),
         };
         let bytes = filters.iter().flat_map(|filter| filter.taps()).flat_map(|tap| tap.to_le_bytes());
         (!filters.is_empty()).then(|| hexadecimal(&Sha256::digest(Vec::from_iter(bytes))))
@@ -158,19 +146,16 @@ impl Job {
     /// The outcome of checks that were made of `engine`.
     pub fn outcome(&self, engine: &str, (checks, detail): Findings) -> Outcome {
         let expected = self.case.keys.expect_failure.as_deref().unwrap_or_default();
-        let failed: Vec<&String> =
-            checks.iter().filter(|check| !check.passed).map(|check| &check.name).collect();
+        let failed = Vec::from_iter(checks.iter().filter(|check| !check.passed).map(|check| &check.name));
         // A check of a stage that this engine does not hand out is not held against it.
         let is_unseen_stage = |name: &str| {
             Stage::ALL.iter().any(|stage| name.starts_with(&format!("{stage} ")))
                 && checks.iter().all(|check| check.name != name)
         };
-        let unexpected =
-            failed.iter().filter(|name| !expected.contains(name)).map(|name| format!("{name} failed"));
+        let unexpected = failed.iter().filter(|name| !expected.contains(name));
         let missing = expected.iter().filter(|name| !failed.contains(name) && !is_unseen_stage(name));
-        let problems: Vec<String> = unexpected
-            .chain(missing.map(|name| format!("{name} was expected to fail, and did not")))
-            .collect();
+        let mut problems = Vec::from_iter(unexpected.map(|name| format!("{name} failed")));
+        problems.extend(missing.map(|name| format!("{name} was expected to fail, and did not")));
         let status = match (problems.is_empty(), failed.is_empty()) {
             (false, _) => Status::Failed,
             (true, true) => Status::Passed,

@@ -1,9 +1,7 @@
 //! The keys that a case has beside its settings.
 
-use std::{
-    num::{NonZeroU16, NonZeroUsize},
-    path::PathBuf,
-};
+use std::num::{NonZeroU16, NonZeroUsize};
+use std::path::PathBuf;
 
 use ipfb_plan::ChannelList;
 use ipfb_purity::Positions;
@@ -90,9 +88,9 @@ keys! {
     positions: Positions, for Purity;
     /// Channels that are replaced by zeros before the inversion, such as `"20-43"`.
     lost_channels: ChannelList, for Purity;
-    /// They are lost for only this many spectra in each block, as with a lost packet.
+/// The lost channels are missing for only this many spectra in each block, as with a lost packet.
     lost_spectra: NonZeroUsize, for Purity;
-    /// They are weakened by only this much, as with unequal gains.
+/// The lost channels are weakened by only this much, as with unequal gains.
     lost_db: f64, for Purity;
     /// A file of requirements, in place of the SKA's.
     requirements: PathBuf, for Purity;

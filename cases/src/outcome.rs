@@ -27,13 +27,13 @@ pub struct Check {
     pub name: String,
     /// The value that was found.
     pub measured: f64,
-    /// The most or the least that it may be.
+    /// The most or the least that the value may be.
     pub limit: f64,
-    /// The side that it must be on.
+    /// The side of the limit that the value must be on.
     pub bound: Bound,
-    /// The unit of both.
+    /// The unit of the value and of the limit.
     pub unit: String,
-    /// Whether it is. A NaN never is.
+    /// Whether the value is on that side. A NaN never is.
     pub passed: bool,
     /// Where it was worst, if that can be said.
     pub place: String,
@@ -109,7 +109,7 @@ pub enum Detail {
     },
     /// The rate of a throughput case.
     Throughput {
-        /// Its row in a table of rates.
+        /// The case's row in a table of rates.
         throughput: Box<Throughput>,
     },
 }
@@ -176,9 +176,8 @@ impl Report {
     pub fn purity(&self) -> Result<&Purity, CaseError> {
         match self.outcomes.first() {
             Some(Outcome { detail: Some(Detail::Purity { purity, .. }), .. }) => Ok(purity),
-            first => Err(CaseError::new(
-                first.and_then(|one| one.reason.as_deref()).unwrap_or("no purity case was run"),
-            )),
+            Some(Outcome { reason: Some(reason), .. }) => Err(CaseError::new(reason)),
+            _ => Err(CaseError::new("no purity case was run")),
         }
     }
 

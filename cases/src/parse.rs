@@ -1,16 +1,12 @@
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use ipfb_plan::SettingsError;
 use ipfb_settings::Settings;
 use toml::{Table, Value, de::DeTable};
 
-use crate::{
-    Keys, Kind,
-    keys::{KEYS, LISTS},
-};
+use crate::keys::{KEYS, LISTS};
+use crate::{Keys, Kind};
 
 /// The most cases that one file's lists may expand into.
 const MAX_CASES: usize = 1000;
@@ -36,7 +32,7 @@ impl<E: Into<ipfb_pipeline::Error>> From<E> for CaseError {
 /// One thing to run, with every list expanded.
 #[derive(Clone, Debug)]
 pub struct Case {
-    /// Its name, with the values that it took from lists.
+    /// The case's name, with the values that it took from lists.
     pub name: String,
     /// What it tests.
     pub kind: Kind,
@@ -91,8 +87,8 @@ impl Case {
             let choices = choices(&key, value).map_err(|message| source.blame(&key, message))?;
             let too_many = format!("the lists expand into more than {MAX_CASES} cases: shorten them");
             (rows.len() * choices.len() <= MAX_CASES).ok_or_else(|| source.blame(&key, too_many))?;
-            let with = |(row, labels): &(Table, Vec<String>), choice: &Value| {
-                let (mut row, mut labels) = (row.clone(), labels.clone());
+            let with = |earlier: &(Table, Vec<String>), choice: &Value| {
+                let (mut row, mut labels) = earlier.clone();
                 row.insert(key.clone(), choice.clone());
                 let text = choice.as_str().map_or_else(|| choice.to_string(), str::to_owned);
                 labels.extend((choices.len() > 1).then(|| format!("{key}={text}")));
@@ -101,26 +97,20 @@ impl Case {
             rows = rows.iter().flat_map(|row| choices.iter().map(|choice| with(row, choice))).collect();
         }
         let folder = path.parent().unwrap_or(Path::new(""));
-        rows.into_iter().map(|(row, labels)| Self::from_row(row, &labels, (folder, name), &source)).collect()
-    }
-
-    fn from_row(
-        row: Table,
-        labels: &[String],
-        (folder, name): (&Path, &str),
-        source: &Lines,
-    ) -> Result<Self, CaseError> {
-        let (mut settings, mut keys) = split(&row);
         let kinds = Vec::from_iter(Kind::ALL.iter().map(Kind::to_string)).join(", ");
-        let kind = keys
-            .kind
-            .ok_or_else(|| source.blame("kind", format!("the key kind is missing: give one of {kinds}")))?;
-        row.keys()
-            .try_for_each(|key| check_applies(key, kind).map_err(|message| source.blame(key, message)))?;
-        paths(&mut settings, &mut keys).for_each(|path| *path = folder.join(&*path));
-        let name = keys.name.as_deref().unwrap_or(name);
-        let name = if labels.is_empty() { name.to_owned() } else { format!("{name}[{}]", labels.join(",")) };
-        Ok(Self { name, kind, settings, keys, source: source.clone() })
+        let no_kind = || source.blame("kind", format!("the key kind is missing: give one of {kinds}"));
+        let case = |(row, labels): (Table, Vec<String>)| {
+            let (mut settings, mut keys) = split(&row);
+            let kind = keys.kind.ok_or_else(no_kind)?;
+            for key in row.keys() {
+                check_applies(key, kind).map_err(|message| source.blame(key, message))?;
+            }
+            paths(&mut settings, &mut keys).for_each(|path| *path = folder.join(&*path));
+            let name = keys.name.as_deref().unwrap_or(name);
+            let name = if labels.is_empty() { name.into() } else { format!("{name}[{}]", labels.join(",")) };
+            Ok(Self { name, kind, settings, keys, source: source.clone() })
+        };
+        rows.into_iter().map(case).collect()
     }
 
     pub(crate) fn blame(&self, error: &SettingsError) -> CaseError {
@@ -144,12 +134,10 @@ impl Case {
 }
 
 fn check_applies(key: &str, kind: Kind) -> Result<(), String> {
-    match KEYS.iter().find(|(known, kinds)| *known == key && !kinds.is_empty() && !kinds.contains(&kind)) {
-        Some((_, kinds)) => {
-            Err(format!("{key} has no effect in a case of kind {kind}: drop it, or use {}", kinds[0]))
-        }
-        None => Ok(()),
-    }
+    let kinds = KEYS.iter().find(|(known, _)| *known == key).map_or_default(|&(_, kinds)| kinds);
+    let applies = kinds.is_empty() || kinds.contains(&kind);
+    applies
+        .ok_or_else(|| format!("{key} has no effect in a case of kind {kind}: drop it, or use {}", kinds[0]))
 }
 
 /// Checks keywords that come from no file: settings, and the other keys of a case if a `kind` is given.

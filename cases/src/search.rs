@@ -2,7 +2,7 @@
 
 use ipfb_bench::{Candidate, Machine, Sizes, VariantTrial, Workload, tune_variants};
 use ipfb_engine::{EngineError, EngineFactory, Options};
-use ipfb_pipeline::Error;
+use ipfb_pipeline::Result;
 use ipfb_plan::Method;
 use ipfb_purity::precision::{Aims, PrecisionStudy, Subject};
 use ipfb_settings::{Purpose, Resolver, Settings, Table};
@@ -46,7 +46,7 @@ impl KernelTuning {
         engine: &dyn EngineFactory,
         options: &Options,
         given: &[String],
-    ) -> Result<Self, Error> {
+    ) -> Result<Self> {
         let lacking =
             || format!("the engine {} has no variants of its kernels: use --engine cuda", engine.name());
         engine.variants().ok_or_else(|| EngineError::Unsupported(lacking()))?;
@@ -69,47 +69,36 @@ impl Job {
         engine: &dyn EngineFactory,
         any_method: bool,
         conditions: Conditions<'_>,
-    ) -> Result<Tuning, Error> {
+    ) -> Result<Tuning> {
         self.case.settings.check_use(Purpose::Tune)?;
-        let (setup, limits) = self.setup(engine, conditions);
+        let setup = self.setup(engine, conditions);
         let wanted_db = self.margin_db();
         let methods = if any_method { Method::ALL } else { &[self.plan.inversion.method()] };
-        let candidates = ipfb_bench::tune(&setup, self.configuration(), methods, limits, wanted_db)?;
-        let winner = candidates
-            .iter()
-            .copied()
-            .find(|candidate| candidate.is_confirmed && candidate.margin_db >= wanted_db);
+        let configuration = self.configuration();
+        let candidates = ipfb_bench::tune(&setup, configuration, methods, self.purity_limits(), wanted_db)?;
+        let winner = candidates.iter().copied().find(|one| one.is_confirmed && one.margin_db >= wanted_db);
         let case = winner.map(|winner| {
             let settings = settings_of(winner.sizes).over(self.case.settings.clone());
             Case { name: format!("{}-tuned", self.case.name), settings, ..self.case.clone() }.to_toml()
         });
         // Last, so that every candidate was timed on the same kernels.
-        let variants = match engine.variants() {
-            Some(_) => {
-                let workload = Workload::new(self.configuration().inversion(2)?, SampleFormat::F32);
-                tune_variants(engine, &workload, conditions.options, &[])?
-            }
-            None => Vec::new(),
-        };
-        Ok(Tuning {
-            format_version: FORMAT_VERSION,
-            machine: Machine::this(),
-            winner,
-            case,
-            candidates,
-            variants,
-            wanted_db,
-        })
+        let mut variants = Vec::new();
+        if engine.variants().is_some() {
+            let workload = Workload::new(configuration.inversion(2)?, SampleFormat::F32);
+            variants = tune_variants(engine, &workload, conditions.options, &[])?;
+        }
+        let machine = Machine::this();
+        Ok(Tuning { format_version: FORMAT_VERSION, machine, winner, case, candidates, variants, wanted_db })
     }
 
-    /// Its study of bit widths.
+    /// The job's study of bit widths.
     pub fn precision_study<'a>(
         &'a self,
         aims: &'a Aims,
         conditions: Conditions<'a>,
-    ) -> Result<PrecisionStudy<'a>, Error> {
+    ) -> Result<PrecisionStudy<'a>> {
         let Conditions { options, progress, .. } = conditions;
-        let limits = self.limits().expect("it is a purity case");
+        let limits = self.purity_limits();
         PrecisionStudy::new(Subject { configuration: self.configuration(), limits, aims, options, progress })
     }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
+use ipfb_formats::{At, read_text, require_of};
 use ipfb_settings::{Settings, Usage};
 
 use crate::{Case, CaseError, Job};
@@ -25,9 +26,8 @@ pub fn built_in() -> Vec<Case> {
 pub fn load(path: &Path) -> Result<Vec<Case>, CaseError> {
     let mut cases = Vec::new();
     gather(path, if path.is_dir() { path } else { path.parent().unwrap_or(path) }, &mut cases)?;
-    let none =
-        || format!("{}: there are no .toml files here: name a case, or a folder of them", path.display());
-    (!cases.is_empty()).ok_or_else(|| CaseError(none())).map(|()| cases)
+    require_of!(path, !cases.is_empty(), "there are no .toml files here: name a case, or a folder of them");
+    Ok(cases)
 }
 
 /// Checks the cases of `paths`, or the built-in ones, whose names hold any text of `only`, with `settings` put over theirs.
@@ -50,13 +50,11 @@ pub fn select(paths: &[PathBuf], only: &[String], settings: &Settings) -> Result
 
 fn gather(path: &Path, root: &Path, cases: &mut Vec<Case>) -> Result<(), CaseError> {
     if !path.is_dir() {
-        let text = ipfb_formats::read_text(path, MAX_CASE_BYTES)?;
         let name = path.strip_prefix(root).unwrap_or(path).with_extension("");
-        cases.extend(Case::parse(&text, path, &name.to_string_lossy())?);
+        cases.extend(Case::parse(&read_text(path, MAX_CASE_BYTES)?, path, &name.to_string_lossy())?);
         return Ok(());
     }
-    let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let mut entries = entries.map_err(|error| CaseError(format!("{}: {error}", path.display())))?;
+    let mut entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>).at(path)?;
     entries.retain(|entry| {
         let is_case = entry.path().extension().is_some_and(|end| end.eq_ignore_ascii_case("toml"));
         // Links to folders are not followed, since they can loop. Hidden files are editors' and systems' own.

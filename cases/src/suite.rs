@@ -27,16 +27,20 @@ impl<'a> Suite<'a> {
         (!runs.is_empty()).ok_or_else(|| CaseError::new(none)).map(|()| Self(runs))
     }
 
+    /// Each job with each of its engines.
+    fn runs(&self) -> impl Iterator<Item = (&Job, &dyn EngineFactory)> {
+        self.0.iter().flat_map(|(job, engines)| engines.iter().map(move |&engine| (*job, engine)))
+    }
+
     /// The name of each run.
     pub fn names(&self) -> impl Iterator<Item = String> {
-        self.0.iter().flat_map(|(job, engines)| engines.iter().map(|engine| name(job, *engine)))
+        self.runs().map(|(job, engine)| name(job, engine))
     }
 
     /// Makes and judges every run.
     pub fn run(&self, conditions: Conditions<'_>) -> Report {
-        SuiteStudy { suite: self.clone(), conditions, announce: &|_| {} }
-            .run()
-            .expect("a run that fails is an outcome")
+        let mut study = SuiteStudy { suite: self.clone(), conditions, announce: &|_| {} };
+        study.run().expect("a run that fails is an outcome")
     }
 }
 
@@ -48,7 +52,7 @@ fn name(job: &Job, engine: &dyn EngineFactory) -> String {
 pub struct SuiteStudy<'a> {
     /// What is run.
     pub suite: Suite<'a>,
-    /// How. Its progress is told of the cases.
+    /// How the jobs are run. Their progress is counted in cases.
     pub conditions: Conditions<'a>,
     /// Told the name of each run as it starts.
     pub announce: &'a dyn Fn(String),
@@ -74,14 +78,7 @@ impl Study for SuiteStudy<'_> {
     }
 
     fn conclude(&mut self, measurements: Vec<Vec<Measured>>) -> Result<Report, Error> {
-        let runs = self
-            .suite
-            .0
-            .iter()
-            .flat_map(|(job, engines)| engines.iter().map(move |engine| (job, engine.name())));
-        let judged = runs
-            .zip(measurements.into_iter().flatten())
-            .map(|((job, engine), measured)| job.judge(engine, measured));
-        Ok(Report::new(judged.collect()))
+        let runs = self.suite.runs().zip(measurements.into_iter().flatten());
+        Ok(Report::new(runs.map(|((job, engine), measured)| job.judge(engine.name(), measured)).collect()))
     }
 }

@@ -8,9 +8,8 @@ use ipfb_pipeline::{Driver, Error, check_memory};
 use ipfb_plan::{Geometry, SettingsError, require};
 use ipfb_reference::{Inverter, signals};
 use ipfb_settings::Resolver;
-use ipfb_signal::{
-    Agreement, Complex, Complex32, Complex64, Component, Stage, Tolerance, narrow, rms, widen,
-};
+use ipfb_signal::{Agreement, Complex, Complex32, Complex64, Component, Stage, Tolerance};
+use ipfb_signal::{narrow, rms, widen};
 
 use crate::{Bound, Case, Check, Conditions, Job, Keys, keys::Noise, measured::Findings};
 
@@ -62,10 +61,8 @@ impl Probe for StageProbe<'_> {
 
 /// The names of the comparisons that a case asks for and an engine offers.
 pub fn judged(keys: &Keys, engine: &dyn EngineFactory) -> Vec<&'static str> {
-    let offered = engine.stages().iter().map(|stage| stage.name()).chain([OUTPUT]);
-    offered
-        .filter(|name| keys.stages.as_ref().is_none_or(|wanted| wanted.iter().any(|wanted| wanted == name)))
-        .collect()
+    let is_wanted = |name: &&str| keys.stages.as_ref().is_none_or(|all| all.iter().any(|one| one == name));
+    engine.stages().iter().map(|stage| stage.name()).chain([OUTPUT]).filter(is_wanted).collect()
 }
 
 pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsError> {
@@ -76,11 +73,8 @@ pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsErro
     Job::of(case, resolver.synthetic_inversion(case.keys.polarisations.unwrap_or(2))?)
 }
 
-pub fn measure(
-    job: &Job,
-    engine: &dyn EngineFactory,
-    Conditions { options, .. }: Conditions<'_>,
-) -> Result<Findings, Error> {
+pub fn measure(job: &Job, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Result<Findings, Error> {
+    let options = conditions.options;
     let Job { plan, case: Case { keys, .. }, .. } = job;
     let geometry = plan.geometry;
     let blocks = keys.input_blocks();

@@ -1,7 +1,7 @@
 //! Sweeps impulses and tones, and judges them against the requirements.
 
 use ipfb_engine::EngineFactory;
-use ipfb_pipeline::{Error, Study};
+use ipfb_pipeline::{Result, Study};
 use ipfb_plan::{Channelizer, SettingsError, require};
 use ipfb_purity::{Limits, Loss, Purity, PurityStudy, Setup, Telescope, Tones};
 use ipfb_settings::{Preset, Resolver, Settings};
@@ -11,11 +11,10 @@ use crate::{Case, CaseError, Check, Conditions, Detail, Job, Keys, Kind, Sweeps,
 const MAX_REQUIREMENTS_BYTES: u64 = 1 << 20;
 
 pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsError> {
-    let job = Job::through_filterbanks(case, resolver, 1)?;
+    let job = Job::of_chain(case, resolver.configuration()?, 1)?;
     let Keys { lost_channels, lost_spectra, lost_db, .. } = case.keys.clone();
-    let channels = lost_channels
-        .unwrap_or_default()
-        .within(job.configuration().cascade.output_channels(), "lost_channels")?;
+    let all = job.configuration().cascade.output_channels();
+    let channels = lost_channels.unwrap_or_default().within(all, "lost_channels")?;
     for (key, is_given) in [("lost_spectra", lost_spectra.is_some()), ("lost_db", lost_db.is_some())] {
         require!(!is_given || !channels.is_empty(), key, "{key} needs channels: give lost_channels");
     }
@@ -49,7 +48,7 @@ fn limits(Case { settings, keys, .. }: &Case, resolver: &mut Resolver) -> Result
     Limits::new(&text, telescope, sample_time).map_err(|error| format!("{}: {error}", path.display()))
 }
 
-pub fn measure(job: &Job, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Result<Findings, Error> {
+pub fn measure(job: &Job, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Result<Findings> {
     Ok(job.judge_purity(job.purity_study(engine, conditions)?.run()?))
 }
 
@@ -66,45 +65,29 @@ impl Job {
         self.purity.as_ref().map(|(limits, _)| limits)
     }
 
-    /// What it sweeps on `engine`, and against which limits.
-    pub(crate) fn setup<'a>(
-        &'a self,
-        engine: &'a dyn EngineFactory,
-        conditions: Conditions<'a>,
-    ) -> (Setup<'a>, &'a Limits) {
-        let (limits, loss) = self.purity.as_ref().expect("it is a purity case");
-        let Conditions { options, progress, .. } = conditions;
+    /// What it sweeps on `engine`.
+    pub(crate) fn setup<'a>(&'a self, engine: &'a dyn EngineFactory, how: Conditions<'a>) -> Setup<'a> {
+        let (_, loss) = self.purity.as_ref().expect("it is a purity case");
+        let Conditions { options, progress, .. } = how;
         let cascade = &self.configuration().cascade;
-        (
-            Setup {
-                medium: self.medium,
-                cascade,
-                plan: &self.plan,
-                engine,
-                options,
-                loss,
-                seed: self.seed(),
-                progress,
-            },
-            limits,
-        )
+        let Self { medium, ref plan, .. } = *self;
+        Setup { medium, cascade, plan, engine, options, loss, seed: self.seed(), progress }
     }
 
-    /// Its sweeps on `engine`.
+    pub(crate) fn purity_limits(&self) -> &Limits {
+        self.limits().expect("it is a purity case")
+    }
+
+    /// The job's sweeps on `engine`.
     pub fn purity_study<'a>(
         &'a self,
         engine: &'a dyn EngineFactory,
         conditions: Conditions<'a>,
-    ) -> Result<PurityStudy<'a>, Error> {
+    ) -> Result<PurityStudy<'a>> {
         let Keys { sweeps, positions, .. } = self.case.keys;
-        let (setup, limits) = self.setup(engine, conditions);
         let positions = (sweeps != Some(Sweeps::Tones)).then(|| positions.unwrap_or_default());
-        PurityStudy::new(
-            &setup,
-            limits,
-            positions,
-            (sweeps != Some(Sweeps::Impulses)).then_some(Tones::Thorough),
-        )
+        let tones = (sweeps != Some(Sweeps::Impulses)).then_some(Tones::Thorough);
+        PurityStudy::new(&self.setup(engine, conditions), self.purity_limits(), positions, tones)
     }
 
     /// The margin that each of its requirements must be met by.

@@ -3,8 +3,8 @@
 use ipfb_bench::MAX_ERROR;
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{EngineFactory, Options};
-use ipfb_pipeline::{Driver, Error, check_memory};
-use ipfb_plan::{Plan, SettingsError, require};
+use ipfb_pipeline::{Driver, Result, check_memory};
+use ipfb_plan::{Plan, SettingsError, refuse};
 use ipfb_purity::OutputChannel;
 use ipfb_reference::{channelize_through, pulsar, signals::gaussian_noise};
 use ipfb_settings::Resolver;
@@ -19,27 +19,23 @@ const EMPTY_EDGE: f64 = 0.01;
 const JUDGED_SAMPLES: usize = 1 << 20;
 
 pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsError> {
-    let job = Job::through_filterbanks(case, resolver, case.keys.polarisations.unwrap_or(2))?;
-    let is_whole = OutputChannel::new(&job.plan.inversion).is_whole();
-    require!(
-        is_whole,
-        "kind",
-        "this kind needs the whole band in one output channel, with no spectral taper: use a purity case"
-    );
+    let job = Job::of_chain(case, resolver.configuration()?, case.keys.polarisations.unwrap_or(2))?;
+    if !OutputChannel::new(&job.plan.inversion).is_whole() {
+        let needs = "the whole band in one output channel, with no spectral taper";
+        refuse!("kind", "this kind needs {needs}: use a purity case");
+    }
     Ok(job)
 }
 
-/// The input samples that a job's blocks need, if the machine has room for them.
-pub fn samples(job: &Job) -> Result<usize, Error> {
+/// The input samples that a job's blocks need, if the machine has the memory for them.
+pub fn samples(job: &Job) -> Result<usize> {
     let cascade = &job.configuration().cascade;
     let geometry = job.plan.geometry;
     let spectra =
         geometry.spectra_for(job.case.keys.input_blocks()) + cascade.bank.convention.wrapped_spectra;
     let samples = cascade.samples_for(spectra as u64) as usize;
-    check_memory(
-        samples.saturating_mul(10 * geometry.polarisations * size_of::<Complex64>()),
-        "use fewer blocks or channels",
-    )?;
+    let bytes = samples.saturating_mul(10 * geometry.polarisations * size_of::<Complex64>());
+    check_memory(bytes, "use fewer blocks or channels")?;
     Ok(pulsar::quick_length(samples))
 }
 
@@ -51,7 +47,7 @@ pub fn send(
     engine: &dyn EngineFactory,
     options: &Options,
     mut clean: Vec<Vec<Complex64>>,
-) -> Result<[Vec<Complex64>; 3], Error> {
+) -> Result<[Vec<Complex64>; 3]> {
     let Plan { inversion, geometry, .. } = &job.plan;
     let mut dispersed = Vec::new();
     if let Some(medium) = job.medium {
@@ -81,11 +77,8 @@ pub fn send(
     Ok([stretch(&clean), stretch(sent), output])
 }
 
-pub fn measure(
-    job: &Job,
-    engine: &dyn EngineFactory,
-    Conditions { options, .. }: Conditions<'_>,
-) -> Result<Findings, Error> {
+pub fn measure(job: &Job, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Result<Findings> {
+    let options = conditions.options;
     let cascade = &job.configuration().cascade;
     let samples = samples(job)?;
     let mut noise = gaussian_noise(job.seed()).map(|value| widen(narrow(value)));

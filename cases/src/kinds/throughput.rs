@@ -3,7 +3,7 @@
 use ipfb_bench::{BANDS, Band, Benchmark, Effort, MAX_ERROR, Throughput, Workload};
 use ipfb_engine::{EngineError, EngineFactory};
 use ipfb_pipeline::{Driver, Error};
-use ipfb_plan::{SettingsError, require};
+use ipfb_plan::{SettingsError, refuse, require};
 use ipfb_settings::{Resolver, Settings};
 
 use crate::{Bound, Case, Check, Conditions, Detail, Job, Keys, measured::Findings};
@@ -12,21 +12,15 @@ fn band(keys: &Keys) -> Option<&'static Band> {
     BANDS.iter().find(|band| keys.band.as_ref().is_some_and(|name| band.name.eq_ignore_ascii_case(name)))
 }
 
-pub fn prepare(
-    case @ Case { keys, settings, .. }: &Case,
-    resolver: &mut Resolver,
-) -> Result<Job, SettingsError> {
+pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsError> {
+    let Case { keys, settings, .. } = case;
     let Some(name) = &keys.band else {
-        require!(
-            keys.min_real_time_factor.is_none(),
-            "min_real_time_factor",
-            "a real-time factor needs a band: give one"
-        );
+        let wants_factor = keys.min_real_time_factor.is_some();
+        require!(!wants_factor, "min_real_time_factor", "a real-time factor needs a band: give one");
         return Job::of(case, resolver.synthetic_inversion(keys.polarisations.unwrap_or(2))?);
     };
     let names = BANDS.map(|band| band.name).join(", ");
-    let band = band(keys)
-        .ok_or_else(|| SettingsError::new("band", format!("there is no band {name}: use one of {names}")))?;
+    let Some(band) = band(keys) else { refuse!("band", "there is no band {name}: use one of {names}") };
     let is_alone = *settings == Settings::default() && keys.input_bits.or(keys.polarisations).is_none();
     require!(is_alone, "band", "a band has its own settings: drop the others");
     Ok(Job { input: band.format(), ..Job::of(case, band.inversion())? })

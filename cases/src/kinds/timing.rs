@@ -1,10 +1,10 @@
 //! Folds a pulsar before and after the chain, and compares the two as an astronomer would.
 
-use std::f64::consts::TAU;
+use std::{array::from_fn, f64::consts::TAU};
 
 use ipfb_engine::EngineFactory;
 use ipfb_pipeline::Error;
-use ipfb_plan::{SettingsError, require};
+use ipfb_plan::{SettingsError, refuse, require};
 use ipfb_reference::pulsar::Pulsar;
 use ipfb_settings::Resolver;
 use ipfb_signal::{Complex64, decibels};
@@ -21,7 +21,7 @@ const BINS: usize = 2048;
 pub struct Profiles {
     /// Stokes I of the clean signal, against pulse phase.
     pub clean: Vec<f64>,
-    /// The same after the chain.
+    /// Stokes I after the chain.
     pub after: Vec<f64>,
     /// Power `[sub-band][phase]` of the channelizer's input, and of the inversion's output.
     pub sub_bands: [Vec<f64>; 2],
@@ -44,11 +44,8 @@ pub fn pulsar_of([period, width, peak]: [Option<f64>; 3], sample_time: f64) -> R
         "a pulse of {width} samples in a period of {period} makes no pulsar: give a width from one sample to a quarter of the period"
     );
     let peak = peak.unwrap_or(100.0);
-    require!(
-        (1e-6..=1e12).contains(&peak),
-        "signal_to_noise",
-        "the signal-to-noise ratio is {peak}: give 1e-6 to 1e12"
-    );
+    let is_possible = (1e-6..=1e12).contains(&peak);
+    require!(is_possible, "signal_to_noise", "the signal-to-noise ratio is {peak}: give 1e-6 to 1e12");
     Ok(Pulsar { period, width, signal_to_noise: peak })
 }
 
@@ -60,12 +57,10 @@ fn checked_pulsar(job: &Job) -> Result<(Pulsar, f64), SettingsError> {
     let samples = (keys.input_blocks() * job.plan.geometry.block_samples()) as f64;
     let period = keys.period_us.unwrap_or((samples / 4.0).clamp(2.0 * BINS as f64, 65_536.0) * sample_time);
     let [least, most] = [BINS as f64, samples].map(|samples| samples * sample_time);
-    let can_be_folded = (least..=most).contains(&period);
-    require!(
-        can_be_folded,
-        "period_us",
-        "a period of {period} µs cannot be folded: give {least} to {most} µs, or more blocks"
-    );
+    if !(least..=most).contains(&period) {
+        let remedy = format!("give {least} to {most} µs, or more blocks");
+        refuse!("period_us", "a period of {period} µs cannot be folded: {remedy}");
+    }
     Ok((pulsar_of([Some(period), keys.width_us, keys.signal_to_noise], sample_time)?, sample_time))
 }
 
@@ -89,9 +84,7 @@ fn fold<const N: usize>(
         sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
         *count += 1.0;
     }
-    std::array::from_fn(|index| {
-        sums.iter().map(|(sums, count)| sums[index] / f64::max(*count, 1.0)).collect()
-    })
+    from_fn(|index| sums.iter().map(|(sums, count)| sums[index] / f64::max(*count, 1.0)).collect())
 }
 
 fn stokes(samples: &[Complex64], start: f64, period: f64) -> [Vec<f64>; 4] {
@@ -127,15 +120,11 @@ fn shift(profile: &[f64], template: &[f64]) -> f64 {
     // Higher harmonics hold mostly noise, which a shift by part of a bin would change.
     let cross: Vec<Complex64> =
         profile.iter().zip(&template).take(BINS / 8).map(|(a, b)| a * b.conj()).collect();
-    let turned = |shift: f64| {
-        (0..).zip(&cross).map(move |(k, value)| {
-            (f64::from(k), value * Complex64::cis(TAU * f64::from(k) * shift / BINS as f64))
-        })
-    };
+    let turn = |k: f64, shift: f64| Complex64::cis(TAU * k * shift / BINS as f64);
+    let turned = |shift| (0..).map(f64::from).zip(&cross).map(move |(k, value)| (k, value * turn(k, shift)));
     let correlation = |shift: &f64| turned(*shift).map(|(_, value)| value.re).sum::<f64>();
-    let nearest = (0..BINS)
-        .map(|bin| bin as f64 - BINS as f64 / 2.0)
-        .max_by(|a, b| correlation(a).total_cmp(&correlation(b)));
+    let whole_bins = (0..BINS).map(|bin| bin as f64 - BINS as f64 / 2.0);
+    let nearest = whole_bins.max_by(|a, b| correlation(a).total_cmp(&correlation(b)));
     (0..8).fold(nearest.unwrap_or(0.0), |shift, _| {
         let (slope, curve) = turned(shift)
             .fold((0.0, 0.0), |(slope, curve), (k, value)| (slope + k * value.im, curve + k * k * value.re));
@@ -168,14 +157,10 @@ pub fn measure(job: &Job, engine: &dyn EngineFactory, conditions: Conditions<'_>
     let kept = (is[0] / background(&after[0]).1) / (was[0] / background(&clean[0]).1);
     let leakage = (1..4).map(|index| (is[index] / is[0] - was[index] / was[0]).powi(2)).sum::<f64>().sqrt();
     let bias_ns = shift(&after[0], &clean[0]) * pulsar.period / BINS as f64 * sample_time * 1e3;
+    let loss_percent = 100.0 * (1.0 - kept);
     let checks = vec![
         Check::at_most("arrival time bias", bias_ns.abs(), keys.max_bias_ns.unwrap_or(1.0), "ns"),
-        Check::at_most(
-            "signal-to-noise loss",
-            100.0 * (1.0 - kept),
-            keys.max_loss_percent.unwrap_or(0.1),
-            "%",
-        ),
+        Check::at_most("signal-to-noise loss", loss_percent, keys.max_loss_percent.unwrap_or(0.1), "%"),
         Check::at_most("polarisation leakage", decibels(leakage), keys.max_leakage_db.unwrap_or(-40.0), "dB"),
     ];
     let [clean, after] = [clean, after].map(|[intensity, ..]| intensity);
