@@ -30,10 +30,9 @@ impl<T: Component> Samples<T> {
         let Self { values, channels, polarisations } = self;
         let width = channels.saturating_mul(*polarisations);
         if width == 0 || *polarisations > 2 || !values.len().is_multiple_of(width) {
-            return Err(FormatError::in_memory(format_args!(
-                "{} values make no whole times of {channels} channels and {polarisations} polarisations: check both",
-                values.len()
-            )));
+            let row = format!("{channels} channels and {polarisations} polarisations");
+            let message = format!("{} values make no whole times of {row}: check both", values.len());
+            return Err(FormatError::in_memory(message));
         }
         Ok(Shape::new((values.len() / width) as u64, *channels, *polarisations, T::FORMAT))
     }

@@ -4,10 +4,8 @@ mod commands;
 #[allow(unsafe_code, reason = "no safe call says whether a signal is ignored")]
 mod signals;
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::io::{self, Write};
+use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use commands::{
@@ -81,9 +79,8 @@ fn run(matches: &ArgMatches) -> anyhow::Result<bool> {
     let settings = &settings::read(flags)?;
     keep_inputs_claimed();
     // No other output may share standard output with the JSON.
-    let _json = matches!(flags.try_get_one("json"), Ok(Some(true)))
-        .then(|| Claim::output("-".as_ref()))
-        .transpose()?;
+    let wants_json = matches!(flags.try_get_one("json"), Ok(Some(true)));
+    let _json = wants_json.then(|| Claim::output("-".as_ref())).transpose()?;
     match Arguments::from_arg_matches(matches)?.command {
         Command::Verify(command) => command.run(settings),
         Command::Purity(command) => command.run(settings),
@@ -111,8 +108,7 @@ fn main() -> ExitCode {
         Ok(passed) => ExitCode::from(u8::from(!passed)),
         Err(error) => {
             // A reader such as `head` that has seen enough needs no complaint.
-            if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
-            {
+            if error.downcast_ref().map(io::Error::kind) != Some(io::ErrorKind::BrokenPipe) {
                 let _ = writeln!(io::stderr(), "error: {error:#}");
             }
             ExitCode::from(2)

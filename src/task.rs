@@ -64,7 +64,7 @@ impl<S: Study, F: Fn(S::Findings, Machine) -> Result<Document, CaseError>> Porta
 }
 
 impl Task<'_> {
-    /// Its study. A suite tells `announce` the name of each run.
+    /// The task's study. A suite tells `announce` the name of each run.
     pub fn study<'a>(
         &'a self,
         conditions: Conditions<'a>,
@@ -81,10 +81,8 @@ impl Task<'_> {
                 let engine = self.engines[0];
                 let platform = Some(engine.platform(conditions.options)?.description);
                 let present = move |purity, machine| {
-                    let outcome = Outcome {
-                        platform: platform.clone(),
-                        ..job.outcome(engine.name(), job.judge_purity(purity))
-                    };
+                    let judged = job.outcome(engine.name(), job.judge_purity(purity));
+                    let outcome = Outcome { platform: platform.clone(), ..judged };
                     Document::of_purity(Report { machine, ..Report::new(vec![outcome]) }, None)
                 };
                 Box::new((job.purity_study(engine, conditions)?, present))
@@ -109,16 +107,12 @@ impl Task<'_> {
         let job = |(toml, contents): &(String, String)| {
             let job = Job::new(Case::parse(toml, path, "")?.remove(0))?;
             let name = job.case.name.escape_debug();
-            let changed = format!(
-                "the taps or requirements of {name} have changed since its parts were made: restore them, or make the parts again"
-            );
-            (job.file_contents() == *contents).ok_or(CaseError::new(changed)).map(|()| job)
+            let cause = format!("the taps or requirements of {name} have changed since its parts were made");
+            let changed = CaseError::new(format!("{cause}: restore them, or make the parts again"));
+            (job.file_contents() == *contents).ok_or(changed).map(|()| job)
         };
+        let jobs = cases.iter().map(job).collect::<Result<_, _>>()?;
         let engines = engines.iter().map(|name| ipfb_engines::by_name(name).map_err(CaseError::new));
-        Ok(Self {
-            goal,
-            jobs: cases.iter().map(job).collect::<Result<_, _>>()?,
-            engines: engines.collect::<Result<_, _>>()?,
-        })
+        Ok(Self { goal, jobs, engines: engines.collect::<Result<_, _>>()? })
     }
 }

@@ -1,9 +1,7 @@
-use std::{
-    cell::LazyCell,
-    path::{Path, PathBuf},
-};
+use std::cell::LazyCell;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use ipfb::{
     bench::{
@@ -16,17 +14,15 @@ use ipfb::{
     formats::{self, At},
     pipeline::Driver,
     plan::{Inversion, Plan},
-    plots::{Bundle, Document, rate_figures, tables},
+    plots::{self, Bundle, Document, rate_figures, tables},
     settings::{Resolver, Settings, Table},
     signal::SampleFormat,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{
-    flags::{Engine, SomeEngines, sample_bits},
-    results::Results,
-    terminal::{Bar, describe},
-};
+use super::flags::{Engine, SomeEngines, sample_bits};
+use super::results::Results;
+use super::terminal::{Bar, describe};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
@@ -111,47 +107,38 @@ fn read_earlier(path: &Path) -> Result<Vec<Earlier>> {
 impl Bench {
     /// The shapes to time. Those that cannot be planned are added to `not_run`.
     fn shapes(&self, settings: &Settings, not_run: &mut Vec<String>) -> Result<Vec<Timed>> {
-        let mut resolver = Resolver::new(settings);
-        let shapes = match self.table {
-            Some(TableName::Published) => {
-                PUBLISHED.map(|shape| (shape.inversion(), SampleFormat::F32, None)).into()
+        let Some(table) = self.table else {
+            if *settings == Settings::default() {
+                let is_wanted = self.bounds.is_empty() || self.input_bits != SampleFormat::F32;
+                let usual = is_wanted.then(|| (PUBLISHED[0].inversion(), self.input_bits, None));
+                return Ok(Vec::from_iter(usual));
             }
-            Some(TableName::Bands) => {
-                let shape = |band: &'static Band| {
-                    let planned = settings
-                        .dm
-                        .filter(|&dm| dm != 0.0)
-                        .map_or_else(|| Ok(band.inversion()), |dm| band.dedispersed(dm));
-                    let planned = planned
-                        .map_err(|error| not_run.push(format!("Band {}, not run: {error}", band.name)));
-                    Some((planned.ok()?, band.format(), Some(band)))
-                };
-                BANDS.iter().filter_map(shape).collect()
-            }
-            None if *settings != Settings::default() => {
-                vec![(resolver.synthetic_inversion(2)?, self.input_bits, None)]
-            }
-            None if self.bounds.is_empty() || self.input_bits != SampleFormat::F32 => {
-                vec![(PUBLISHED[0].inversion(), self.input_bits, None)]
-            }
-            None => Vec::new(),
+            let mut resolver = Resolver::new(settings);
+            let inversion = resolver.synthetic_inversion(2)?;
+            resolver.usage.check(settings)?;
+            return Ok(vec![(inversion, self.input_bits, None)]);
         };
-        let takes_dm = matches!(self.table, Some(TableName::Bands));
-        match settings.given().find(|field| self.table.is_some() && !(takes_dm && field.key == "dm")) {
-            Some(field) => {
-                Err(field.refusal("on a table, which has its own settings", ", or drop --table").into())
-            }
-            None if self.table.is_some() => Ok(shapes),
-            None => Ok(resolver.usage.check(settings).map(|()| shapes)?),
+        let is_of_bands = matches!(table, TableName::Bands);
+        if let Some(field) = settings.given().find(|field| !(is_of_bands && field.key == "dm")) {
+            bail!(field.refusal("on a table, which has its own settings", ", or drop --table"));
         }
+        if !is_of_bands {
+            return Ok(PUBLISHED.map(|shape| (shape.inversion(), SampleFormat::F32, None)).into());
+        }
+        let dm = settings.dm.filter(|&dm| dm != 0.0);
+        let shape = |band: &'static Band| {
+            let planned = dm.map_or_else(|| Ok(band.inversion()), |dm| band.dedispersed(dm));
+            let note = |error| not_run.push(format!("Band {}, not run: {error}", band.name));
+            Some((planned.map_err(note).ok()?, band.format(), Some(band)))
+        };
+        Ok(BANDS.iter().filter_map(shape).collect())
     }
 
     fn engines(&self) -> Vec<Engine> {
+        let is_timed = |engine: &Engine| engine.name() != engines::REFERENCE.name();
         match (&self.engines.named[..], self.table) {
             ([], None) => vec![engines::DEFAULT],
-            ([], Some(_)) => {
-                engines::ALL.into_iter().filter(|engine| engine.name() != engines::REFERENCE.name()).collect()
-            }
+            ([], Some(_)) => engines::ALL.into_iter().filter(is_timed).collect(),
             (named, _) => named.to_vec(),
         }
     }
@@ -219,10 +206,8 @@ impl Bench {
         let passed = self.results.deliver(&self.document(&rates, &devices))?;
         let is_compared = earlier.is_none() || rates.results.iter().any(|row| row.change.is_some());
         ensure!(is_compared, "the earlier run timed none of this: use the same shapes, engines and threads");
-        ensure!(
-            !rates.results.is_empty() || rates.not_run.is_empty(),
-            "nothing could be timed on this machine"
-        );
+        let has_timed = !rates.results.is_empty();
+        ensure!(has_timed || rates.not_run.is_empty(), "nothing could be timed on this machine");
         Ok(passed)
     }
 
@@ -251,14 +236,12 @@ impl Bench {
             all.iter().map(|(_, table)| table.markdown()).chain(lines.iter().map(|line| format!("{line}\n")));
         files.add("tables.md", Vec::from_iter(markdown).join("\n"));
         let shown = all.iter().filter(|(name, _)| self.steps || *name != "steps");
-        let text = shown
-            .map(|(_, table)| if self.markdown { table.markdown() } else { table.text() + "\n" })
-            .chain(lines);
+        let show = |table: &plots::Table| if self.markdown { table.markdown() } else { table.text() + "\n" };
+        let text = shown.map(|(_, table)| show(table)).chain(lines);
         let roofline = rate_figures::roofline(&rows, devices).filter(|_| !devices.is_empty());
         let figures = rate_figures::rates(&rows).into_iter().chain(roofline).collect();
-        let passed = rows
-            .iter()
-            .all(|row| row.benchmark.correct && row.change.is_none_or(|change| change.verdict != "slower"));
+        let is_slower = |row: &Throughput| row.change.is_some_and(|change| change.verdict == "slower");
+        let passed = rows.iter().all(|row| row.benchmark.correct && !is_slower(row));
         let table = all.first().map_or_default(|(_, table)| table.clone());
         Document::new(passed, Vec::from_iter(text).join("\n"), rates, table, files, figures)
     }

@@ -3,11 +3,9 @@ use clap::Args;
 use ipfb::{Settings, engines, formats::Contents, pipeline::ChannelizeJob};
 use serde_json::json;
 
-use super::{
-    files::{Input, Recording, note_spare, note_written},
-    flags::OneEngine,
-    terminal::{Bar, describe, note, say_json},
-};
+use super::files::{Input, Recording, note_spare, note_written};
+use super::flags::OneEngine;
+use super::terminal::{Bar, describe, note, say_json};
 
 #[derive(Args)]
 #[command(

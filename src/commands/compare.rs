@@ -41,9 +41,8 @@ impl Compare {
         let tolerance = Tolerance { atol: self.atol, rtol: self.rtol, parts_apart: false };
         let found = pipeline::compare([&self.a, &self.b], self.offset, tolerance, !self.no_normalise)?;
         let agreement = found.agreement;
-        let passed = self
-            .max_error_db
-            .map_or(agreement.close == agreement.values, |limit| agreement.error_db() <= limit);
+        let are_close = agreement.close == agreement.values;
+        let passed = self.max_error_db.map_or(are_close, |limit| agreement.error_db() <= limit);
         let facts = json!({
             "offset": found.offset, "values": agreement.values, "close": agreement.close,
             "close_percent": agreement.close_percent(), "max_error": agreement.max_error,

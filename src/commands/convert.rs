@@ -2,10 +2,8 @@ use anyhow::Result;
 use clap::Args;
 use ipfb::{Settings, formats::Contents, pipeline};
 
-use super::{
-    files::{Input, Recording, note_spare, note_written},
-    terminal::{Bar, note},
-};
+use super::files::{Input, Recording, note_spare, note_written};
+use super::terminal::{Bar, note};
 
 #[derive(Args)]
 #[command(

@@ -1,9 +1,7 @@
 //! The flags that name recordings, and what is said about them.
 
-use std::{
-    io::IsTerminal,
-    path::{Path, PathBuf},
-};
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
@@ -12,13 +10,10 @@ use ipfb::{
     pipeline::{Destination, Inverted, Written},
     signal::SampleFormat,
 };
-
 use serde_json::{Value, json};
 
-use super::{
-    flags::sample_bits,
-    terminal::{note, say_json},
-};
+use super::flags::sample_bits;
+use super::terminal::{note, say_json};
 
 const HEAPS: &str = "Recordings from the SKA's voltage recorder";
 
@@ -80,9 +75,8 @@ impl Recording {
 pub fn note_written(path: &Path, written: Written) {
     let Written { times, channels, polarisations, bits, scale, clipped } = written;
     let name = path.display();
-    note(format_args!(
-        "wrote {name}: {times} × {channels} × {polarisations} (time, channel, polarisation), {bits} bits"
-    ));
+    let size = format!("{times} × {channels} × {polarisations} (time, channel, polarisation)");
+    note(format_args!("wrote {name}: {size}, {bits} bits"));
     if scale != 1.0 {
         note(format_args!("the values were multiplied by {scale:.6e}, and {clipped} parts clipped"));
     }
@@ -90,9 +84,8 @@ pub fn note_written(path: &Path, written: Written) {
 
 pub fn note_spare(bytes: u64) {
     if bytes > 0 {
-        note(format_args!(
-            "the last {bytes} bytes of the input make no whole time sample or heap, and were left out"
-        ));
+        let spare = format!("the last {bytes} bytes of the input");
+        note(format_args!("{spare} make no whole time sample or heap, and were left out"));
     }
 }
 
@@ -101,11 +94,11 @@ pub fn report(done: &Inverted, path: &Path, plan: Option<Value>, as_json: bool) 
     note_written(path, done.output);
     note_spare(done.spare_bytes);
     let Inverted { unused_spectra: [first, last], unused_samples: [before, after], .. } = done;
-    note(format_args!(
-        "the first {first} and the last {last} spectra could not be inverted: {before} and {after} output samples"
-    ));
-    done.dropped_packets
-        .inspect(|count| note(format_args!("{count} packets were dropped, and count as zeros")));
+    let lost = format!("{before} and {after} output samples");
+    note(format_args!("the first {first} and the last {last} spectra could not be inverted: {lost}"));
+    if let Some(count) = done.dropped_packets {
+        note(format_args!("{count} packets were dropped, and count as zeros"));
+    }
     if let Some(path) = &done.validity {
         note(format_args!("the valid fraction of each block is in {}", path.display()));
     }

@@ -7,11 +7,9 @@ use ipfb::{
     pipeline::{Output, copy},
 };
 
-use super::{
-    files::{Recording, note_written},
-    flags::choice,
-    terminal::{Bar, note},
-};
+use super::files::{Recording, note_written};
+use super::flags::choice;
+use super::terminal::{Bar, note};
 
 #[derive(Args)]
 #[command(

@@ -10,10 +10,8 @@ use ipfb::{
 };
 use serde_json::{Value, json};
 
-use super::{
-    files::{Input, note_missing},
-    terminal::{Bar, describe, note},
-};
+use super::files::{Input, note_missing};
+use super::terminal::{Bar, describe, note};
 
 #[derive(Args)]
 #[command(after_help = "IN may also be a filter's taps.")]
@@ -41,8 +39,8 @@ impl Info {
         let mut resolver = Resolver::new(settings);
         let filter = resolver.filter_in(file)?;
         let Settings { channels, oversampling, .. } = settings.with_preset();
-        let size = (channels.is_some() || oversampling.is_some() || self.plot.is_some())
-            .then(|| resolver.bank_size());
+        let is_sized = channels.is_some() || oversampling.is_some() || self.plot.is_some();
+        let size = is_sized.then(|| resolver.bank_size());
         resolver.usage.check(settings)?;
         let Some((channels, oversampling)) = size.transpose()? else {
             note("give --channels and --oversampling, or a --preset, for the ripple and the stop band");

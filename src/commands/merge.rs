@@ -4,16 +4,10 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use ipfb::{pipeline::Assembly, signal::SampleFormat, task::Task};
 
-use super::{
-    files::{Recording, report},
-    flags::{Hardware, sample_bits},
-    results::Results,
-    split::{
-        parts::{self, Contents, Part},
-        study,
-    },
-    terminal::Bar,
-};
+use super::files::{Recording, report};
+use super::flags::{Hardware, sample_bits};
+use super::split::parts::{self, Contents, Part};
+use super::{results::Results, split::study, terminal::Bar};
 
 #[derive(Args)]
 pub struct Merge {
@@ -56,27 +50,21 @@ impl Merge {
             }
             first.get_or_insert((path, contents));
         }
+        let Self { output, output_bits, valid, results, hardware, .. } = self;
         match first.expect("a job has a part") {
             (_, Contents::Recording { manifest, .. }) => {
-                let output = self.output.context("these are the parts of a recording: give -o FILE")?;
-                ensure!(
-                    self.results.out.is_none() && self.results.csv.is_none(),
-                    "a recording has no tables: drop --out and --csv"
-                );
-                self.hardware.refuse(Hardware::FLAGS, "on the parts of a recording")?;
-                let destination =
-                    Recording { output, output_bits: self.output_bits, force: self.results.force }
-                        .destination()?;
-                let mut assembly = Assembly::new(&manifest, &destination, self.valid)?;
+                let output = output.context("these are the parts of a recording: give -o FILE")?;
+                ensure!(!results.has_files(), "a recording has no tables: drop --out and --csv");
+                hardware.refuse(Hardware::FLAGS, "on the parts of a recording")?;
+                let destination = Recording { output, output_bits, force: results.force }.destination()?;
+                let mut assembly = Assembly::new(&manifest, &destination, valid)?;
                 assembly.copy_files(&samples, &Bar::new("merging").progress())?;
-                report(&assembly.finish(all_dropped)?, &destination.path, None, self.results.json)
+                report(&assembly.finish(all_dropped)?, &destination.path, None, results.json)
             }
             (path, Contents::Results { request, machine, .. }) => {
-                ensure!(
-                    self.output.is_none(),
-                    "these parts hold results and no samples: give --out DIR in place of --output"
-                );
-                study::merge(&Task::of(*request, &path)?, &shares, machine, &self.hardware, self.results)
+                let remedy = "give --out DIR in place of --output";
+                ensure!(output.is_none(), "these parts hold results and no samples: {remedy}");
+                study::merge(&Task::of(*request, &path)?, &shares, machine, &hardware, results)
             }
         }
     }

@@ -7,11 +7,8 @@ use ipfb::{
     task::{Goal, Task},
 };
 
-use super::{
-    flags::{Hardware, Judged, choice},
-    results::Results,
-    split::{role::Split, study},
-};
+use super::flags::{Hardware, Judged, choice};
+use super::split::study;
 
 #[derive(Args)]
 #[command(mut_arg("device", |arg| arg.hide(true)))]
@@ -36,9 +33,7 @@ pub struct Precision {
     #[command(flatten)]
     hardware: Hardware,
     #[command(flatten)]
-    results: Results,
-    #[command(flatten)]
-    split: Split,
+    study: study::Flags,
 }
 
 fn width(text: &str) -> Result<(Point, NumberFormat), String> {
@@ -53,16 +48,10 @@ impl Precision {
         let widths: Widths = self.together.iter().copied().collect();
         ensure!(widths.len() == self.together.len(), "--together names a point twice: give each one format");
         let job = Judged::job(settings, self.judged.keys())?;
-        let aims = Aims {
-            points,
-            formats,
-            together: Some(widths),
-            level_db,
-            margin_db: job.margin_db(),
-            max_loss_percent,
-        };
-        let task =
-            Task { goal: Goal::Precision(aims.checked()?), jobs: vec![job], engines: vec![engines::DEFAULT] };
-        study::run(&task, &self.split, &self.hardware, &[], self.results)
+        let margin_db = job.margin_db();
+        let aims = Aims { points, formats, together: Some(widths), level_db, margin_db, max_loss_percent };
+        let goal = Goal::Precision(aims.checked()?);
+        let task = Task { goal, jobs: vec![job], engines: vec![engines::DEFAULT] };
+        study::run(&task, self.study, &self.hardware, &[])
     }
 }

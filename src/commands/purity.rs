@@ -9,12 +9,8 @@ use ipfb::{
     task::{Goal, Task},
 };
 
-use super::{
-    flags::{Judged, OneEngine},
-    results::Results,
-    split::{role::Split, study},
-    terminal::describe,
-};
+use super::flags::{Judged, OneEngine};
+use super::{split::study, terminal::describe};
 
 #[derive(Args)]
 pub struct Purity {
@@ -38,9 +34,7 @@ pub struct Purity {
     #[command(flatten)]
     engine: OneEngine,
     #[command(flatten)]
-    results: Results,
-    #[command(flatten)]
-    split: Split,
+    study: study::Flags,
 }
 
 impl Purity {
@@ -52,9 +46,9 @@ impl Purity {
         let engine = self.engine.engine;
         if self.dry_run {
             let footprint = Driver::footprint(engine, &job.plan, &self.engine.options()?)?;
-            return describe(&describe_plan(&job.plan, engine, &footprint), self.results.json);
+            return describe(&describe_plan(&job.plan, engine, &footprint), self.study.results.json);
         }
         let task = Task { goal: Goal::Purity, jobs: vec![job], engines: vec![engine] };
-        study::run(&task, &self.split, &self.engine.hardware, &[engine], self.results)
+        study::run(&task, self.study, &self.engine.hardware, &[engine])
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use ipfb::{
     formats::{OutputFile, is_standard_stream, write_folder},
@@ -35,21 +35,19 @@ impl Results {
         self.out = self.out.take().or_else(|| folders.find(|folder| !folder.exists()));
     }
 
+    pub fn has_files(&self) -> bool {
+        self.out.is_some() || self.csv.is_some()
+    }
+
     /// Refuses before any work what would be refused after it.
     pub fn check(&self) -> Result<()> {
-        let has_files = self.out.is_some() || self.csv.is_some();
-        ensure!(has_files || !self.force, "--force has no effect without --out or --csv: drop it");
-        let is_in_new_folder = |path: &&PathBuf| {
-            self.out.as_ref().is_some_and(|out| !out.exists() && path.parent() == Some(out))
-        };
-        let csv = self.csv.as_ref().filter(|path| !is_in_new_folder(path));
+        ensure!(self.has_files() || !self.force, "--force has no effect without --out or --csv: drop it");
+        let new_folder = self.out.as_deref().filter(|out| !out.exists());
+        let csv = self.csv.as_ref().filter(|path| new_folder.is_none_or(|new| path.parent() != Some(new)));
         let _csv = csv.map(|path| OutputFile::reserve(path, self.force)).transpose()?;
-        match &self.out {
-            Some(folder) if folder.is_dir() => {
-                drop(OutputFile::reserve(&folder.join(Bundle::RESULTS), self.force)?)
-            }
-            Some(folder) if folder.exists() => bail!("{} is a file: give --out a folder", folder.display()),
-            _ => {}
+        if let Some(folder) = self.out.as_ref().filter(|out| out.exists()) {
+            ensure!(folder.is_dir(), "{} is a file: give --out a folder", folder.display());
+            OutputFile::reserve(&folder.join(Bundle::RESULTS), self.force)?;
         }
         Ok(())
     }
@@ -66,10 +64,8 @@ impl Results {
         written?;
         if let Some(folder) = &self.out {
             let report = folder.join("report.html");
-            note(format_args!(
-                "the results are in {}",
-                if report.exists() { &report } else { folder }.display()
-            ));
+            let place = if report.exists() { &report } else { folder };
+            note(format_args!("the results are in {}", place.display()));
         }
         Ok(document.passed)
     }

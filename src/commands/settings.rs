@@ -36,12 +36,8 @@ pub fn add_flags(command: Command) -> Command {
         }
         name => (name.parse().ok(), command),
     };
-    command.args(
-        Settings::FIELDS
-            .iter()
-            .filter(|field| purpose.is_some_and(|purpose| field.serves(purpose)))
-            .map(flag),
-    )
+    let serves = |field: &&Field<Settings>| purpose.is_some_and(|purpose| field.serves(purpose));
+    command.args(Settings::FIELDS.iter().filter(serves).map(flag))
 }
 
 /// The settings among a command's flags.
@@ -58,9 +54,8 @@ pub fn read<T: Table>(flags: &ArgMatches) -> Result<T> {
 /// Says why a setting of other commands was not taken. For any other error, or for help, it prints that and exits.
 pub fn explain(error: clap::Error) -> anyhow::Error {
     let unknown = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument);
-    let is_named = |field: &&Field<Settings>| {
-        unknown.is_some_and(|name| name.to_string() == format!("--{}", field.flag()))
-    };
+    let unknown = unknown.map(ToString::to_string);
+    let is_named = |field: &&Field<Settings>| unknown == Some(format!("--{}", field.flag()));
     let Some(field) = Settings::FIELDS.iter().find(is_named) else { error.exit() };
     field.refusal("on this command", "").into()
 }

@@ -23,9 +23,8 @@ pub fn say_json(facts: &impl Serialize, is_wanted: bool) -> Result<bool> {
 
 /// As [`say_json`], or else with a line for each name and value.
 pub fn describe(facts: &serde_json::Value, as_json: bool) -> Result<bool> {
-    for (name, value) in
-        facts.as_object().into_iter().flatten().filter(|(_, value)| !as_json && !value.is_null())
-    {
+    let shown = facts.as_object().filter(|_| !as_json).into_iter().flatten();
+    for (name, value) in shown.filter(|(_, value)| !value.is_null()) {
         let sentences = value.as_array().filter(|lines| lines.iter().all(serde_json::Value::is_string));
         for line in sentences.map_or(std::slice::from_ref(value), Vec::as_slice) {
             say(format_args!("{:<22} {}", name.replace('_', " "), plain(line)))?;

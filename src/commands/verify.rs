@@ -9,12 +9,8 @@ use ipfb::{
     task::{Goal, Task},
 };
 
-use super::{
-    flags::SomeEngines,
-    results::Results,
-    split::{role::Split, study},
-    terminal::{say, say_json},
-};
+use super::terminal::{say, say_json};
+use super::{flags::SomeEngines, split::study};
 
 #[derive(Args)]
 #[command(after_help = "Without --out, the results go into a new folder under ipfb-results.")]
@@ -31,9 +27,7 @@ pub struct Verify {
     #[command(flatten)]
     engines: SomeEngines,
     #[command(flatten)]
-    results: Results,
-    #[command(flatten)]
-    split: Split,
+    study: study::Flags,
 }
 
 impl Verify {
@@ -44,9 +38,9 @@ impl Verify {
         let names = Vec::from_iter(Suite::new(&jobs, &engines)?.names());
         if self.dry_run {
             hardware.options_for(named)?;
-            names.iter().filter(|_| !self.results.json).try_for_each(say)?;
-            return say_json(&serde_json::json!({"runs": names}), self.results.json);
+            names.iter().filter(|_| !self.study.results.json).try_for_each(say)?;
+            return say_json(&serde_json::json!({"runs": names}), self.study.results.json);
         }
-        study::run(&Task { goal: Goal::Verify, jobs, engines }, &self.split, hardware, named, self.results)
+        study::run(&Task { goal: Goal::Verify, jobs, engines }, self.study, hardware, named)
     }
 }

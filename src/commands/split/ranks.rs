@@ -2,11 +2,11 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use ipfb::{engine::Options, signal::Shard};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{link::Link, parts::encode};
+use super::{link, parts::encode};
 use crate::commands::flags::{Engine, Hardware};
 
 fn first_set(variables: &[&str]) -> Option<usize> {
@@ -23,14 +23,14 @@ pub fn launched() -> Option<usize> {
 type Seat = (String, Vec<usize>);
 
 pub struct Ranks {
-    link: Link,
+    link: Box<dyn link::Link>,
     pub shard: Shard,
     seats: Vec<Seat>,
 }
 
 impl Ranks {
     pub fn join() -> Result<Self> {
-        let link = Link::open()?;
+        let link = link::open()?;
         let [rank, size] = link.place();
         let started = launched().unwrap_or(1);
         ensure!(
@@ -41,9 +41,8 @@ impl Ranks {
         let mut ranks = Self { link, shard, seats: Vec::new() };
         let allowed = rustix::thread::sched_getaffinity(None)?;
         let cores = (0..rustix::thread::CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect();
-        let seats =
-            ranks.gather((rustix::system::uname().nodename().to_string_lossy().into_owned(), cores))?;
-        ranks.seats = ranks.broadcast(seats)?;
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        ranks.seats = ranks.broadcast(ranks.gather((host, cores))?)?;
         Ok(ranks)
     }
 
@@ -81,12 +80,9 @@ impl Ranks {
     /// Fails on the leader unless every rank has the same job.
     pub fn agree<T: Serialize + DeserializeOwned + PartialEq>(&self, job: T) -> Result<()> {
         let jobs = self.gather(job)?.unwrap_or_default();
-        match jobs.iter().position(|job| *job != jobs[0]) {
-            Some(rank) => anyhow::bail!(
-                "rank {rank} has other settings or files than rank 0: give all the same, or --no-mpi for separate jobs"
-            ),
-            None => Ok(()),
-        }
+        let Some(rank) = jobs.iter().position(|job| *job != jobs[0]) else { return Ok(()) };
+        let remedy = "give all the same, or --no-mpi for separate jobs";
+        bail!("rank {rank} has other settings or files than rank 0: {remedy}")
     }
 
     /// As [`Self::gather`], for the last time.

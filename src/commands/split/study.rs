@@ -12,15 +12,11 @@ use ipfb::{
 };
 use serde_json::json;
 
-use super::{
-    parts::{Contents, EXTENSION, Part},
-    role::{Role, Split},
-};
-use crate::commands::{
-    flags::{Engine, Hardware},
-    results::Results,
-    terminal::{Bar, note, say_json},
-};
+use super::parts::{Contents, EXTENSION, Part};
+use super::role::{Role, Split};
+use crate::commands::flags::{Engine, Hardware};
+use crate::commands::results::Results;
+use crate::commands::terminal::{Bar, note, say_json};
 
 fn with_study<R>(
     task: &Task<'_>,
@@ -40,14 +36,17 @@ fn prepare(task: &Task<'_>, results: &mut Results) -> Result<()> {
     Ok(())
 }
 
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    pub results: Results,
+    #[command(flatten)]
+    split: Split,
+}
+
 /// Does this process's share of a task, if the engines that the user `named` can run on its device.
-pub fn run(
-    task: &Task<'static>,
-    split: &Split,
-    hardware: &Hardware,
-    named: &[Engine],
-    mut results: Results,
-) -> Result<bool> {
+pub fn run(task: &Task<'static>, flags: Flags, hardware: &Hardware, named: &[Engine]) -> Result<bool> {
+    let Flags { mut results, split } = flags;
     let role = split.role(false)?;
     let options = &role.options(hardware, &task.engines);
     check_available(named, options)?;
