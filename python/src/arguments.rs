@@ -46,20 +46,13 @@ impl Arguments {
         let (settings, keys) =
             cases::read_keys(serde_json::from_str(json).map_err(error)?, kind).map_err(error)?;
         let [taps, station_taps] = taps.map(|taps| taps.map(Filter::new).transpose().map_err(error));
-        let options = Options {
-            threads: count("threads", threads, 1)?.and_then(NonZeroUsize::new),
-            batch_blocks: count("batch_blocks", batch_blocks, 1)?.and_then(NonZeroUsize::new),
-            device: count("device", device, 0)?.unwrap_or(0),
-            simd,
-            ..Options::default()
-        };
+        let threads = count("threads", threads, 1)?.and_then(NonZeroUsize::new);
+        let batch_blocks = count("batch_blocks", batch_blocks, 1)?.and_then(NonZeroUsize::new);
+        let device = count("device", device, 0)?.unwrap_or(0);
+        let options = Options { threads, batch_blocks, device, simd, ..Options::default() };
         let engine = engine.map_or(Ok(engines::DEFAULT), engines::by_name).map_err(error)?;
         engines::check_available(&[engine], &options).map_err(error)?;
-        Ok(Self {
-            settings: Settings { taps: taps?, station_taps: station_taps?, ..settings },
-            keys,
-            options,
-            engine,
-        })
+        let settings = Settings { taps: taps?, station_taps: station_taps?, ..settings };
+        Ok(Self { settings, keys, options, engine })
     }
 }

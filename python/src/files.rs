@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Mutex};
 
 use ipfb::{
-    formats::{At, Contents, Files, Reader, Shape},
+    formats::{Contents, Files, FormatError, Reader, Shape, require_of},
     pipeline::{ChannelSelection, InvertJob, RunContext},
     plan::Metadata,
     settings::Purpose,
@@ -17,12 +17,12 @@ use crate::{alone, arguments::Arguments, error};
 /// The fields of [`Files`], in order.
 type Named = (Vec<PathBuf>, Vec<PathBuf>, bool, bool);
 
-fn open((paths, weights, no_weights, polarisation_first): Named, contents: Contents) -> PyResult<Reader> {
-    let reader = Reader::open_files(&Files { paths, weights, no_weights, polarisation_first }, contents)
-        .map_err(error)?;
-    let is_file =
-        reader.storage().is_seekable.ok_or("a pipe has no length, which an array needs: name a file");
-    is_file.at(reader.path()).and(reader.check_readable()).map_err(error).map(|()| reader)
+fn open(named: Named, contents: Contents) -> Result<Reader, FormatError> {
+    let (paths, weights, no_weights, polarisation_first) = named;
+    let reader = Reader::open_files(&Files { paths, weights, no_weights, polarisation_first }, contents)?;
+    let is_file = reader.storage().is_seekable;
+    require_of!(reader.path(), is_file, "a pipe has no length, which an array needs: name a file");
+    reader.check_readable().map(|()| reader)
 }
 
 /// Times, channels, polarisations and bits.
@@ -50,31 +50,21 @@ pub struct FileReader {
 impl FileReader {
     #[new]
     fn new(py: Python<'_>, files: Named, start: u64) -> PyResult<Self> {
-        py.detach(|| {
+        let opened = py.detach(|| -> Result<Self, FormatError> {
             let mut reader = open(files, Contents::Either)?;
-            let Metadata { shape, keys, mut observation, .. } = reader.metadata().map_err(error)?.clone();
-            reader
-                .format()
-                .has_metadata
-                .ok_or("this is a .npy file: use numpy.load")
-                .at(reader.path())
-                .map_err(error)?;
-            let too_late = || format!("it has {} times, so none starts at {start}: give less", shape.times);
-            (start <= shape.times)
-                .ok_or_else(too_late)
-                .at(reader.path())
-                .and_then(|()| reader.seek(start))
-                .map_err(error)?;
+            let Metadata { shape, keys, mut observation, .. } = reader.metadata()?.clone();
+            let Shape { times, is_real, .. } = shape;
+            let path = reader.path();
+            require_of!(path, reader.format().has_metadata, "this is a .npy file: use numpy.load");
+            require_of!(path, start <= times, "it has {times} times, so none starts at {start}: give less");
+            reader.seek(start)?;
             observation.advance(start);
-            Ok(Self {
-                reader: reader.into(),
-                shape: sizes(shape),
-                header: keys,
-                is_real: shape.is_real,
-                start_utc: observation.start.map(|start| start.to_string()),
-                sample_time_us: observation.sample_time.map(|time| time.to_f64()),
-            })
-        })
+            let start_utc = observation.start.map(|start| start.to_string());
+            let sample_time_us = observation.sample_time.map(|time| time.to_f64());
+            let reader = reader.into();
+            Ok(Self { reader, shape: sizes(shape), header: keys, is_real, start_utc, sample_time_us })
+        });
+        opened.map_err(error)
     }
 
     fn read(&self, py: Python<'_>, mut buffer: PyReadwriteArray1<'_, u8>) -> PyResult<()> {
@@ -113,7 +103,7 @@ impl FileInverter {
         py.detach(|| {
             let range = range.map(str::parse).transpose().map_err(error)?;
             let zapped = zapped.map(str::parse).transpose().map_err(error)?;
-            let reader = open(files, Contents::Spectra)?;
+            let reader = open(files, Contents::Spectra).map_err(error)?;
             let [_, has_polarisation_axis] = reader.known_metadata().axes;
             let settings = &arguments.get().settings;
             let job = InvertJob::new(reader, settings, &ChannelSelection { range, zapped }).map_err(error)?;

@@ -77,11 +77,8 @@ pub fn verify(
     py.detach(|| {
         engines::check_available(&named, &arguments.options).map_err(error)?;
         let jobs = cases::select(&paths, &only, &arguments.settings).map_err(error)?;
-        let task = Task {
-            goal: Goal::Verify,
-            jobs,
-            engines: if named.is_empty() { engines::ALL.into() } else { named },
-        };
+        let engines = if named.is_empty() { engines::ALL.into() } else { named };
+        let task = Task { goal: Goal::Verify, jobs, engines };
         run(&task, &arguments.options, task.jobs.len())
     })
 }
@@ -107,9 +104,7 @@ pub fn tune_kernels(py: Python<'_>, arguments: &Arguments, variants: Vec<String>
 
 #[pyfunction]
 pub fn tune(py: Python<'_>, arguments: &Arguments, any_method: bool) -> PyResult<Report> {
-    py.detach(|| {
-        let tuning =
-            purity_job(arguments)?.tune(arguments.engine, any_method, Conditions::new(&arguments.options));
-        Ok(Report(Document::of_tuning(&tuning.map_err(error)?)))
-    })
+    let conditions = Conditions::new(&arguments.options);
+    let tune = || purity_job(arguments)?.tune(arguments.engine, any_method, conditions).map_err(error);
+    Ok(Report(Document::of_tuning(&py.detach(tune)?)))
 }

@@ -28,19 +28,15 @@ pub struct Generator {
 impl Generator {
     #[new]
     fn new(py: Python<'_>, signal: &str, own: &str, arguments: &Arguments) -> PyResult<Self> {
-        let signal = signal
-            .parse()
-            .map_err(|remedy| error(format_args!("there is no signal '{signal}': {remedy}")))?;
+        let unknown = |remedy| error(format_args!("there is no signal '{signal}': {remedy}"));
+        let signal = signal.parse().map_err(unknown)?;
         let own = serde_json::from_str(own).map_err(error)?;
         let source =
             py.detach(|| cases::Generator::new(signal, &own, &arguments.settings, false)).map_err(error)?;
         let description =
             source.description.as_ref().map(serde_json::to_string).transpose().map_err(error)?;
-        Ok(Self {
-            shape: (source.metadata.shape.times, source.metadata.shape.polarisations),
-            description,
-            source: source.into(),
-        })
+        let shape = (source.metadata.shape.times, source.metadata.shape.polarisations);
+        Ok(Self { source: source.into(), shape, description })
     }
 
     fn fill(&self, py: Python<'_>, mut buffer: PyReadwriteArray1<'_, u8>) -> PyResult<()> {

@@ -7,7 +7,7 @@ use ipfb::{
     formats::Shape,
     pipeline::{Driver, Splitter},
     plan::{Plan, Resolved},
-    settings::{Purpose, Resolver},
+    settings::Resolver,
     signal::SampleFormat,
 };
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
@@ -15,19 +15,18 @@ use pyo3::prelude::*;
 
 use crate::{alone, arguments::Arguments, error};
 
+type Bytes<'py> = PyReadonlyArray1<'py, u8>;
+type Buffer<'py> = PyReadwriteArray1<'py, u8>;
+
 fn format(bits: usize) -> PyResult<SampleFormat> {
     SampleFormat::from_bits(bits).ok_or_else(|| error(format_args!("no samples have {bits} bits")))
 }
 
 #[pyfunction]
-pub fn design<'py>(
-    py: Python<'py>,
-    kind: &str,
-    arguments: &Arguments,
-) -> PyResult<Bound<'py, PyArray1<f64>>> {
+pub fn design(py: Python<'_>, kind: &str, arguments: &Arguments) -> PyResult<Py<PyArray1<f64>>> {
     let kind = kind.parse().map_err(|remedy| error(format_args!("there is no filter '{kind}': {remedy}")))?;
     let (filter, _) = py.detach(|| arguments.settings.design_filter(kind)).map_err(error)?;
-    Ok(PyArray1::from_slice(py, filter.taps()))
+    Ok(PyArray1::from_slice(py, filter.taps()).unbind())
 }
 
 fn describe(arguments: &Arguments, plan: &Plan, options: &Options) -> PyResult<String> {
@@ -38,13 +37,10 @@ fn describe(arguments: &Arguments, plan: &Plan, options: &Options) -> PyResult<S
 #[pyfunction]
 pub fn plan(py: Python<'_>, arguments @ Arguments { settings, options, .. }: &Arguments) -> PyResult<String> {
     py.detach(|| {
-        let mut resolver = Resolver::new(settings);
         // Without a ratio no spectra could be inverted, and the plan is the one that `bench` would time.
         let has_ratio = settings.with_preset().oversampling.is_some();
-        let inversion =
-            if has_ratio { resolver.planned_inversion(1) } else { resolver.synthetic_inversion(1) }
-                .map_err(error)?;
-        resolver.usage.with_other_half(Purpose::Channelize).check(settings).map_err(error)?;
+        let resolve = if has_ratio { Resolver::planned_inversion } else { Resolver::synthetic_inversion };
+        let inversion = settings.after_channelizer(|resolver| resolve(resolver, 1)).map_err(error)?;
         describe(arguments, &Plan::new(inversion), options)
     })
 }
@@ -75,12 +71,8 @@ impl Inverter {
             let options = &Options { input: format(bits)?, stream_blocks, ..arguments.options.clone() };
             let stream = Stream::new(arguments.engine, plan, options).map_err(error)?;
             let output_bits = stream.layout().output.bits();
-            Ok(Self {
-                stream: stream.into(),
-                plan: describe(arguments, plan, options)?,
-                assumptions,
-                output_bits,
-            })
+            let plan = describe(arguments, plan, options)?;
+            Ok(Self { stream: stream.into(), plan, assumptions, output_bits })
         })
     }
 
@@ -88,12 +80,7 @@ impl Inverter {
         Ok(alone(&self.stream)?.samples_from(spectra))
     }
 
-    fn push(
-        &self,
-        py: Python<'_>,
-        spectra: PyReadonlyArray1<'_, u8>,
-        mut buffer: PyReadwriteArray1<'_, u8>,
-    ) -> PyResult<()> {
+    fn push(&self, py: Python<'_>, spectra: Bytes<'_>, mut buffer: Buffer<'_>) -> PyResult<()> {
         let spectra = spectra.as_slice()?;
         let buffer = buffer.as_slice_mut()?;
         py.detach(|| alone(&self.stream)?.push_bytes(spectra, buffer).map_err(error))
@@ -121,23 +108,17 @@ impl Channelizer {
     ) -> PyResult<Self> {
         let [channels, polarisations, bits] = sizes;
         let input = Shape { times, channels, polarisations, format: format(bits)?, is_real };
+        let Arguments { settings, engine, options, .. } = arguments;
         py.detach(|| {
-            let cascade =
-                arguments.settings.cascade().and_then(|cascade| cascade.for_input(input)).map_err(error)?;
-            let splitter =
-                Splitter::new(&cascade, input, arguments.engine, &arguments.options).map_err(error)?;
+            let cascade = settings.cascade().and_then(|cascade| cascade.for_input(input)).map_err(error)?;
+            let splitter = Splitter::new(&cascade, input, *engine, options).map_err(error)?;
             let Shape { times, channels, format, .. } = splitter.output();
             Ok(Self { splitter: splitter.into(), output: (times, channels, format.bits()) })
         })
     }
 
     /// Takes the next samples, and says how many bytes of `buffer` they filled.
-    fn push(
-        &self,
-        py: Python<'_>,
-        samples: PyReadonlyArray1<'_, u8>,
-        mut buffer: PyReadwriteArray1<'_, u8>,
-    ) -> PyResult<usize> {
+    fn push(&self, py: Python<'_>, samples: Bytes<'_>, mut buffer: Buffer<'_>) -> PyResult<usize> {
         let samples = samples.as_slice()?;
         let buffer = buffer.as_slice_mut()?;
         py.detach(|| alone(&self.splitter)?.push_bytes(samples, buffer).map_err(error))
