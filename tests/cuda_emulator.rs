@@ -2,6 +2,8 @@
 //!
 //! These build the emulator and need g++, so they run only with `--ignored`.
 
+#[path = "support/heaps.rs"]
+mod heaps;
 mod support;
 
 use std::{
@@ -11,6 +13,8 @@ use std::{
     time::Duration,
 };
 
+use heaps::Recording;
+use ipfb::signal::Complex64;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 use support::{PROGRAM, Workspace};
@@ -124,7 +128,7 @@ fn memory_is_read_in_whole_sectors_and_without_bank_conflicts() {
     let narrow = "channels = 32, fft_length = 1024, overlap = 128";
     for shape in [
         narrow,
-        "channels = 8, fft_length = 2048, overlap = 128",
+        "channels = 32, fft_length = 2048, overlap = 128",
         "channels = 8192, fft_length = 16, overlap = 4",
         "channels = 32768, fft_length = 4, overlap = 0",
         "channels = 2048, output_channels = 16, fft_length = 16, overlap = 4",
@@ -202,6 +206,96 @@ fn the_emulator_has_no_rate_and_a_small_memory() {
     );
     let (status, _, stderr) = run(&[], "ipfb bench --engine cuda --channels 32768 --fft-length 2048");
     assert!(status == Some(2) && stderr.contains("GiB of device memory"), "{stderr}");
+}
+
+/// Lines of shell that invert heaps, and also the plain spectra that the host makes of them, and compare the bytes.
+fn inverts_heaps_as_plain(input: &str, flags: &str) -> String {
+    let invert = format!("--fft-length 32 --overlap 4 --batch-blocks 2 {flags} --force -o");
+    format!(
+        "ipfb convert data.dada {input} --force -o plain.dada
+         ipfb invert plain.dada {invert} plain.npy
+         ipfb invert data.dada {input} {invert} heaps.npy
+         cmp plain.npy heaps.npy"
+    )
+}
+
+#[test]
+#[ignore = "needs the CUDA emulator"]
+fn heaps_that_the_device_unpacks_give_the_same_bytes() {
+    let work = Workspace::new();
+    let write = |bits: usize, heap_times: usize, is_polarisation_first: bool| {
+        let keys = format!(
+            "INSTRUMENT LowCBF\nNBIT {bits}\nNDIM 2\nNPOL 2\nNCHAN 15\nUDP_NCHAN 3\nUDP_NSAMP {heap_times}\n\
+             OS_FACTOR 4/3\nTSAMP 207.36\nFREQ 100\nBW 0.05425347222222\nSTART_CHANNEL 0\nUTC_START 2023-02-14-22:15:37"
+        );
+        let mut recording =
+            Recording::new(&keys, &format!("{keys}\nPACKET_SCALES_SIZE 4\nPACKET_WEIGHTS_SIZE 6"));
+        recording.is_polarisation_first = is_polarisation_first;
+        let value =
+            |time: usize, column: usize| Complex64::cis((time * time + 31 * column * time + column) as f64);
+        recording.write(&work, 350, value, |heap, packet| (heap, packet) == (1, 2));
+    };
+    let holds = |variables: &[(&str, &str)], script: &str| {
+        let (status, stdout, stderr) = run_in(&work, variables, script);
+        assert_ne!(status, Some(2), "{script}\n{stdout}{stderr}");
+        status == Some(0)
+    };
+    // Heaps are shorter than a block's hop and longer than a batch, and divide neither.
+    let scaled = "--weights weights.dada";
+    for (bits, heap_times, input, flags) in [
+        (8, 7, scaled, "--engine cuda --channel-range 2-13 --zap-channels 5 --output-channels 2"),
+        (16, 70, "--weights weights.dada --polarisation-first", "--engine cuda --spectral-taper hann"),
+        (16, 5, "--no-weights", "--engine cuda-staged"),
+        (16, 70, scaled, "--engine cuda"),
+    ] {
+        write(bits, heap_times, input.contains("polarisation-first"));
+        assert!(holds(&[], &inverts_heaps_as_plain(input, flags)), "{input} {flags}");
+    }
+    let invert =
+        format!("ipfb invert {scaled} --engine cuda --fft-length 32 --overlap 4 --batch-blocks 2 --force");
+    let in_other_ways = format!(
+        "{invert} data.dada -o whole.dada
+         cat data.dada | {invert} - -o piped.dada
+         for part in 0 1 2; do {invert} data.dada --shard $part/3 --shard-by time -o part-$part.dada; done
+         ipfb merge part-?.dada -o merged.dada
+         for way in piped merged; do cmp -i 4096 whole.dada $way.dada; cmp {{whole,$way}}.dada.valid.csv; done"
+    );
+    assert!(holds(&[], &in_other_ways));
+    assert!(!holds(
+        &[("EDIT", "sample.y / scale=>sample.y")],
+        &inverts_heaps_as_plain(scaled, "--engine cuda")
+    ));
+}
+
+#[test]
+#[ignore = "needs the CUDA emulator"]
+fn integers_that_the_device_rounds_are_those_that_the_host_would_make() {
+    // The level is set by the first 16 MB of output. A burst that clips comes well after them.
+    let (work, channels, times) = (Workspace::new(), 64, 66_000);
+    let save = |burst: f64| {
+        let gain = |index: usize| if index / channels == times - 2000 { burst } else { 1.0 };
+        let value = |index: usize| gain(index) * Complex64::cis((index * index % 1_000_003) as f64);
+        work.save("spectra.npy", None, channels, &Vec::from_fn(times * channels, value));
+    };
+    let invert = "ipfb invert spectra.npy --oversampling 4/3 --sample-time 1 --fft-length 256 --overlap 4 --engine cuda \
+                  --batch-blocks 8 --force --json";
+    save(300.0);
+    assert_eq!(run_in(&work, &[], &format!("{invert} -o floats.dada")).0, Some(0));
+    for (bits, edit, is_same) in [(8, "", true), (16, "", true), (8, "roundf(=>floorf(", false)] {
+        let host = work.exits(0, &format!("convert floats.dada --output-bits {bits} --force -o host.dada")).1;
+        let (_, said, stderr) =
+            run_in(&work, &[("EDIT", edit)], &format!("{invert} --output-bits {bits} -o device.dada"));
+        let clipped =
+            serde_json::from_str::<Value>(&said).expect(&stderr)["output"]["clipped"].as_u64().unwrap();
+        assert!(clipped > 0 && host.contains(&format!(" {clipped} ")), "{clipped} {host}");
+        assert_eq!(work.load("host.dada").2 == work.load("device.dada").2, is_same);
+    }
+    save(3e38);
+    let (status, _, stderr) = run_in(&work, &[], &format!("{invert} --output-bits 8 -o huge.dada"));
+    assert!(
+        status == Some(2) && stderr.contains("too large") && !work.path("huge.dada").exists(),
+        "{stderr}"
+    );
 }
 
 /// Puts a script of this name ahead of any real tool.

@@ -3,11 +3,11 @@
 //! Each argument is a shape, `channels,outputs,N` or a band's name, or a change to the default tuning, such as
 //! `along.columns=4,along.threads=512`. Every change is tried on every shape.
 
-use std::{error::Error, time::Duration};
+use std::error::Error;
 
-use ipfb_bench::{BANDS, Benchmark, Effort, PublishedShape, Workload};
-use ipfb_cuda::{Fused, Staged, Tuning};
-use ipfb_engine::{EngineFactory, Options};
+use ipfb_bench::{BANDS, PublishedShape, Workload};
+use ipfb_cuda::{Fused, Tuning};
+use ipfb_engine::Options;
 use ipfb_signal::SampleFormat;
 use rayon::prelude::*;
 

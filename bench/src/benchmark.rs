@@ -106,7 +106,7 @@ pub fn nominal_gigabits(geometry: Geometry, blocks: f64) -> f64 {
 
 /// The largest of some errors, or a NaN among them.
 pub(crate) fn worst(errors: Vec<f64>) -> f64 {
-    errors.into_iter().map(f64::abs).max_by(f64::total_cmp).expect("a batch has been checked")
+    errors.into_iter().fold(0.0, ipfb_signal::worst)
 }
 
 /// The sizes that a nominal rate counts. The dual method has no overlap.
@@ -222,7 +222,7 @@ impl Benchmark {
             device_gbps: rate(|run| run.device_time).map(|rate| rate.median),
             batch_blocks: layout.batch_blocks,
             slowest_batch_seconds: platform.is_real.then_some(slowest.as_secs_f64()),
-            steps: Some(driver.profile()?).filter(|_| platform.is_real).unwrap_or_default(),
+            steps: if platform.is_real { driver.profile()? } else { Vec::new() },
             watts,
             relative_l2,
             correct: relative_l2 < MAX_ERROR,

@@ -9,10 +9,10 @@ use std::{
 use ipfb_bench::{BANDS, PUBLISHED};
 use ipfb_cases::Job;
 use ipfb_cuda::{DeviceLimits, Kernel, Program, Tuning, check_compiler, compile_strictly};
-use ipfb_engine::Options;
+use ipfb_engine::{Heaps, Options};
 use ipfb_plan::{Inversion, Method, Plan, SpectralTaper};
 use ipfb_settings::{Preset, Settings};
-use ipfb_signal::SampleFormat;
+use ipfb_signal::{Packing, SampleFormat, Shape};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 /// Set where NVRTC must be present, so that losing it cannot turn these tests into ignored ones.
@@ -60,6 +60,28 @@ fn compiles_cleanly(plan: &Plan, input: SampleFormat, limits: DeviceLimits) -> R
         .try_for_each(|kernel| compile_strictly(kernel, limits.architecture))?)
 }
 
+/// The kernels that unpack the heaps of SKA-Low and MeerKAT, and those that round.
+fn transfers_compile_cleanly() -> Result<(), Failed> {
+    let plan = Plan::new(BANDS[0].inversion().of_groups(0..2));
+    let mut kernels = Vec::from([SampleFormat::I8, SampleFormat::I16].map(Kernel::rounding));
+    for (times, stored, packet_channels, has_scales) in
+        [(32, SampleFormat::I16, 24, true), (256, SampleFormat::I8, 432, false)]
+    {
+        let heap = Shape::new(times, 432, 2, stored);
+        let packing = Packing { heap, packet_channels, is_polarisation_first: !has_scales, has_scales };
+        let heaps = Some((Heaps { packing, skipped: 0 }, Vec::from_fn(432, Some)));
+        let options = Options {
+            input: if has_scales { SampleFormat::F32 } else { stored },
+            heaps,
+            ..Options::default()
+        };
+        let program = programs(&plan, &options, DeviceLimits::SM_90).remove(0).unpacking(&plan, &options);
+        kernels.extend(program.kernels().iter().filter(|kernel| kernel.name == "unpack").cloned());
+    }
+    assert_eq!(kernels.len(), 4);
+    Ok(kernels.iter().try_for_each(|kernel| compile_strictly(kernel, 90))?)
+}
+
 /// Both with the usual batch and with one whose output alone has more than 2^31 values.
 fn fits_the_limits(plan: &Plan, input: SampleFormat, limits: DeviceLimits) -> Result<(), Failed> {
     let huge = (1usize << 31) / (plan.geometry.block_samples() * plan.geometry.series()) + 1;
@@ -95,5 +117,8 @@ fn main() {
         let compile = move || compiles_cleanly(&Plan::new(inversion), input, DeviceLimits::SM_90);
         trials.push(Trial::test(format!("nvrtc::sm_90::{name}"), compile).with_ignored_flag(!can_compile));
     }
+    trials.push(
+        Trial::test("nvrtc::sm_90::transfers", transfers_compile_cleanly).with_ignored_flag(!can_compile),
+    );
     libtest_mimic::run(&Arguments::from_args(), trials).exit();
 }

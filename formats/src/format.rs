@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use ipfb_plan::Metadata;
-use ipfb_signal::{SampleFormat, Shape};
+use ipfb_signal::{Packing, SampleFormat, Shape};
 
 use crate::{Dropped, InputFile, Result, dada, has_extension, npy};
 
@@ -90,6 +90,8 @@ pub struct Storage {
     pub layout: Option<String>,
     /// The bits in each part of a sample, where that is not so of what is read.
     pub bits: Option<usize>,
+    /// How its heaps hold their spectra, if it has heaps of integers.
+    pub packing: Option<Packing>,
     /// Names that its header gives, such as its source's.
     pub labels: Vec<(&'static str, Option<String>)>,
     /// Whether it can be read again and from any time, as a pipe cannot.
@@ -119,6 +121,11 @@ pub(crate) struct Opened {
 pub(crate) trait Decoder: Send {
     /// Fills as many `rows` as are left. Gives their number, and the bytes at the end that made no more.
     fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize)>;
+
+    /// As [`Self::read`], but gives whole heaps as its [`Storage::packing`] describes them. It counts their spectra.
+    fn read_heaps(&mut self, _heaps: &mut [u8]) -> Result<(usize, usize)> {
+        unreachable!("only a recording that has a packing is asked for heaps")
+    }
 
     /// Passes over up to this many of the first times, and says how many.
     fn skip(&mut self, times: u64, shape: Shape) -> Result<u64>;

@@ -17,13 +17,14 @@ pub mod taps;
 mod writer;
 
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use claim::{Claim, keep_inputs_claimed};
 pub use dada::Dropped;
 pub use error::{At, FormatError};
 pub use format::{Contents, Files, Format, Storage};
 pub use input::{InputFile, read_text};
+use ipfb_signal::Rounding;
 pub use ipfb_signal::Shape;
 pub use output::{OutputFile, folder_beside, remove_unfinished_files, write_folder};
 pub use reader::Reader;
@@ -47,6 +48,16 @@ pub trait Source: Send {
 pub trait Sink: Send {
     /// Takes the next rows, which are aligned.
     fn write(&mut self, rows: &[u8]) -> Result<()>;
+
+    /// If it stores integers: where it says how it makes them, once it has seen enough rows to set their level.
+    fn rounding(&self) -> Option<Arc<OnceLock<Rounding>>> {
+        None
+    }
+
+    /// Takes the next rows as integers that were made by its [`Self::rounding`], and the count of parts that clipped.
+    fn write_rounded(&mut self, _integers: &[u8], _clipped: u64) -> Result<()> {
+        unreachable!("only a sink that has given its rounding is sent integers")
+    }
 }
 
 /// Whether a name stands for standard input or output.

@@ -112,14 +112,7 @@ impl Reader {
         let shape = self.shape();
         let wanted = (shape.times - self.next_time).min((rows.len() / shape.row_bytes()) as u64) as usize;
         let (count, spare) = self.decoder.read(&mut rows[..wanted * shape.stored_row_bytes()], shape)?;
-        self.next_time += count as u64;
-        if count < wanted {
-            if shape.times != Shape::OPEN_ENDED {
-                return Err(cut_short(self.next_time, shape)).at(self.path());
-            }
-            self.metadata.shape.times = self.next_time;
-            self.storage.spare_bytes = spare as u64;
-        }
+        self.advance(count, wanted, spare)?;
         let rows = &mut rows[..count * shape.row_bytes()];
         if shape.is_real && count > 0 {
             with_component!(shape.format, T => add_imaginary_zeros::<T>(cast_slice_mut(rows)));
@@ -128,6 +121,32 @@ impl Reader {
             self.blanked.iter().for_each(|run| row[run.clone()].fill(0));
         }
         Ok(count)
+    }
+
+    /// Fills an aligned buffer with whole heaps from the start of one, and gives their number: fewer only at the end.
+    ///
+    /// No channel is blanked. It panics unless the recording has a [`Storage::packing`].
+    pub fn read_heaps(&mut self, heaps: &mut [u8]) -> Result<usize> {
+        self.check_readable()?;
+        let packing = self.storage.packing.expect("the recording has heaps");
+        let times = packing.heap.times;
+        let wanted =
+            ((self.shape().times - self.next_time) / times).min((heaps.len() / packing.bytes()) as u64);
+        let (count, spare) = self.decoder.read_heaps(&mut heaps[..wanted as usize * packing.bytes()])?;
+        self.advance(count, (wanted * times) as usize, spare).map(|()| count / times as usize)
+    }
+
+    /// Notes that `count` times were read. Fewer than `wanted` end a pipe, and show that a file was cut short.
+    fn advance(&mut self, count: usize, wanted: usize, spare_bytes: usize) -> Result<()> {
+        self.next_time += count as u64;
+        if count < wanted {
+            if self.shape().times != Shape::OPEN_ENDED {
+                return Err(cut_short(self.next_time, self.shape())).at(self.path());
+            }
+            self.metadata.shape.times = self.next_time;
+            self.storage.spare_bytes = spare_bytes as u64;
+        }
+        Ok(())
     }
 
     /// As [`Self::read_any`], into floats of `format`, in the units that the values had before any scaling.

@@ -1,10 +1,11 @@
 //! Writes a recording in the format that the user asked for.
 
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_plan::Metadata;
-use ipfb_signal::{SampleFormat, Shape, with_component};
+use ipfb_signal::{Rounding, SampleFormat, Shape, TOO_LARGE, with_component};
 use serde::Serialize;
 
 use crate::{Claim, Format, OutputFile, PIECE_BYTES, Result, Sink, aligned, error::At, integers};
@@ -68,6 +69,7 @@ pub struct Writer {
     /// The complex values that it has been given.
     values: u64,
     scale: f64,
+    rounding: Arc<OnceLock<Rounding>>,
     clipped: u64,
     converted: Vec<u64>,
 }
@@ -89,6 +91,7 @@ impl Writer {
             held: Default::default(),
             values: 0,
             scale: 1.0,
+            rounding: Arc::default(),
             clipped: 0,
             converted: Vec::new(),
         };
@@ -146,6 +149,7 @@ impl Writer {
             return Ok(());
         };
         self.scale = scale;
+        self.rounding.get_or_init(|| Rounding { format, scale: scale as f32 });
         self.metadata.scale *= scale;
         self.start(self.header()?)?;
         self.store(samples)
@@ -218,10 +222,20 @@ impl Sink for Writer {
         }
         self.store(rows)
     }
+
+    fn rounding(&self) -> Option<Arc<OnceLock<Rounding>>> {
+        self.is_scaled().then(|| Arc::clone(&self.rounding))
+    }
+
+    fn write_rounded(&mut self, integers: &[u8], clipped: u64) -> Result<()> {
+        self.values += (integers.len() / self.metadata.shape.format.bytes()) as u64;
+        self.clipped += clipped;
+        self.file.write(integers)
+    }
 }
 
 /// Checks a result, since finite input can still overflow single precision on its way through.
 pub fn check_no_overflow(format: SampleFormat, samples: &[u8]) -> Result<(), &'static str> {
     let is_finite = samples.is_empty() || format.first_non_finite(samples).is_none();
-    is_finite.ok_or("the samples are too large for single precision: scale the input down")
+    is_finite.ok_or(TOO_LARGE)
 }

@@ -140,12 +140,14 @@ impl Driver {
         let mut next_input =
             |bytes: usize| input.split_off(..bytes).expect("the spectra are those of the blocks");
         let Some(processor) = self.engine.processor() else {
+            let rounding = outlet.rounding().filter(|_| self.engine.rounds());
             let read = |batch: &mut Batch| {
+                batch.rounding = rounding;
                 let buffer = batch.input_mut();
                 buffer.copy_from_slice(next_input(buffer.len()));
                 Ok(())
             };
-            return self.submit(blocks, None, read, |batch| outlet.write(batch.output()));
+            return self.submit(blocks, None, read, |batch| outlet.write_batch(batch));
         };
         let whole_output_bytes = (blocks.end - blocks.start) as usize * layout.block_bytes();
         let outputs = outlet.next(whole_output_bytes)?.chunks_mut(layout.output_capacity());
@@ -161,7 +163,7 @@ impl Driver {
         let blocks = (output.len() / self.layout().block_bytes()) as u64;
         let mut outlet = Outlet::of_memory(output);
         self.feed(0..blocks, spectra, &mut outlet)?;
-        self.drain(|batch| outlet.write(batch.output()))
+        self.drain(|batch| outlet.write_batch(batch))
     }
 
     /// Inverts every whole block of spectra that are in memory, and gives `[time][series]`.

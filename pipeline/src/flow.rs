@@ -1,12 +1,16 @@
 //! The one loop from samples to samples. Files are read and written on threads of their own; memory is used where it lies.
 
 use std::{
-    sync::mpsc::{self, Receiver, Sender},
+    sync::{
+        Arc, OnceLock,
+        mpsc::{self, Receiver, Sender},
+    },
     thread::{self, Scope, ScopedJoinHandle},
 };
 
-use ipfb_engine::{EngineError, Pages};
+use ipfb_engine::{Batch, EngineError, Pages};
 use ipfb_formats::{FormatError, PIECE_BYTES, Sink, Source};
+use ipfb_signal::Rounding;
 
 use crate::{Error, Progress};
 
@@ -43,22 +47,29 @@ pub enum Output<'a> {
     Memory(&'a mut [u8]),
 }
 
-/// A buffer, and how many of its bytes are filled.
-type Piece = (Pages<u8>, usize);
+/// A buffer on its way to a sink.
+struct Piece {
+    buffer: Pages<u8>,
+    filled: usize,
+    /// The parts that clipped, if an engine has already rounded it as the sink would.
+    clipped: Option<u64>,
+}
 
-type Returns = Receiver<Option<Pages<u8>>>;
+/// The way to a sink's thread, and the way that its buffers come back.
+type ToSink = (Sender<Piece>, Receiver<Option<Pages<u8>>>);
 
 /// Lends a transform the memory for its output.
 pub struct Outlet<'a> {
     memory: &'a mut [u8],
-    /// In place of memory: the way to a sink's thread, and the way that its buffers come back.
-    to_sink: Option<(Sender<Piece>, Returns)>,
+    /// Takes the place of memory.
+    to_sink: Option<ToSink>,
+    rounding: Option<Arc<OnceLock<Rounding>>>,
     lent: Option<Piece>,
 }
 
 impl<'a> Outlet<'a> {
     pub(crate) fn of_memory(memory: &'a mut [u8]) -> Self {
-        Self { memory, to_sink: None, lent: None }
+        Self { memory, to_sink: None, rounding: None, lent: None }
     }
 
     /// The next `bytes` of the output, all of which must be filled.
@@ -70,12 +81,24 @@ impl<'a> Outlet<'a> {
         // The sink's own error takes the place of this one.
         let spare = emptied.recv().map_err(|_| EngineError::Failed("the output has stopped".into()))?;
         let buffer = spare.filter(|buffer| buffer.len() >= bytes).map_or_else(|| Pages::new(bytes), Ok)?;
-        Ok(&mut self.lent.insert((buffer, bytes)).0[..bytes])
+        Ok(&mut self.lent.insert(Piece { buffer, filled: bytes, clipped: None }).buffer[..bytes])
     }
 
     /// Appends a copy of some rows.
     pub fn write(&mut self, rows: &[u8]) -> Result<(), EngineError> {
         self.next(rows.len()).map(|buffer| buffer.copy_from_slice(rows))
+    }
+
+    /// How the sink makes integers, once it has seen enough samples to say.
+    pub(crate) fn rounding(&self) -> Option<Rounding> {
+        self.rounding.as_ref()?.get().copied()
+    }
+
+    /// Appends a copy of a batch's output.
+    pub(crate) fn write_batch(&mut self, batch: &Batch) -> Result<(), EngineError> {
+        self.write(batch.output())?;
+        self.lent.iter_mut().for_each(|piece| piece.clipped = batch.rounding.map(|_| batch.clipped));
+        Ok(())
     }
 
     fn send(&mut self) {
@@ -135,7 +158,7 @@ fn read_ahead<'scope>(
     });
     let mut done = 0;
     for piece in filled {
-        let (buffer, bytes @ 1..): Piece = piece? else { break };
+        let (buffer, bytes @ 1..) = piece? else { break };
         push(&buffer[..bytes])?;
         drop(to_reader.send(buffer));
         done += (bytes / shape.row_bytes()) as u64;
@@ -153,11 +176,17 @@ fn write_behind<'scope>(
     let (to_sink, filled) = mpsc::channel::<Piece>();
     let (to_outlet, emptied) = mpsc::channel();
     (0..BUFFERS).for_each(|_| drop(to_outlet.send(None)));
-    let mut write = move |(buffer, bytes): Piece| {
-        sink.write(&buffer[..bytes]).map(|()| drop(to_outlet.send(Some(buffer))))
+    let rounding = sink.rounding();
+    let mut write = move |Piece { buffer, filled, clipped }| {
+        match clipped {
+            Some(clipped) => sink.write_rounded(&buffer[..filled], clipped)?,
+            None => sink.write(&buffer[..filled])?,
+        }
+        drop(to_outlet.send(Some(buffer)));
+        Ok(())
     };
     let writer = scope.spawn(move || filled.into_iter().try_for_each(&mut write));
-    (Outlet { memory: &mut [], to_sink: Some((to_sink, emptied)), lent: None }, Some(writer))
+    (Outlet { memory: &mut [], to_sink: Some((to_sink, emptied)), rounding, lent: None }, Some(writer))
 }
 
 /// Takes all of `source` into `output` as it is.

@@ -14,7 +14,9 @@ pub struct Stream {
     /// The new spectra of the next block, so far.
     held: Pages<u8>,
     held_bytes: usize,
-    spectra_seen: u64,
+    rows_seen: u64,
+    /// The last heap of a part of a recording may reach into blocks that are not its own.
+    most_blocks: u64,
 }
 
 impl Stream {
@@ -22,7 +24,8 @@ impl Stream {
     pub fn new(engine: &dyn EngineFactory, plan: &Plan, options: &Options) -> Result<Self, Error> {
         let driver = Driver::new(engine, plan, options)?;
         let held = Pages::new(driver.layout().new_bytes(0, 1))?;
-        Ok(Self { driver, held, held_bytes: 0, spectra_seen: 0 })
+        let most_blocks = options.heaps.as_ref().and(options.stream_blocks).unwrap_or(u64::MAX);
+        Ok(Self { driver, held, held_bytes: 0, rows_seen: 0, most_blocks })
     }
 
     /// The sizes and formats.
@@ -32,10 +35,12 @@ impl Stream {
 
     /// The output's time samples that this many more spectra would complete.
     pub fn samples_from(&self, spectra: usize) -> usize {
-        let geometry = self.layout().geometry;
-        let blocks =
-            geometry.blocks_in(self.spectra_seen + spectra as u64) - geometry.blocks_in(self.spectra_seen);
-        blocks as usize * geometry.block_samples()
+        let blocks = self.blocks_in(self.rows_seen + spectra as u64) - self.blocks_in(self.rows_seen);
+        blocks as usize * self.layout().geometry.block_samples()
+    }
+
+    fn blocks_in(&self, rows: u64) -> u64 {
+        self.layout().geometry.blocks_in(self.layout().spectra_in(rows)).min(self.most_blocks)
     }
 
     /// Takes whole spectra, `[time][channel][polarisation]`, and gives the samples that they complete.
@@ -64,7 +69,7 @@ impl Stream {
     ///
     /// `samples` must hold exactly [`Self::samples_from`] times. After an error the stream starts again.
     pub fn push_bytes(&mut self, spectra: &[u8], samples: &mut [u8]) -> Result<(), Error> {
-        let first_time = self.spectra_seen;
+        let first_time = self.rows_seen;
         let pumped = pump(Input::Memory(spectra, false), self, Output::Memory(samples), &|_, _| {});
         let pushed = pumped.and_then(|unfilled| {
             assert_eq!(unfilled, 0, "the buffer is of another size");
@@ -72,7 +77,7 @@ impl Stream {
         });
         if pushed.is_err() {
             self.held_bytes = 0;
-            self.spectra_seen = 0;
+            self.rows_seen = 0;
         }
         pushed
     }
@@ -86,7 +91,7 @@ impl Stream {
         let overflow = times.try_for_each(|time| check_no_overflow(output, time));
         // The last spectra will reach only later blocks, by which time they could no longer be named.
         let kept = self.held_bytes
-            + layout.known_spectra(geometry.blocks_in(self.spectra_seen)) * layout.spectrum_bytes();
+            + layout.known_spectra(geometry.blocks_in(self.rows_seen)) * layout.spectrum_bytes();
         let start = if overflow.is_ok() { spectra.len().saturating_sub(kept) } else { 0 };
         if start < spectra.len() {
             let shape = Shape::new(0, geometry.channels * geometry.groups, geometry.polarisations, input);
@@ -99,15 +104,17 @@ impl Stream {
 /// Pieces that end where batches do leave no spectra to be held over.
 impl Transform for Stream {
     fn piece_bytes(&self) -> [usize; 2] {
-        [0, 1].map(|first| self.layout().new_bytes(first, self.layout().batch_blocks))
+        let layout = self.layout();
+        [0, 1].map(|first| layout.new_bytes(first, layout.batch_blocks).max(layout.row().1))
     }
 
     fn push(&mut self, mut spectra: &[u8], outlet: &mut Outlet<'_>) -> Result<(), Error> {
         let layout = self.layout();
-        assert!(spectra.len().is_multiple_of(layout.spectrum_bytes()), "the spectra are not whole");
-        let mut first = layout.geometry.blocks_in(self.spectra_seen);
-        self.spectra_seen += (spectra.len() / layout.spectrum_bytes()) as u64;
-        let end = layout.geometry.blocks_in(self.spectra_seen);
+        let (_, row_bytes) = layout.row();
+        assert!(spectra.len().is_multiple_of(row_bytes), "the spectra are not whole");
+        let mut first = self.blocks_in(self.rows_seen);
+        self.rows_seen += (spectra.len() / row_bytes) as u64;
+        let end = self.blocks_in(self.rows_seen);
         while first < end {
             let count = if self.held_bytes > 0 { 1 } else { end - first };
             let needed = layout.new_bytes(first, count as usize);
@@ -125,6 +132,6 @@ impl Transform for Stream {
     }
 
     fn drain(&mut self, outlet: &mut Outlet<'_>, _: bool) -> Result<(), Error> {
-        Ok(self.driver.drain(|batch| outlet.write(batch.output()))?)
+        Ok(self.driver.drain(|batch| outlet.write_batch(batch))?)
     }
 }

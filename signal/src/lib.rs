@@ -4,6 +4,7 @@ mod agreement;
 mod exact;
 mod factors;
 mod oversampling;
+mod packing;
 mod phase;
 mod quantiser;
 mod samples;
@@ -17,6 +18,7 @@ pub use exact::{Exact, NotANumber};
 pub use factors::{prime_factors, radices};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use oversampling::{BadOversampling, Oversampling};
+pub use packing::{Packing, Rounding};
 pub use phase::phasor;
 pub use quantiser::{NumberFormat, Quantiser};
 pub use samples::{Component, SampleFormat, narrow, widen};
@@ -24,6 +26,9 @@ pub use shape::Shape;
 pub use shard::Shard;
 pub use stage::Stage;
 pub use text::{FromText, find_word};
+
+/// What is said of finite input whose output is not.
+pub const TOO_LARGE: &str = "the samples are too large for single precision: scale the input down";
 
 /// A power ratio in decibels. Zero maps to −400 dB, so that every result is a number that JSON can hold.
 pub fn decibels(power_ratio: f64) -> f64 {

@@ -1,5 +1,6 @@
 // What CUDA C++ builds in, for g++. Each CUDA thread is a fiber, and only one runs at a time.
 #pragma once
+#include <math.h>
 #include <utility>
 
 #define __global__
@@ -64,6 +65,9 @@ template <class Value> Value __ldg(const Value *place) { return *place; }
 template <class Value> Value __ldcg(const Value *place) { return *place; }
 inline void __stcs(float2 *place, float2 value) { *place = value; }
 inline void prefetch(const void *) {}
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+// It is no race, so it goes unwatched.
+template <class Value> [[gnu::no_sanitize_address]] void atomicAdd(Value *place, Value value) { *place += value; }
 inline unsigned min(unsigned a, unsigned b) { return a < b ? a : b; }
 
 template <class... Parameters, std::size_t... I> void call(void (*kernel)(Parameters...), std::index_sequence<I...>) {

@@ -2,6 +2,7 @@
 
 use std::{fs, io::Write, path::PathBuf};
 
+use ipfb_signal::hexadecimal;
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
@@ -11,8 +12,7 @@ pub struct Entry(Option<PathBuf>);
 impl Entry {
     pub fn new(folder: &str, key: impl IntoIterator<Item: AsRef<[u8]>>) -> Self {
         let hash = key.into_iter().fold(Sha256::new(), Sha256::chain_update).finalize();
-        let name: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
-        Self(dirs::cache_dir().map(|cache| cache.join("ipfb").join(folder).join(name)))
+        Self(dirs::cache_dir().map(|cache| cache.join("ipfb").join(folder).join(hexadecimal(&hash))))
     }
 
     /// Its contents, unless it is missing or damaged: the driver would trust a kernel that was cut short.

@@ -64,12 +64,27 @@ impl Executor {
         Ok(self.stream.capture(|| self.run(ports, extent, None)).ok())
     }
 
+    /// Queues the unpacking of `rows` spectra on `stream`, from spectrum `skipped` of the first of some `heaps`.
+    pub fn unpack(
+        &self,
+        stream: &Stream,
+        heaps: Address,
+        ports: Ports,
+        [skipped, rows]: [u64; 2],
+    ) -> Result<()> {
+        let unpack = self.program.unpack.expect("the program is for heaps");
+        let blocks = (skipped + rows).div_ceil(self.program.layout.row().0) as usize * unpack.blocks_per_heap;
+        let [heaps, spectra, sources] =
+            [heaps, ports.input, self.address(unpack.sources, ports)].map(|address| address.holding(0));
+        self.functions[unpack.kernel].launch(stream, blocks, &mut [heaps, spectra, sources, skipped, rows])
+    }
+
     /// Points the ring at a batch's first block. The cursor lives on the device, so one graph serves every batch.
     pub fn seek(&self, first_block: u64) -> Result<()> {
         let layout = self.program.layout;
         let ring_rows = layout.geometry.spectra_for(layout.batch_blocks) as u64;
         let row = first_block % ring_rows * layout.geometry.hop() as u64 % ring_rows;
-        self.stream.set(self.cursor.address(), row as u32)
+        self.stream.fill(self.cursor.address(), row as u32, 1)
     }
 
     /// Queues every step. With a probe and the batch's first block, it also stops to show each stage.

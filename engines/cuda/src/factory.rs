@@ -46,7 +46,7 @@ impl Fitted {
         let layout = options.layout(plan, tuning.batch_samples, SampleFormat::F32);
         let mut layout = Layout { in_flight: BATCHES_IN_FLIGHT, ..layout };
         loop {
-            let program = program(layout, device.limits)?;
+            let program = program(layout, device.limits)?.unpacking(plan, options);
             let mut device_bytes = program.device_bytes();
             if device_bytes <= budget && program.largest_grid() <= DeviceLimits::GRID_BLOCKS {
                 let ffts = program.ffts.iter().map(|&fft| FftPlan::new(fft)).collect::<Result<Vec<_>>>()?;
@@ -140,6 +140,10 @@ impl EngineFactory for Fused {
         &[Method::Fft, Method::Dual]
     }
 
+    fn unpacks_heaps(&self) -> bool {
+        true
+    }
+
     fn devices(&self) -> usize {
         Device::count()
     }
@@ -174,6 +178,10 @@ impl EngineFactory for Staged {
 
     fn stages(&self) -> &'static [Stage] {
         &Stage::ALL
+    }
+
+    fn unpacks_heaps(&self) -> bool {
+        true
     }
 
     fn devices(&self) -> usize {

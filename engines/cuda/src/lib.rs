@@ -10,6 +10,7 @@ mod engine;
 mod executor;
 mod factory;
 mod program;
+mod rounder;
 
 pub use driver::{check_compiler, compile_strictly};
 pub use factory::{Fused, Staged};

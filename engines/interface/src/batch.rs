@@ -1,9 +1,18 @@
 use std::time::Duration;
 
 use ipfb_plan::Geometry;
-use ipfb_signal::SampleFormat;
+use ipfb_signal::{Packing, Rounding, SampleFormat};
 
 use crate::{EngineError, HostBuffer};
+
+/// A stream of heaps. A batch brings those that no earlier one has begun.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Heaps {
+    /// How each holds its spectra.
+    pub packing: Packing,
+    /// The spectra of the first heap that lie before the first block.
+    pub skipped: u64,
+}
 
 /// The sizes and formats of an engine's batches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +21,8 @@ pub struct Layout {
     pub geometry: Geometry,
     /// How spectra are stored.
     pub input: SampleFormat,
+    /// What the spectra are unpacked from, if they do not come as they are.
+    pub heaps: Option<Heaps>,
     /// How output samples are stored.
     pub output: SampleFormat,
     /// The most blocks in one batch.
@@ -36,14 +47,35 @@ impl Layout {
         if block == 0 { 0 } else { 2 * self.geometry.overlap }
     }
 
-    /// Bytes in the new spectra of `count` blocks from `first` on.
-    pub fn new_bytes(&self, first: u64, count: usize) -> usize {
-        (self.geometry.spectra_for(count) - self.known_spectra(first)) * self.spectrum_bytes()
+    /// The input comes in rows, which are spectra or heaps. Gives the spectra and the bytes in each.
+    pub fn row(&self) -> (u64, usize) {
+        self.heaps
+            .map_or((1, self.spectrum_bytes()), |heaps| (heaps.packing.heap.times, heaps.packing.bytes()))
     }
 
-    /// The size of a batch's input buffer.
+    /// The rows of input that hold a stream's first `blocks`.
+    pub fn rows_for(&self, blocks: u64) -> u64 {
+        let spectra = blocks * self.geometry.hop() as u64 + 2 * self.geometry.overlap as u64;
+        if blocks == 0 {
+            0
+        } else {
+            (self.heaps.map_or(0, |heaps| heaps.skipped) + spectra).div_ceil(self.row().0)
+        }
+    }
+
+    /// The spectra that a stream's first `rows` bring.
+    pub fn spectra_in(&self, rows: u64) -> u64 {
+        (rows * self.row().0).saturating_sub(self.heaps.map_or(0, |heaps| heaps.skipped))
+    }
+
+    /// Bytes in the new input of `count` blocks from `first` on.
+    pub fn new_bytes(&self, first: u64, count: usize) -> usize {
+        (self.rows_for(first + count as u64) - self.rows_for(first)) as usize * self.row().1
+    }
+
+    /// The size of a batch's input buffer. The first batch brings the most.
     pub fn input_capacity(&self) -> usize {
-        self.geometry.spectra_for(self.batch_blocks) * self.spectrum_bytes()
+        self.new_bytes(0, self.batch_blocks)
     }
 
     /// The size of a batch's output buffer.
@@ -82,6 +114,10 @@ pub struct Batch {
     output: HostBuffer,
     /// How long a device computed on this batch, without transfers. Host engines leave it empty.
     pub device_time: Option<Duration>,
+    /// Has an engine that [rounds](crate::Engine::rounds) give integers in place of its floats.
+    pub rounding: Option<Rounding>,
+    /// The parts that were then too large.
+    pub clipped: u64,
 }
 
 impl Batch {
@@ -91,7 +127,16 @@ impl Batch {
         allocate: impl Fn(usize) -> Result<HostBuffer, EngineError>,
     ) -> Result<Self, EngineError> {
         let (input, output) = (allocate(layout.input_capacity())?, allocate(layout.output_capacity())?);
-        Ok(Self { layout, first_block: 0, blocks: layout.batch_blocks, input, output, device_time: None })
+        Ok(Self {
+            layout,
+            first_block: 0,
+            blocks: layout.batch_blocks,
+            input,
+            output,
+            device_time: None,
+            rounding: None,
+            clipped: 0,
+        })
     }
 
     /// Says which blocks the batch holds. Block 0 starts a new stream.
@@ -124,6 +169,11 @@ impl Batch {
         self.layout.new_bytes(self.first_block, self.blocks)
     }
 
+    fn output_bytes(&self) -> usize {
+        let output = self.rounding.map_or(self.layout.output, |rounding| rounding.format);
+        self.blocks * Layout { output, ..self.layout }.block_bytes()
+    }
+
     /// The new spectra.
     pub fn input(&self) -> &[u8] {
         &self.input[..self.input_bytes()]
@@ -137,12 +187,12 @@ impl Batch {
 
     /// The output samples, once the batch has been collected.
     pub fn output(&self) -> &[u8] {
-        &self.output[..self.blocks * self.layout.block_bytes()]
+        &self.output[..self.output_bytes()]
     }
 
     /// The input and the output together, for an engine.
     pub fn split(&mut self) -> Blocks<'_> {
-        let (input, output) = (self.input_bytes(), self.blocks * self.layout.block_bytes());
+        let (input, output) = (self.input_bytes(), self.output_bytes());
         let (input, output) = (&self.input[..input], &mut self.output[..output]);
         Blocks {
             layout: self.layout,

@@ -11,7 +11,7 @@ mod memory;
 
 use std::num::NonZeroUsize;
 
-pub use batch::{Batch, Blocks, Layout};
+pub use batch::{Batch, Blocks, Heaps, Layout};
 pub use blocking::{Blocking, Processor};
 pub use history::{History, Spectra};
 use ipfb_plan::{Method, Plan};
@@ -52,6 +52,9 @@ pub struct Options {
     pub whole_groups: Option<usize>,
     /// Which of its [`Variants`] the engine is to run; by default the one that it remembers for the plan.
     pub variant: Option<String>,
+    /// For an engine that [unpacks heaps](EngineFactory::unpacks_heaps): those that come in place of spectra, and
+    /// which of their channels each of the plan's is. A channel with none is zero.
+    pub heaps: Option<(Heaps, Vec<Option<usize>>)>,
 }
 
 impl Default for Options {
@@ -65,6 +68,7 @@ impl Default for Options {
             stream_blocks: None,
             whole_groups: None,
             variant: None,
+            heaps: None,
         }
     }
 }
@@ -81,7 +85,8 @@ impl Options {
         let preferred = samples / (geometry.fft_length * geometry.width());
         let wanted = self.batch_blocks.map_or(preferred, NonZeroUsize::get) as u64;
         let batch_blocks = wanted.min(self.stream_blocks.unwrap_or(u64::MAX)).max(1) as usize;
-        Layout { geometry, input: self.input, output, batch_blocks, in_flight: 1 }
+        let heaps = self.heaps.as_ref().map(|&(heaps, _)| heaps);
+        Layout { geometry, input: self.input, heaps, output, batch_blocks, in_flight: 1 }
     }
 }
 
@@ -176,6 +181,11 @@ pub trait EngineFactory: Sync {
         &[Method::Fft]
     }
 
+    /// Whether it can be given a recording's heaps as they are, through [`Options::heaps`].
+    fn unpacks_heaps(&self) -> bool {
+        false
+    }
+
     /// How many devices [`Options::device`] can choose from.
     fn devices(&self) -> usize {
         1
@@ -233,6 +243,11 @@ pub trait Engine: Send {
 
     /// The time of each step of the last batch. Every batch must have been collected.
     fn profile(&mut self) -> Result<Vec<StepProfile>, EngineError>;
+
+    /// Whether it obeys [`Batch::rounding`].
+    fn rounds(&self) -> bool {
+        false
+    }
 
     /// The way to work straight on a caller's memory, if the engine has one.
     fn processor(&mut self) -> Option<&mut dyn Processor> {

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ipfb_signal::{Complex, Complex32, Component, Shape, narrow, with_component};
+use ipfb_signal::{Complex, Complex32, Component, Packing, Shape, narrow, with_component};
 
 use super::{Header, Joined};
 use crate::error::{At, bail};
@@ -78,6 +78,13 @@ impl HeapLayout {
         format!("heaps of {} spectra{order}{scaled}{}", self.times, if_given(files.no_weights, ", bare"))
     }
 
+    /// How the heaps of a recording of this `shape` lie in memory, with their scales if they are `scaled`.
+    pub fn packing(self, shape: Shape, is_scaled: bool) -> Packing {
+        let Self { packet_channels, is_polarisation_first, .. } = self;
+        let heap = Shape { times: self.times as u64, ..shape };
+        Packing { heap, packet_channels, is_polarisation_first, has_scales: is_scaled }
+    }
+
     /// An f32 scale, and a u16 weight for each channel.
     fn record_bytes(self) -> usize {
         4 + 2 * self.packet_channels
@@ -124,6 +131,27 @@ impl Decoder for Heaps {
             });
             done += count;
             self.given += count as u64;
+        }
+        Ok((done, 0))
+    }
+
+    fn read_heaps(&mut self, heaps: &mut [u8]) -> Result<(usize, usize)> {
+        let packing = self.layout.packing(self.shape, self.scales.is_some());
+        let mut done = 0;
+        for heap in heaps.chunks_exact_mut(packing.bytes()) {
+            let (scales, samples) = heap.split_at_mut(packing.scale_bytes());
+            let filled = self.data.fill(&mut samples[..packing.sample_bytes()])?;
+            if filled < packing.sample_bytes() {
+                return Ok((done, filled));
+            }
+            self.read_scales()?;
+            let packets = 0..self.shape.channels / self.layout.packet_channels;
+            cast_slice_mut(scales)
+                .iter_mut()
+                .zip(packets)
+                .for_each(|(scale, packet)| *scale = self.scale(packet));
+            done += self.layout.times;
+            self.given += self.layout.times as u64;
         }
         Ok((done, 0))
     }

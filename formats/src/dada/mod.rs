@@ -62,6 +62,7 @@ fn open(first: InputFile, files: &Files) -> Result<Opened> {
     let mut storage = Storage {
         layout: layout.map(|layout| layout.describe(files)),
         bits: Some(shape.format.bits()),
+        packing: layout.filter(|_| !shape.format.is_float()).map(|layout| layout.packing(shape, scales.is_some())),
         labels: LABELS.map(|(label, key)| (label, header.text(key).map(str::to_owned))).into(),
         is_seekable: payload.bytes.is_some(),
         knows_losses: scales.is_some(),

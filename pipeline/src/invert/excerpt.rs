@@ -1,17 +1,18 @@
-//! Some blocks and some channels of a recording, as a source of their own.
+//! Some blocks and some channels of a recording, as a source of their own. Its rows are spectra or whole heaps.
 
 use std::ops::Range;
 
+use ipfb_engine::Layout;
 use ipfb_formats::{Dropped, FormatError, PIECE_BYTES, Reader, Source, aligned};
-use ipfb_plan::Geometry;
-use ipfb_signal::Shape;
+use ipfb_signal::{SampleFormat, Shape};
 
 /// Told how many blocks have been read, and the packets that have been found lost since the last call.
 pub type Losses<'a> = &'a mut (dyn FnMut(u64, Vec<Dropped>) -> Result<(), FormatError> + Send);
 
 pub struct Excerpt<'a> {
     reader: &'a mut Reader,
-    geometry: Geometry,
+    layout: Layout,
+    blocks: u64,
     /// The recording's channels that are taken, in order.
     runs: Vec<Range<usize>>,
     shape: Shape,
@@ -24,16 +25,22 @@ pub struct Excerpt<'a> {
 impl<'a> Excerpt<'a> {
     pub fn new(
         reader: &'a mut Reader,
-        geometry: Geometry,
+        layout: Layout,
         blocks: Range<u64>,
         runs: Vec<Range<usize>>,
         losses: Losses<'a>,
     ) -> Result<Self, FormatError> {
-        reader.seek(blocks.start * geometry.hop() as u64)?;
-        let whole = reader.shape();
-        let times = whole.map_times(|_| geometry.spectra_for((blocks.end - blocks.start) as usize) as u64);
-        let shape = Shape { times, channels: runs.iter().map(Range::len).sum(), ..whole };
-        Ok(Self { reader, geometry, runs, shape, done: 0, losses, piece: Vec::new() })
+        let skipped = layout.heaps.map_or(0, |heaps| heaps.skipped);
+        reader.seek(blocks.start * layout.geometry.hop() as u64 - skipped)?;
+        let blocks = blocks.end - blocks.start;
+        let times = reader.shape().map_times(|_| layout.rows_for(blocks));
+        let shape = match layout.heaps {
+            Some(heaps) => {
+                Shape::new(times, heaps.packing.bytes() / SampleFormat::I8.bytes(), 1, SampleFormat::I8)
+            }
+            None => Shape { times, channels: runs.iter().map(Range::len).sum(), ..reader.shape() },
+        };
+        Ok(Self { reader, layout, blocks, runs, shape, done: 0, losses, piece: Vec::new() })
     }
 
     fn read_runs(&mut self, rows: &mut [u8]) -> Result<usize, FormatError> {
@@ -65,8 +72,11 @@ impl Source for Excerpt<'_> {
     fn read(&mut self, rows: &mut [u8]) -> Result<usize, FormatError> {
         let wanted =
             (self.shape.times - self.done).min((rows.len() / self.shape.row_bytes()) as u64) as usize;
-        let count = self.read_runs(&mut rows[..wanted * self.shape.row_bytes()])?;
+        let rows = &mut rows[..wanted * self.shape.row_bytes()];
+        let count =
+            if self.layout.heaps.is_some() { self.reader.read_heaps(rows) } else { self.read_runs(rows) }?;
         self.done += count as u64;
-        (self.losses)(self.geometry.blocks_in(self.done), self.reader.take_dropped()).map(|()| count)
+        let blocks = self.layout.geometry.blocks_in(self.layout.spectra_in(self.done)).min(self.blocks);
+        (self.losses)(blocks, self.reader.take_dropped()).map(|()| count)
     }
 }

@@ -1,8 +1,8 @@
 //! Takes a recording through an engine, in turns if it is too wide for the memory.
 
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
-use ipfb_engine::{EngineError, Footprint, Options};
+use ipfb_engine::{EngineError, Footprint, Heaps, Options};
 use ipfb_formats::Source;
 use ipfb_signal::{Shape, human_bytes};
 
@@ -15,11 +15,38 @@ use crate::{Driver, Input, Output, Result, Stream, copy, flow::BUFFERS, pump};
 const DEFAULT_MEMORY_LIMIT: usize = 3 << 30;
 
 impl InvertJob {
+    /// The recording's channels that make these groups, in order.
+    fn runs(&self, groups: &[usize]) -> Vec<Range<usize>> {
+        let size = self.plan.geometry.channels;
+        let channels = |run: &[usize]| run[0] * size..(run[0] + run.len()) * size;
+        groups
+            .chunk_by(|a, b| a + 1 == *b)
+            .flat_map(|run| self.resolved.selected.runs_of(channels(run)))
+            .collect()
+    }
+
+    /// The heaps that go to the engine as they are, if it takes them and they are not mostly of other channels.
+    fn heaps(&self, context: RunContext<'_>, groups: &[usize]) -> Option<(Heaps, Vec<Option<usize>>)> {
+        let packing = self.reader.storage().packing.filter(|_| context.engine.unpacks_heaps())?;
+        let places = self.resolved.selected.places(packing.heap.channels);
+        let channels =
+            self.runs(groups).into_iter().flatten().map(|channel| places[channel].map(|_| channel));
+        let channels = Vec::from_iter(channels);
+        let unpacked = Shape { channels: channels.len(), ..self.reader.shape() };
+        let skipped = self.blocks.start * self.plan.geometry.hop() as u64 % packing.heap.times;
+        (packing.heap.row_bytes() <= 2 * unpacked.row_bytes())
+            .then_some((Heaps { packing, skipped }, channels))
+    }
+
     /// A part that is made in one turn rounds as the whole would.
-    fn options(&self, context: RunContext<'_>, groups: usize) -> Options {
-        let stream_blocks = Some(self.blocks.end - self.blocks.start);
-        let whole_groups = (groups == self.outputs.len()).then_some(self.plan.geometry.groups);
-        Options { input: self.reader.shape().format, stream_blocks, whole_groups, ..context.options.clone() }
+    fn options(&self, context: RunContext<'_>, groups: &[usize]) -> Options {
+        Options {
+            input: self.reader.shape().format,
+            stream_blocks: Some(self.blocks.end - self.blocks.start),
+            whole_groups: (groups.len() == self.outputs.len()).then_some(self.plan.geometry.groups),
+            heaps: self.heaps(context, groups),
+            ..context.options.clone()
+        }
     }
 
     /// The output channels that are made in each turn, and what an engine needs for that many.
@@ -27,7 +54,8 @@ impl InvertJob {
         let limit = context.memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT);
         let needs = |groups: usize| {
             let plan = self.plan.of_groups(0..groups);
-            let footprint = Driver::footprint(context.engine, &plan, &self.options(context, groups))?;
+            let options = self.options(context, &Vec::from_iter(0..groups));
+            let footprint = Driver::footprint(context.engine, &plan, &options)?;
             let layout = footprint.layout;
             let batches = (self.blocks.end - self.blocks.start).div_ceil(layout.batch_blocks as u64);
             // An engine with one batch in flight works straight on the loop's buffers.
@@ -90,13 +118,10 @@ impl InvertJob {
         losses: Losses<'_>,
         output: Output<'_>,
     ) -> Result<()> {
-        let geometry = self.plan.geometry;
-        let channels = |run: &[usize]| run[0] * geometry.channels..(run[0] + run.len()) * geometry.channels;
-        let adjacent = groups.chunk_by(|a, b| a + 1 == *b);
-        let runs = adjacent.flat_map(|run| self.resolved.selected.runs_of(channels(run))).collect();
         let plan = self.plan.of_groups(groups.iter().copied());
-        let mut stream = Stream::new(context.engine, &plan, &self.options(context, groups.len()))?;
-        let mut excerpt = Excerpt::new(&mut self.reader, geometry, self.blocks.clone(), runs, losses)?;
+        let mut stream = Stream::new(context.engine, &plan, &self.options(context, groups))?;
+        let runs = self.runs(groups);
+        let mut excerpt = Excerpt::new(&mut self.reader, stream.layout(), self.blocks.clone(), runs, losses)?;
         pump(Input::Source(&mut excerpt), &mut stream, output, context.progress).map(drop)
     }
 }

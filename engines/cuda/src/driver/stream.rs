@@ -103,9 +103,9 @@ impl Stream {
             .doing("copy on the device")
     }
 
-    pub fn set(&self, target: Address, value: u32) -> Result<()> {
-        // SAFETY: the target has room for the value.
-        unsafe { sys::cuMemsetD32Async(target.holding(4), value, 1, self.handle) }
+    pub fn fill(&self, target: Address, value: u32, count: usize) -> Result<()> {
+        // SAFETY: the target holds that many values.
+        unsafe { sys::cuMemsetD32Async(target.holding(4 * count), value, count, self.handle) }
             .result()
             .doing("set a value")
     }

@@ -30,14 +30,8 @@ impl Kernel {
         shared_bytes: usize,
     ) -> Self {
         let geometry = plan.geometry;
-        let sample = match input {
-            SampleFormat::I8 => "char2",
-            SampleFormat::I16 => "short2",
-            SampleFormat::F32 => "float2",
-            SampleFormat::F64 => "double2",
-        };
-        Self { name, threads, shared_bytes, sizes: String::new() }
-            .define("Sample", sample)
+        Self::bare(name, threads, shared_bytes)
+            .format("Sample", input)
             .size("CHANNELS", geometry.channels)
             .size("WEIGHTED_CHANNELS", plan.weighted_channels())
             .size("GROUPS", geometry.groups)
@@ -47,7 +41,22 @@ impl Kernel {
             .size("HOP", geometry.hop())
             .size("DISCARDED_ROWS", geometry.discarded_rows())
             .size("TAPER_EDGE", plan.inversion.taper_edge())
-            .size("THREADS", threads[0])
+    }
+
+    /// A kernel that knows only the size of its blocks.
+    pub(super) fn bare(name: &'static str, threads: [usize; 2], shared_bytes: usize) -> Self {
+        Self { name, threads, shared_bytes, sizes: String::new() }.size("THREADS", threads[0])
+    }
+
+    /// Names the type of a complex sample.
+    pub(super) fn format(self, name: &str, format: SampleFormat) -> Self {
+        let pair = match format {
+            SampleFormat::I8 => "char2",
+            SampleFormat::I16 => "short2",
+            SampleFormat::F32 => "float2",
+            SampleFormat::F64 => "double2",
+        };
+        self.define(name, pair)
     }
 
     pub(super) fn define(mut self, name: &str, value: impl Display) -> Self {

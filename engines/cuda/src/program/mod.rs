@@ -6,6 +6,7 @@ mod fused;
 mod kernel;
 mod staged;
 mod tile;
+mod transfers;
 mod tuning;
 
 use ipfb_engine::Layout;
@@ -13,6 +14,7 @@ use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, Complex64, Stage, narrow};
 pub use kernel::Kernel;
 pub(crate) use kernel::SOURCES;
+use transfers::Unpack;
 pub use tuning::{TileTuning, Tuning};
 
 /// What a device allows a kernel.
@@ -101,13 +103,23 @@ pub struct Program {
     pub(crate) buffers: Vec<Buffer>,
     pub(crate) kernels: Vec<Kernel>,
     pub(crate) ffts: Vec<Fft>,
+    pub(crate) unpack: Option<Unpack>,
     pub(crate) steps: Box<dyn Fn(Extent) -> Vec<Step> + Send + Sync>,
 }
 
 impl Program {
     fn empty(layout: Layout, form: &'static str) -> Self {
         let (buffers, kernels, ffts) = Default::default();
-        Self { layout, form, rereads_spectra: true, buffers, kernels, ffts, steps: Box::new(|_| Vec::new()) }
+        Self {
+            layout,
+            form,
+            rereads_spectra: true,
+            buffers,
+            kernels,
+            ffts,
+            unpack: None,
+            steps: Box::new(|_| Vec::new()),
+        }
     }
 
     /// How it computes the inversion.
@@ -120,9 +132,19 @@ impl Program {
         &self.kernels
     }
 
+    /// The buffers of one batch in flight: for its heaps and the one before them, its spectra, its output, and
+    /// that as integers.
+    pub(crate) fn slot_bytes(&self) -> [usize; 4] {
+        let layout = self.layout;
+        let heaps = layout.heaps.map_or(0, |heaps| heaps.packing.bytes() + layout.input_capacity());
+        let spectra = layout.geometry.spectra_for(layout.batch_blocks) * layout.spectrum_bytes();
+        [heaps, spectra, layout.output_capacity(), layout.output_capacity() / 2]
+    }
+
     /// Device memory for the batches in flight and all buffers, without cuFFT's work area.
     pub fn device_bytes(&self) -> usize {
-        self.layout.batch_bytes() + self.buffers.iter().map(|buffer| buffer.bytes).sum::<usize>()
+        let slots = self.layout.in_flight * self.slot_bytes().iter().sum::<usize>();
+        slots + self.buffers.iter().map(|buffer| buffer.bytes).sum::<usize>()
     }
 
     /// All that decides its speed: programs that agree in this run alike.

@@ -11,7 +11,7 @@ const VALUES_PER_THREAD: usize = 4;
 const PATCH_VALUES: usize = THREADS * VALUES_PER_THREAD;
 
 /// A kernel on `kernels/transpose.cuh`, and the blocks that it needs for each matrix.
-fn transposer(
+pub(super) fn transposer(
     name: &'static str,
     plan: &Plan,
     input: SampleFormat,

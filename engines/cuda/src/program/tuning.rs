@@ -79,7 +79,24 @@ impl Tuning {
     };
 
     /// The changes that `ipfb tune` tries, one kernel after another.
-    pub const ROUNDS: &[&[&str]] = &[];
+    pub const ROUNDS: &[&[&str]] = &[
+        &[
+            "across.radix=32",
+            "across.columns=16",
+            "across.bytes=75776,across.threads=256",
+            "across.threads=1024",
+            "split_bytes=8388608",
+            "split_bytes=25165824",
+            "split_bytes=1073741824",
+        ],
+        &[
+            "along.radix=32",
+            "along.radix=32,inner_radix=32,along.registers=128",
+            "along.bytes=143360,along.threads=512",
+            "along.columns=4",
+        ],
+        &["neighbours=1", "neighbours=64", "along.streaming=1"],
+    ];
 
     /// This tuning with the changes of a variant, such as `along.columns=4,inner_radix=32`.
     pub fn with(mut self, variant: &str) -> Result<Self, String> {
