@@ -95,7 +95,7 @@ fn steps_are_launched_one_by_one_if_no_graph_can_be_made() {
 fn a_race_between_blocks_is_caught_even_if_the_output_is_right() {
     // Every block writes the first value back as it was, which harms nothing while blocks take turns.
     let race = "KeptRows store(output, place);=>KeptRows store(output, place); \
-                float2 first = read_once(output); write_once(output, first);";
+                output->x = __ldcg(&output->x);";
     assert!(passes(&[("WATCH", "1")], STEADY_STATE));
     assert!(passes(&[("EDIT", race)], STEADY_STATE));
     let (status, _, stderr) = run(&[("EDIT", race), ("WATCH", "1")], STEADY_STATE);
@@ -130,7 +130,7 @@ fn memory_is_read_in_whole_sectors_and_without_bank_conflicts() {
         narrow,
         "channels = 32, fft_length = 2048, overlap = 128",
         "channels = 8192, fft_length = 16, overlap = 4",
-        "channels = 32768, fft_length = 4, overlap = 0",
+        "channels = 32768, fft_length = 8, overlap = 0",
         "channels = 2048, output_channels = 16, fft_length = 16, overlap = 4",
         "preset = 'ska-low', channels = 32, method = 'dual'",
         "preset = 'ska-low', channels = 32, spectral_taper = 'hann'",
@@ -175,12 +175,12 @@ fn tuning_tries_each_variant_and_remembers_only_one_that_is_right() {
     assert!(trials[0]["is_chosen"] == true && trials[0]["device_gbps"].is_null());
     assert_eq!(trials[0]["steps"][1]["name"], "along_time");
 
-    // Every tile along time is wrong, but one of two columns.
+    // Every tile along time is wrong, but one of 16 columns.
     let fault = [(
         "EDIT",
-        "KeptRows store(output, place);=>KeptRows store(output, place); if (COLUMNS != 2) return;",
+        "KeptRows store(output, place);=>KeptRows store(output, place); if (COLUMNS != 16) return;",
     )];
-    let tune = format!("ipfb tune --kernels {SMALL} --json --variant along.columns=2");
+    let tune = format!("ipfb tune --kernels {SMALL} --json --variant along.columns=16");
     let trials = &json(&fault, &tune)["variants"];
     assert!(trials[0]["correct"] == false && trials[1]["is_chosen"] == true, "{trials}");
     assert!(!passes(&fault, &tune) && !passes(&fault, &format!("ipfb bench {SMALL}")));
@@ -200,7 +200,7 @@ fn the_emulator_has_no_rate_and_a_small_memory() {
     let row = &json(&[], &format!("ipfb bench {SMALL} --json"))["results"][0];
     assert!(row["nominal_gbps"].is_null() && row["platform"].as_str().unwrap().contains("emulated"));
 
-    let fitted = json(&[], "ipfb bench --engine cuda --channels 4096 --dry-run --json");
+    let fitted = json(&[], "ipfb bench --engine cuda --channels 4096 --batch-blocks 32 --dry-run --json");
     assert!(
         fitted["batch_blocks"].as_u64().unwrap() < 32 && fitted["device_bytes"].as_u64().unwrap() < 1 << 30
     );
@@ -277,7 +277,7 @@ fn integers_that_the_device_rounds_are_those_that_the_host_would_make() {
         let value = |index: usize| gain(index) * Complex64::cis((index * index % 1_000_003) as f64);
         work.save("spectra.npy", None, channels, &Vec::from_fn(times * channels, value));
     };
-    let invert = "ipfb invert spectra.npy --oversampling 4/3 --sample-time 1 --fft-length 256 --overlap 4 --engine cuda \
+    let invert = "ipfb invert spectra.npy --oversampling 4/3 --kept-channels 64 --sample-time 1 --fft-length 256 --overlap 4 --engine cuda \
                   --batch-blocks 8 --force --json";
     save(300.0);
     assert_eq!(run_in(&work, &[], &format!("{invert} -o floats.dada")).0, Some(0));

@@ -63,8 +63,6 @@ HOOK(loadN, bytes, false, std::size_t bytes) HOOK(storeN, bytes, true, std::size
 
 template <class Value> Value __ldg(const Value *place) { return *place; }
 template <class Value> Value __ldcg(const Value *place) { return *place; }
-inline void __stcs(float2 *place, float2 value) { *place = value; }
-inline void prefetch(const void *) {}
 inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
 // It is no race, so it goes unwatched.
 template <class Value> [[gnu::no_sanitize_address]] void atomicAdd(Value *place, Value value) { *place += value; }

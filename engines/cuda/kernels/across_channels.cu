@@ -16,13 +16,6 @@ TILE_KERNEL across_channels(const Sample *__restrict__ spectra, float2 *__restri
     unsigned polarisation = in_row % POLARISATIONS, c2 = in_row / POLARISATIONS % SPLIT;
     unsigned group = in_row / (POLARISATIONS * SPLIT);
 
-    if (AHEAD > 0) {
-        constexpr unsigned SPAN = COLUMNS * STACK * Shape::LENGTH;
-        Index later = Index(blockIdx.x + AHEAD) * SPAN;
-        if (later + SPAN <= rows * WIDTH)
-            for (unsigned i = (threadIdx.y * THREADS + threadIdx.x) * (64 / sizeof(Sample)); i < SPAN; i += THREADS * STACK * (64 / sizeof(Sample)))
-                prefetch(spectra + first_row * WIDTH + later + i);
-    }
     spectra += Index(row) * WIDTH + (group * CHANNELS + c2) * POLARISATIONS + polarisation;
     ring += Index(ring_row<RING_ROWS>(*cursor, row)) * WIDTH;
     ring += c2 * Shape::LENGTH * SERIES + group * POLARISATIONS + polarisation;
@@ -34,6 +27,6 @@ TILE_KERNEL across_channels(const Sample *__restrict__ spectra, float2 *__restri
         },
         [&](unsigned k1, float2 value) {
             if (SPLIT > 1) value = value * split_twiddles[c2 * Shape::LENGTH + k1];
-            if (is_real) write_once(ring + Index(k1) * SERIES, value);
+            if (is_real) ring[Index(k1) * SERIES] = value;
         });
 }

@@ -16,18 +16,11 @@ TILE_KERNEL along_time(const float2 *__restrict__ ring, float2 *__restrict__ out
     ColumnTwiddles<KEPT_RADIX> twiddle(column_twiddles, place);
     KeptRows store(output, place);
     unsigned start = ring_row<RING_ROWS>(*cursor, place.block * HOP);
-    if (AHEAD > 0 && blockIdx.x + AHEAD < Place::TILES * blocks) {
-        Place later(blocks, blockIdx.x + AHEAD);
-        unsigned later_start = ring_row<RING_ROWS>(*cursor, later.block * HOP);
-        for (unsigned time = threadIdx.x; time < FFT_LENGTH; time += THREADS)
-            for (unsigned c = 0; c < COLUMNS; c += 4)
-                prefetch(ring + Index(ring_row<RING_ROWS>(later_start, time)) * WIDTH + later.column - threadIdx.x % COLUMNS + c);
-    }
     ring += place.column;
 
     decimate_in_frequency<-1>(
         forward_twiddles,
-        [&](unsigned time) { 
+        [&](unsigned time) {
             return tapered(read_once(ring + Index(ring_row<RING_ROWS>(start, time)) * WIDTH), time, taper);
         },
         [&](unsigned low, float2(&bins)[LAST_RADIX], float2 *tile) {

@@ -10,8 +10,8 @@ struct Place {
     // Threads past the last column must still reach the barriers. They repeat that column and store nothing.
     bool is_real;
 
-    explicit Place(unsigned blocks, unsigned number = blockIdx.x) {
-        unsigned first_tile = number / (NEIGHBOURS * blocks) * NEIGHBOURS, rest = number - first_tile * blocks;
+    explicit Place(unsigned blocks) {
+        unsigned first_tile = blockIdx.x / (NEIGHBOURS * blocks) * NEIGHBOURS, rest = blockIdx.x - first_tile * blocks;
         unsigned neighbours = TILES % NEIGHBOURS == 0 ? NEIGHBOURS : min(NEIGHBOURS, TILES - first_tile);
         unsigned unclamped = thread_column(first_tile + rest % neighbours);
         block = rest / neighbours;
@@ -43,6 +43,6 @@ struct KeptRows {
         // Bins were placed at j mod K. If m mod K lies K/2 away from that, every other sample changes sign.
         if (DC_BETWEEN_CHANNELS && row % 2) value = -value;
         unsigned kept_row = row - DISCARDED_ROWS;
-        if (is_real && kept_row < KEPT_ROWS) write_once(first + Index(kept_row) * WIDTH, value);
+        if (is_real && kept_row < KEPT_ROWS) first[Index(kept_row) * WIDTH] = value;
     }
 };

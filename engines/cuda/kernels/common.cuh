@@ -23,10 +23,6 @@ inline float2 operator*(float2 a, float2 b) { return {a.x * b.x - a.y * b.y, a.x
 // Samples are uploaded as they were recorded, and converted here.
 inline float2 to_complex(Sample sample) { return {float(sample.x), float(sample.y)}; }
 
-#ifdef __CUDA_ARCH__
-inline void prefetch(const void *place) { asm volatile("prefetch.global.L2 [%0];" ::"l"(place)); }
-#endif
-
 template <int VALUE> struct Constant {
     constexpr operator int() const { return VALUE; }
 };
@@ -45,7 +41,7 @@ template <unsigned RING_ROWS> inline unsigned ring_row(unsigned cursor, unsigned
     return min(cursor + row, cursor + row - RING_ROWS);
 }
 
-// The taper is 1 between its edges, where the compiler can often drop the load.
+// The taper is 1 between its edges, where the compiler can often drop the load. An early time wraps to a huge one.
 inline float2 tapered(float2 value, unsigned time, const float *__restrict__ taper) {
-    return time < TAPER_EDGE || time + TAPER_EDGE >= FFT_LENGTH ? value * taper[time] : value;
+    return time - TAPER_EDGE >= FFT_LENGTH - 2 * TAPER_EDGE ? value * taper[time] : value;
 }

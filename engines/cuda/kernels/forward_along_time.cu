@@ -10,7 +10,8 @@ TILE_KERNEL forward_along_time(const Sample *__restrict__ spectra, float2 *__res
     bins += Index(place.block) * KEPT_BINS * WIDTH + place.column;
     response += place.column / POLARISATIONS % WEIGHTED_CHANNELS;
     transform<-1>(
-        twiddles, [&](unsigned time) { return tapered(to_complex(read_once(spectra + Index(time) * WIDTH)), time, taper); },
+        twiddles,
+        [&](unsigned time) { return tapered(to_complex(read_once(spectra + Index(time) * WIDTH)), time, taper); },
         [&](unsigned bin, float2 value) {
             bool is_kept = bin < KEPT_BINS / 2 || bin >= FFT_LENGTH - KEPT_BINS / 2;
             Index slot = bin < KEPT_BINS / 2 ? bin : bin - (FFT_LENGTH - KEPT_BINS);

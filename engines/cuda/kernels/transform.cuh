@@ -48,11 +48,7 @@ inline Index thread_column(unsigned block) {
 }
 
 // Samples that pass only once can leave the L1 cache to the tables.
-template <class Value> inline Value read_once(const Value *place) { return STREAMING & 1 ? __ldcg(place) : *place; }
-inline void write_once(float2 *place, float2 value) {
-    if (STREAMING & 2) __stcs(place, value);
-    else *place = value;
-}
+template <class Value> inline Value read_once(const Value *place) { return BYPASS_L1 ? __ldcg(place) : *place; }
 
 // Shares COUNT butterflies among the threads of a column.
 template <unsigned COUNT, class Body> __forceinline__ void share_out(Body body) {

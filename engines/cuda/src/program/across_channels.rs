@@ -3,7 +3,9 @@
 use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, SampleFormat, phasor};
 
-use super::{DeviceLimits, Operand, Program, Step, Tuning, UNUSED, tile::Tile};
+use super::{DeviceLimits, Operand, Program, Step, TileTuning, Tuning, UNUSED, tile::Tile};
+
+const LARGE_RADIX: usize = 32;
 
 /// Where the pass reads and writes.
 pub(super) struct Route {
@@ -55,8 +57,13 @@ impl AcrossChannels {
     ) -> Option<Self> {
         let Route { source, format, phases, ring, ring_rows, cursor } = route;
         let (channels, polarisations) = (plan.geometry.channels, plan.geometry.polarisations);
-        let whole = Tile::of_length(channels, polarisations, tuning.across, limits);
-        let (tile, split) = match whole.filter(|tile| tile.shared_bytes() <= tuning.across.bytes) {
+        // A larger radix pads the tile less, which is worth its registers if that saves a pass through memory.
+        let whole = |radix| {
+            let tile =
+                Tile::of_length(channels, polarisations, TileTuning { radix, ..tuning.across }, limits);
+            tile.filter(|tile| tile.shared_bytes() <= tuning.across.bytes)
+        };
+        let (tile, split) = match whole(tuning.across.radix).or_else(|| whole(LARGE_RADIX)) {
             Some(tile) => (tile, 1),
             None => {
                 let split = (2..=channels.isqrt()).rev().find(|&split| channels.is_multiple_of(split))?;

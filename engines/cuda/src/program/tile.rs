@@ -103,8 +103,7 @@ impl Tile {
             .size("STACK", self.stack)
             .size("SHARED_BYTES", self.shared_bytes())
             .size("RESIDENT_BLOCKS", self.resident_blocks)
-            .size("STREAMING", self.tuning.streaming)
-            .size("AHEAD", self.tuning.ahead)
+            .size("BYPASS_L1", self.tuning.bypass_l1)
     }
 }
 

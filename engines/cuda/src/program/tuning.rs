@@ -17,10 +17,8 @@ pub struct TileTuning {
     pub threads: usize,
     /// Registers that a thread may use, if its radices need no more.
     pub registers: usize,
-    /// Streaming.
-    pub streaming: usize,
-    /// Ahead.
-    pub ahead: usize,
+    /// 1 if samples are read past the L1 cache, which is then left to the tables, or else 0.
+    pub bypass_l1: usize,
 }
 
 /// The choices that change the fused engine's speed and not its result.
@@ -38,7 +36,7 @@ pub struct Tuning {
     pub inner_radix: usize,
     /// Adjacent tiles that go through a block together.
     pub neighbours: usize,
-    /// Input values in a batch.
+    /// Input values in a batch. The host holds four batches of a file, which must stay within its usual limit.
     pub batch_samples: usize,
 }
 
@@ -51,8 +49,7 @@ impl Tuning {
             radix: 16,
             threads: 512,
             registers: 64,
-            streaming: 0,
-            ahead: 0,
+            bypass_l1: 0,
         },
         split: TileTuning {
             columns: 8,
@@ -60,22 +57,20 @@ impl Tuning {
             radix: 16,
             threads: 256,
             registers: 64,
-            streaming: 0,
-            ahead: 0,
+            bypass_l1: 0,
         },
-        split_bytes: 1 << 30,
+        split_bytes: 16 << 20,
         along: TileTuning {
             columns: 8,
             bytes: 74 << 10,
             radix: 16,
             threads: 256,
             registers: 80,
-            streaming: 0,
-            ahead: 0,
+            bypass_l1: 0,
         },
         inner_radix: 16,
-        neighbours: 1,
-        batch_samples: 1 << 26,
+        neighbours: 32,
+        batch_samples: 1 << 25,
     };
 
     /// The changes that `ipfb tune` tries, one kernel after another.
@@ -95,7 +90,7 @@ impl Tuning {
             "along.bytes=143360,along.threads=512",
             "along.columns=4",
         ],
-        &["neighbours=1", "neighbours=64", "along.streaming=1"],
+        &["neighbours=1", "neighbours=64", "along.bypass_l1=1"],
     ];
 
     /// This tuning with the changes of a variant, such as `along.columns=4,inner_radix=32`.
@@ -131,8 +126,7 @@ impl Tuning {
                 (format!("{kernel}.radix"), &mut tile.radix, 2..=64),
                 (format!("{kernel}.threads"), &mut tile.threads, 32..=DeviceLimits::BLOCK_THREADS),
                 (format!("{kernel}.registers"), &mut tile.registers, 32..=232),
-                (format!("{kernel}.streaming"), &mut tile.streaming, 0..=3),
-                (format!("{kernel}.ahead"), &mut tile.ahead, 0..=1 << 16),
+                (format!("{kernel}.bypass_l1"), &mut tile.bypass_l1, 0..=1),
             ]);
         }
         settings
