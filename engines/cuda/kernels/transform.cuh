@@ -50,12 +50,13 @@ inline Index thread_column(unsigned block) {
 // Samples that pass only once can leave the L1 cache to the tables.
 template <class Value> inline Value read_once(const Value *place) { return BYPASS_L1 ? __ldcg(place) : *place; }
 
-// Shares COUNT butterflies among the threads of a column.
-template <unsigned COUNT, class Body> __forceinline__ void share_out(Body body) {
+// Shares COUNT butterflies of RADIX among the threads of a column.
+template <unsigned COUNT, unsigned RADIX, class Body> __forceinline__ void share_out(Body body) {
     constexpr unsigned TEAM = THREADS / COLUMNS;
     // The remainder changes nothing, but tells the compiler the range.
     unsigned member = threadIdx.x / COLUMNS % TEAM;
-#pragma unroll(COUNT <= 4 * TEAM ? 4 : 1)
+    // Unrolling lets their loads overlap, as long as the registers hold them.
+#pragma unroll(COUNT <= (RADIX <= 16 ? 4 : 64 / RADIX) * TEAM ? 4 : 1)
     for (unsigned first = 0; first < COUNT; first += TEAM)
         if (COUNT % TEAM == 0 || first + member < COUNT) body(first + member);
 }
@@ -68,7 +69,7 @@ template <class Transform, int SIGN, Sweep SWEEP, int DIGIT, class Edge>
 __forceinline__ void pass(const float2 *__restrict__ twiddles, Edge edge) {
     constexpr int RADIX = Transform::radix(DIGIT), SPAN = Transform::span(DIGIT);
     constexpr int STRIDE = tile_stride(DIGIT) * COLUMNS, TABLE = Transform::twiddle_start(DIGIT);
-    share_out<Transform::LENGTH / RADIX>([&](unsigned number) {
+    share_out<Transform::LENGTH / RADIX, RADIX>([&](unsigned number) {
         float2 *tile = tile_column();
         unsigned lower = number % SPAN, rest = number;
         unrolled<Transform::COUNT>([&](auto from_last) {
@@ -102,7 +103,7 @@ __forceinline__ void decimate_in_frequency(const float2 *__restrict__ twiddles, 
         pass<Shape, SIGN, DESCENDING, decltype(digit){}>(twiddles, load);
         __syncthreads();
     });
-    share_out<OUTER_LENGTH>([&](unsigned low) {
+    share_out<OUTER_LENGTH, LAST_RADIX>([&](unsigned low) {
         float2 *tile = tile_column();
         unsigned rest = low;
         unrolled<LAST_DIGIT>([&](auto digit) {
