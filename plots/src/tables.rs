@@ -122,10 +122,12 @@ pub fn findings(purity: &Purity) -> Vec<String> {
 fn impulse_findings(found: &Temporal) -> Vec<String> {
     let Temporal { positions, period, exclusion_us, worst_max_db, worst_total_db, .. } = *found;
     let sampled = if found.sampled { ", sampled" } else { "" };
+    let outputs = found.output_channels;
+    let each = if outputs > 1 { format!(", in each of {outputs} output channels") } else { String::new() };
     let outside = if exclusion_us > 0.0 { format!(" beyond {exclusion_us:.3} µs") } else { String::new() };
     let spur = |name, db: f64, position| format!("  {name}{outside}: {db:.2} dB, at position {position}");
     let mut lines = vec![
-        format!("Impulses at {positions} of {period} positions{sampled}"),
+        format!("Impulses at {positions} of {period} positions{sampled}{each}"),
         spur("largest spur", worst_max_db, found.worst_max_position),
         spur("total spurious power", worst_total_db, found.worst_total_position),
         format!(

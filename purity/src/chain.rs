@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    f64::consts::TAU,
     num::NonZeroUsize,
     ops::Range,
     sync::atomic::{AtomicU64, Ordering},
@@ -12,12 +13,12 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use ipfb_cpu::Channelizer;
 use ipfb_engine::{EngineError, EngineFactory, Layout, Options, Pages};
 use ipfb_pipeline::{Driver, Progress, check_memory};
-use ipfb_plan::{Cascade, Geometry, Plan};
+use ipfb_plan::{Cascade, Filterbank, Geometry, Plan};
 use ipfb_reference::pulsar::Medium;
-use ipfb_signal::{Complex32, SampleFormat, narrow};
+use ipfb_signal::{Complex32, Complex64, SampleFormat, narrow};
 use rustfft::Fft;
 
-use crate::OutputChannel;
+use crate::{OutputChannel, station::Station};
 
 pub type Result<T, E = EngineError> = std::result::Result<T, E>;
 
@@ -73,53 +74,137 @@ pub struct Setup<'a> {
     pub progress: Progress<'a>,
 }
 
-pub struct Chain {
-    loss: Loss,
+/// Multiplies samples from time `first` on by a tone, as a product of two short tables, which needs few sines.
+pub fn mix(samples: &mut [Complex32], frequency: f64, first: usize) {
+    const RUN: usize = 512;
+    let at = |time: usize| narrow(Complex64::cis(TAU * (frequency * time as f64).fract()));
+    let within: Vec<Complex32> = (0..RUN.min(samples.len())).map(at).collect();
+    for (start, run) in (first..).step_by(RUN).zip(samples.chunks_mut(RUN)) {
+        let start = at(start);
+        run.iter_mut().zip(&within).for_each(|(sample, step)| *sample *= start * step);
+    }
+}
+
+/// Fills a piece from index `first` on with those of `values` that lie in it, if they start at `start` among zeros.
+fn among_zeros(values: &[Complex32], start: usize, first: usize, piece: &mut [Complex32]) {
+    piece.fill(Complex32::ZERO);
+    let places = piece.iter_mut().skip(start.saturating_sub(first));
+    places.zip(values.iter().skip(first.saturating_sub(start))).for_each(|(place, value)| *place = *value);
+}
+
+/// Filterbanks, with room for a piece of their input.
+struct Banks {
     channelizer: Channelizer,
-    driver: Driver,
+    /// The series in that input.
+    width: usize,
     piece: Vec<Complex32>,
+}
+
+impl Banks {
+    fn new(cascade: &Cascade, width: usize, hop: usize, options: &Options) -> Result<Self> {
+        let decimation = cascade.decimation();
+        let times = (PIECE / width).min(hop * decimation / 4).max(Channelizer::TASK_SPECTRA * decimation);
+        let channelizer = Channelizer::new(cascade, width, 1, options)?;
+        Ok(Self { channelizer, width, piece: vec![Complex32::ZERO; times * width] })
+    }
+}
+
+/// All that comes after the filterbanks.
+struct Inverter {
+    loss: Loss,
+    driver: Driver,
+    /// The group that each output channel is made from.
+    groups: Vec<usize>,
     spectra: Vec<Complex32>,
     output: Vec<Complex32>,
 }
 
-impl Chain {
-    /// The first output channel's first `blocks`, for the input that `fill(first time, samples)` gives.
-    pub fn run(
+impl Inverter {
+    fn run(
         &mut self,
+        banks: &mut Banks,
         blocks: usize,
-        mut fill: impl FnMut(i64, &mut [Complex32]),
+        mut fill: impl FnMut(usize, &mut [Complex32]),
     ) -> Result<&mut [Complex32]> {
         let layout @ Layout { geometry, .. } = self.driver.layout();
         let wanted = ..geometry.spectra_for(blocks) * geometry.width();
         self.spectra.clear();
-        for time in (0..).step_by(self.piece.len()) {
+        for time in (0..).step_by(banks.piece.len() / banks.width) {
             if self.spectra.len() >= wanted.end {
                 break;
             }
-            fill(time, &mut self.piece);
-            self.spectra.extend_from_slice(self.channelizer.push(&self.piece));
+            fill(time, &mut banks.piece);
+            self.spectra.extend_from_slice(banks.channelizer.push(&banks.piece));
         }
-        self.channelizer.finish();
+        banks.channelizer.finish();
         self.loss.apply(geometry, &mut self.spectra[wanted]);
 
         let spectra = cast_slice(&self.spectra[wanted]);
-        self.output.resize(blocks * geometry.block_samples(), Complex32::ZERO);
+        let length = blocks * geometry.block_samples();
+        self.output.resize(length * geometry.groups, Complex32::ZERO);
         if (layout.output, geometry.groups) == (SampleFormat::F32, 1) {
             self.driver.invert_bytes(spectra, cast_slice_mut(&mut self.output))?;
         } else {
             let mut all = Pages::<u8>::new(blocks * layout.block_bytes())?;
             self.driver.invert_bytes(spectra, &mut all)?;
-            for (time, sample) in self.output.iter_mut().enumerate() {
-                *sample = narrow(layout.output.get(&all, time * geometry.groups));
+            for (series, group) in self.output.chunks_mut(length).zip(&self.groups) {
+                for (time, sample) in series.iter_mut().enumerate() {
+                    *sample = narrow(layout.output.get(&all, time * geometry.groups + group));
+                }
             }
         }
         Ok(&mut self.output)
     }
 }
 
+/// Each way to run it gives the first `blocks` of every output channel, `[output channel][time]`.
+pub struct Chain {
+    banks: Banks,
+    /// With two filterbanks, each apart.
+    stages: Option<(Station, Banks)>,
+    inverter: Inverter,
+}
+
+impl Chain {
+    /// Sends the input that `fill(first time, samples)` gives.
+    pub fn run(
+        &mut self,
+        blocks: usize,
+        fill: impl FnMut(usize, &mut [Complex32]),
+    ) -> Result<&mut [Complex32]> {
+        self.inverter.run(&mut self.banks, blocks, fill)
+    }
+
+    /// Sends `samples` from time `start` on, among zeros.
+    pub fn burst(&mut self, blocks: usize, start: usize, samples: &[Complex32]) -> Result<&mut [Complex32]> {
+        let Self { banks, stages, inverter } = self;
+        let Some((station, last)) = stages else {
+            return inverter.run(banks, blocks, |first, piece| among_zeros(samples, start, first, piece));
+        };
+        let (start, spectra) = station.burst(start, samples);
+        let width = last.width;
+        inverter.run(last, blocks, |first, piece| among_zeros(&spectra, start * width, first * width, piece))
+    }
+
+    /// Sends a tone of this many cycles a sample.
+    pub fn tone(&mut self, blocks: usize, frequency: f64) -> Result<&mut [Complex32]> {
+        let Self { banks, stages, inverter } = self;
+        match stages {
+            Some((station, last)) => inverter.run(last, blocks, station.tone(frequency)),
+            None => inverter.run(banks, blocks, |first, piece| {
+                piece.fill(Complex32::ONE);
+                mix(piece, frequency, first);
+            }),
+        }
+    }
+}
+
 pub struct Chains<'a> {
     pub setup: Setup<'a>,
+    /// The first group's output channel, which has the sizes of all.
     pub channel: OutputChannel,
+    /// Every output channel from the lowest frequency up, each with the group that it is made from.
+    pub outputs: Vec<(usize, OutputChannel)>,
     /// The transform of one period, planned when the first tone needs it.
     pub tone_fft: OnceLock<Arc<dyn Fft<f32>>>,
     chains: Vec<Mutex<Chain>>,
@@ -148,22 +233,35 @@ impl<'a> Chains<'a> {
             geometry.spectra_for(blocks).saturating_mul(3 * geometry.width() * size_of::<Complex32>());
         let bytes = spectra_bytes.saturating_add(Driver::footprint(engine, plan, &options)?.host_bytes);
         check_memory(bytes.saturating_mul(count), "use fewer --threads or a shorter FFT length")?;
-        let decimation = cascade.decimation();
-        let piece = PIECE.min(geometry.hop() * decimation / 4).max(Channelizer::TASK_SPECTRA * decimation);
+        let output = |group| {
+            let mut channel = OutputChannel::of_group(&plan.inversion, group);
+            channel.mixes_impulses |= !setup.loss.channels.is_empty();
+            (group, channel)
+        };
+        let mut outputs = Vec::from_fn(geometry.groups, output);
+        outputs.sort_by_key(|&(group, _)| plan.inversion.first_channel(group));
+        let stages = |station: &Filterbank| -> Result<_> {
+            let last = Cascade { station: None, ..cascade.clone() };
+            let last = Banks::new(&last, station.output_channels(), geometry.hop(), &options)?;
+            Ok((Station::new(station, &options)?, last))
+        };
         let chain = |_| {
-            Ok(Mutex::new(Chain {
+            let inverter = Inverter {
                 loss: setup.loss.clone(),
-                channelizer: Channelizer::new(cascade, 1, 1, &options)?,
                 driver: Driver::new(engine, plan, &options)?,
-                piece: vec![Complex32::ZERO; piece],
+                groups: outputs.iter().map(|&(group, _)| group).collect(),
                 spectra: Vec::new(),
                 output: Vec::new(),
+            };
+            let banks = Banks::new(cascade, 1, geometry.hop(), &options)?;
+            Ok(Mutex::new(Chain {
+                banks,
+                stages: cascade.station.as_ref().map(stages).transpose()?,
+                inverter,
             }))
         };
-        let mut channel = OutputChannel::new(&setup.plan.inversion);
-        channel.mixes_impulses |= !setup.loss.channels.is_empty();
         let chains = (0..count).map(chain).collect::<Result<_>>()?;
-        Ok(Self { setup: *setup, channel, tone_fft: OnceLock::new(), chains })
+        Ok(Self { setup: *setup, channel: output(0).1, outputs, tone_fft: OnceLock::new(), chains })
     }
 
     /// Runs every job, and gives the results in the jobs' order.

@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use ipfb_plan::{Inversion, SpectralTaper};
 use ipfb_signal::{Complex64, Oversampling, phasor};
 
-/// The first output channel of an inversion, in the channelizer's input time and frequency.
+/// An output channel of an inversion, in the channelizer's input time and frequency.
 #[derive(Clone, Debug)]
 pub struct OutputChannel {
     /// M: the filterbank's channels.
@@ -28,9 +28,14 @@ pub struct OutputChannel {
 impl OutputChannel {
     /// Describes an inversion's first output channel.
     pub fn new(inversion: &Inversion) -> Self {
+        Self::of_group(inversion, 0)
+    }
+
+    /// Describes the output channel that is made from one group of channels.
+    pub(crate) fn of_group(inversion: &Inversion, group: usize) -> Self {
         let geometry = inversion.geometry;
         let bank_channels = inversion.analysis.channels;
-        let zero = inversion.zero_frequency(0);
+        let zero = inversion.zero_frequency(group);
         let first = zero - inversion.dc_half_channels();
         Self {
             bank_channels,
@@ -63,6 +68,18 @@ impl OutputChannel {
     /// Input samples for each output sample.
     pub fn stride(&self) -> f64 {
         self.bank_channels as f64 / self.channels as f64
+    }
+
+    /// The input samples after which one of them falls on an output sample again.
+    pub(crate) fn cycle(&self) -> usize {
+        let falls_on = |count: &usize| (count * self.channels).is_multiple_of(self.bank_channels);
+        (1..self.bank_channels).find(falls_on).unwrap_or(self.bank_channels)
+    }
+
+    /// How many channels above the middle of the band a frequency in channels lies, the shorter way round.
+    pub(crate) fn above_middle(&self, frequency: f64) -> f64 {
+        let all = self.bank_channels as f64;
+        (frequency - self.middle as f64 / 2.0 + all / 2.0).rem_euclid(all) - all / 2.0
     }
 
     /// The output samples after which the chain repeats.

@@ -22,6 +22,8 @@ pub struct Temporal {
     pub period: u64,
     /// Whether some positions were left out.
     pub sampled: bool,
+    /// The output channels, in each of which every impulse was judged.
+    pub output_channels: usize,
     /// Samples this close to the impulse are not counted as spurious. Zero leaves out only the peak.
     pub exclusion_us: f64,
     /// The largest spurious sample.
@@ -68,9 +70,11 @@ pub struct Residual {
 /// The largest value so far, and where it was. A NaN stays.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Worst {
-    value: f64,
+    pub value: f64,
     pub position: i64,
     offset: f64,
+    /// Counted from the lowest frequency.
+    pub output: usize,
 }
 
 impl Worst {
@@ -85,6 +89,8 @@ impl Worst {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
     impulses: u64,
+    /// The highest output channel that was read.
+    last_output: usize,
     pub max: Worst,
     pub total: Worst,
     /// For each requirement, power over its limit.
@@ -101,6 +107,7 @@ pub struct Findings {
 impl Findings {
     pub fn merge(mut self, other: Self) -> Self {
         self.impulses += other.impulses;
+        self.last_output = self.last_output.max(other.last_output);
         self.excess.resize(self.excess.len().max(other.excess.len()), Worst::default());
         let ours =
             [&mut self.max, &mut self.total].into_iter().chain(&mut self.residual).chain(&mut self.excess);
@@ -112,9 +119,27 @@ impl Findings {
         self
     }
 
+    /// The worst of one run, from its findings in each output channel.
+    pub fn of_outputs(outputs: Vec<Self>) -> Self {
+        let impulses = outputs[0].impulses;
+        let position = outputs[0].runs[0].0;
+        let all = outputs.into_iter().fold(Self::default(), Self::merge);
+        Self { impulses, runs: vec![(position, all.max.value, all.total.value)], ..all }
+    }
+
+    /// The largest spur, the total, and the power over each requirement's limit.
+    pub fn figures(&self) -> Vec<f64> {
+        [self.max, self.total].iter().chain(&self.excess).map(|worst| worst.value).collect()
+    }
+
+    /// The spur that has the least margin.
+    pub fn least_margin(&self) -> Worst {
+        *self.excess.iter().max_by(|a, b| a.value.total_cmp(&b.value)).unwrap_or(&self.max)
+    }
+
     /// The position that has the least margin.
     pub fn worst_position(&self) -> i64 {
-        self.excess.iter().max_by(|a, b| a.value.total_cmp(&b.value)).unwrap_or(&self.max).position
+        self.least_margin().position
     }
 }
 
@@ -139,6 +164,8 @@ struct Far {
 
 pub struct Meter<'a> {
     channel: &'a OutputChannel,
+    /// That channel's number, counted from the lowest frequency.
+    output: usize,
     requirements: Vec<&'a Requirement>,
     sample_time: f64,
     /// In input samples, as are the other distances.
@@ -153,17 +180,49 @@ impl<'a> Meter<'a> {
         let flat_from = requirements.iter().map(|requirement| requirement.flat_from_us() / sample_time);
         let near = flat_from.fold(CORE_SAMPLES * channel.stride(), f64::max);
         let exclusion = if channel.is_sharp() { 0.0 } else { near };
-        Self { channel, requirements, sample_time, exclusion, near }
+        Self { channel, output: 0, requirements, sample_time, exclusion, near }
+    }
+
+    /// The same for a channel that has this number among several.
+    pub fn of_output(self, output: usize) -> Self {
+        Self { output, ..self }
+    }
+
+    /// The same, with the largest spur and the total taken only this far from an impulse.
+    pub fn excluding(self, microseconds: f64) -> Self {
+        let exclusion = microseconds / self.sample_time;
+        Self { exclusion, near: self.near.max(exclusion), ..self }
+    }
+
+    /// How far from an impulse the largest spur and the total are taken.
+    pub fn exclusion_us(&self) -> f64 {
+        self.exclusion * self.sample_time
+    }
+
+    /// Which of [`Findings::figures`] are sums.
+    pub fn totals(&self) -> Vec<bool> {
+        let of_requirements = self.requirements.iter().map(|one| one.measure == Measure::ImpulseTotal);
+        [false, true].into_iter().chain(of_requirements).collect()
+    }
+
+    /// The worst of the impulses of one run.
+    pub fn measure(&self, responses: Responses<'_>) -> Findings {
+        let mut findings = self.each(responses).fold(Findings::default(), Findings::merge);
+        if (responses.offset / self.channel.stride()).fract().abs() < 1e-9 {
+            findings.on_grid_max = Some(findings.max.value);
+        }
+        findings.runs.push((responses.position, findings.max.value, findings.total.value));
+        findings
     }
 
     /// Impulse i of a comb is read from the samples that lie a multiple of M from it: column i of rows of M.
-    pub fn measure(&self, responses: Responses<'_>) -> Findings {
+    pub fn each(&self, responses: Responses<'_>) -> impl Iterator<Item = Findings> {
         let Responses { samples, offset, position, amplitudes } = responses;
         let row_samples = if amplitudes.len() > 1 { self.channel.bank_channels } else { 1 };
         let row_distance = row_samples as f64 * self.channel.stride();
         // The first row is cut short unless it starts with the first impulse's residue.
         let missing = (offset as i64).rem_euclid(row_samples as i64) as usize;
-        let distance = |row: usize| offset - missing as f64 + row as f64 * row_distance;
+        let distance = move |row: usize| offset - missing as f64 + row as f64 * row_distance;
         let mut near_rows = Vec::new();
         let mut far = vec![Far::default(); amplitudes.len()];
         let mut far_sums = vec![0.0; amplitudes.len()];
@@ -187,28 +246,29 @@ impl<'a> Meter<'a> {
             }
         }
 
-        let mut findings =
-            Findings { excess: vec![Worst::default(); self.requirements.len()], ..Findings::default() };
         let mut near = Vec::new();
-        for (tooth, ((far, far_sum), amplitude)) in far.iter().zip(far_sums).zip(amplitudes).enumerate() {
-            near.clear();
-            near.extend(near_rows.iter().filter_map(|&(distance, skipped, values)| {
-                Some((distance, widen(*values.get(tooth.checked_sub(skipped)?)?) / amplitude))
-            }));
-            let power = amplitude.norm_sqr();
-            let position = position + tooth as i64;
-            let far_max =
-                Worst { value: f64::from(far.max) / power, position, offset: distance(far.row as usize) };
-            let peak = self.judge(&mut findings, &near, far_max, (far_sum + f64::from(far.sum)) / power);
-            if !self.channel.is_sharp() {
-                findings.residual = self.residual(responses, peak);
-            }
-        }
-        if (offset / self.channel.stride()).fract().abs() < 1e-9 {
-            findings.on_grid_max = Some(findings.max.value);
-        }
-        findings.runs.push((position, findings.max.value, findings.total.value));
-        findings
+        far.into_iter().zip(far_sums).zip(amplitudes).enumerate().map(
+            move |(tooth, ((far, far_sum), amplitude))| {
+                let excess = vec![Worst::default(); self.requirements.len()];
+                let mut findings = Findings { excess, last_output: self.output, ..Findings::default() };
+                near.clear();
+                near.extend(near_rows.iter().filter_map(|&(distance, skipped, values)| {
+                    Some((distance, widen(*values.get(tooth.checked_sub(skipped)?)?) / amplitude))
+                }));
+                let power = amplitude.norm_sqr();
+                let position = position + tooth as i64;
+                let far_max = self.spur(f64::from(far.max) / power, position, distance(far.row as usize));
+                let peak = self.judge(&mut findings, &near, far_max, (far_sum + f64::from(far.sum)) / power);
+                if !self.channel.is_sharp() {
+                    findings.residual = self.residual(responses, peak);
+                }
+                findings
+            },
+        )
+    }
+
+    fn spur(&self, value: f64, position: i64, offset: f64) -> Worst {
+        Worst { value, position, offset, output: self.output }
     }
 
     /// How far a spur lies from its impulse.
@@ -225,7 +285,7 @@ impl<'a> Meter<'a> {
             // An impulse's own sample is never spurious.
             let counts = move |distance: f64| distance >= exclusion * (1.0 - 1e-12) && distance > 0.0;
             let near = near.iter().filter(move |(offset, _)| counts(offset.abs()));
-            near.map(move |&(offset, value)| Worst { value: value.norm_sqr() / peak, position, offset })
+            near.map(move |&(offset, value)| self.spur(value.norm_sqr() / peak, position, offset))
         };
         let far_max = Worst { value: far_max.value / peak, ..far_max };
         let total = |exclusion| Worst {
@@ -279,7 +339,7 @@ impl<'a> Meter<'a> {
             let power = (widen(value) * unit - ideal).norm_sqr();
             (max, total) = (worst(max, power), total + power);
         }
-        [max, total].map(|power| Worst { value: power / peak, position, offset: 0.0 })
+        [max, total].map(|power| self.spur(power / peak, position, 0.0))
     }
 
     /// The first impulse's response in dB, against the distance from it in µs, with both sides folded together.
@@ -310,7 +370,9 @@ impl<'a> Meter<'a> {
             let offset =
                 (requirement.measure == Measure::ImpulseMax).then_some(excess.offset * self.sample_time);
             let distance = offset.map_or_default(|offset| format!("{offset:+.3} µs from "));
-            let place = format!("{distance}the impulse at position {}", reduced(excess.position));
+            let output = (findings.last_output > 0).then(|| format!(", in output channel {}", excess.output));
+            let position = reduced(excess.position);
+            let place = format!("{distance}the impulse at position {position}{}", output.unwrap_or_default());
             let measured = decibels(excess.value) + requirement.limit_at(self.distance_us(excess));
             requirement.verdict(measured, offset, place)
         };
@@ -318,7 +380,8 @@ impl<'a> Meter<'a> {
             positions: findings.impulses,
             period,
             sampled: findings.impulses < period,
-            exclusion_us: self.exclusion * self.sample_time,
+            output_channels: findings.last_output + 1,
+            exclusion_us: self.exclusion_us(),
             worst_max_db: decibels(findings.max.value),
             worst_max_position: reduced(findings.max.position),
             worst_total_db: decibels(findings.total.value),

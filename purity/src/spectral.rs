@@ -3,13 +3,13 @@
 //! The chain repeats every P samples, so a tone's output, once it is mixed down by the tone, repeats too. One FFT
 //! of one period then holds every spur in a bin of its own, whatever the tone's frequency.
 
-use std::{collections::BTreeSet, f64::consts::TAU};
+use std::collections::BTreeSet;
 
-use ipfb_signal::{Complex32, Complex64, decibels, narrow, worst};
+use ipfb_signal::{Complex32, decibels, worst};
 use rustfft::{Fft, FftPlanner};
 use serde::{Deserialize, Serialize};
 
-use crate::chain::{Chain, Chains, Result};
+use crate::chain::{Chain, Chains, Result, mix};
 use crate::{Curve, Limits, Measure, OutputChannel, Requirement, Verdict, peaks};
 
 /// Tones lie on a grid of this many to a bin.
@@ -60,17 +60,6 @@ pub struct Tone {
     pub gain: f64,
     max: f64,
     total: f64,
-}
-
-/// Multiplies samples from time `first` on by a tone, as a product of two short tables, which needs few sines.
-fn mix(samples: &mut [Complex32], frequency: f64, first: i64) {
-    const RUN: usize = 512;
-    let at = |time: i64| narrow(Complex64::cis(TAU * (frequency * time as f64).fract()));
-    let within: Vec<Complex32> = (0..RUN.min(samples.len()) as i64).map(at).collect();
-    for (start, run) in (first..).step_by(RUN).zip(samples.chunks_mut(RUN)) {
-        let start = at(start);
-        run.iter_mut().zip(&within).for_each(|(sample, step)| *sample *= start * step);
-    }
 }
 
 impl Tone {
@@ -167,11 +156,7 @@ impl<'a> ToneSweep<'a> {
         let period = channel.output_period();
         let fft = tone_fft.get_or_init(|| FftPlanner::new().plan_fft_forward(period));
         let frequency = (base + offset) / channel.bank_channels as f64;
-        let output = chain.run(self.blocks, |first, piece| {
-            piece.fill(Complex32::ONE);
-            mix(piece, frequency, first);
-        })?;
-        let last = &mut output[(self.blocks - 1) * period..];
+        let last = &mut chain.tone(self.blocks, frequency)?[(self.blocks - 1) * period..][..period];
         Ok((Tone::measure(last, channel.output_frequency(frequency), offset, &**fft), last))
     }
 

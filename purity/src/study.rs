@@ -65,7 +65,7 @@ impl Study for PurityStudy<'_> {
     fn measure(&mut self, trials: &[Self::Trial]) -> Result<Vec<Self::Measurement>, Error> {
         let (runs, places) = separate(trials.iter().copied());
         let teeth = self.chains.channel.teeth();
-        let findings = ImpulseSweep::new(&self.chains, self.limits).measure(&runs, teeth)?;
+        let findings = ImpulseSweep::new(&self.chains, self.limits).measure_runs(&runs, teeth)?;
         Ok(join(findings, ToneSweep::new(&self.chains).measure(&places)?))
     }
 
