@@ -149,16 +149,21 @@ fn impulse_findings(found: &Temporal) -> Vec<String> {
 }
 
 fn tone_findings(found: &Spectral) -> Vec<String> {
-    let places = if found.tones == 1 { "frequency" } else { "frequencies across a channel" };
-    let spur = |name, db: f64, offset: f64| format!("  {name}: {db:.2} dB, at {offset:.4} of a channel");
+    let across = if found.band_curve.is_empty() { "a channel" } else { "the band" };
+    let frequencies = if found.tones == 1 { "frequency".into() } else { format!("frequencies across {across}") };
+    let [of_max, of_total] = found.places();
     let mut lines = vec![
-        format!("Tones at {} {places}", found.tones),
-        spur("largest spur", found.worst_max_db, found.worst_max_offset),
-        spur("total spurious power", found.worst_total_db, found.worst_total_offset),
+        format!("Tones at {} {frequencies}", found.tones),
+        format!("  largest spur: {:.2} dB, at {of_max}", found.worst_max_db),
+        format!("  total spurious power: {:.2} dB, at {of_total}", found.worst_total_db),
     ];
+    lines.extend(found.leakage_max_db.map(|level| format!("  largest spur in another output channel: {level:.2} dB")));
     lines.extend((found.tones > 1).then(|| format!("  gain flat to {:.4} dB", found.gain_flatness_db)));
     lines.extend(found.band_edge_max_db.map(|level| {
         format!("  largest spur within 0.05 channel of the band's edge, not judged: {level:.2} dB")
+    }));
+    lines.extend(found.roll_off_max_db.map(|level| {
+        format!("  largest spur where the spectral taper keeps under half the power, not judged: {level:.2} dB")
     }));
     lines
 }

@@ -3,6 +3,7 @@
 //!
 //! `docs/purity.md` explains the methods.
 
+mod band;
 mod chain;
 mod curve;
 mod grade;
@@ -17,6 +18,9 @@ mod station;
 mod stimulus;
 mod study;
 mod temporal;
+#[cfg(test)]
+mod thoroughness;
+mod tones;
 
 pub use chain::{Loss, Setup};
 pub use curve::{Curve, peaks};
@@ -25,10 +29,11 @@ pub use ideal::OutputChannel;
 pub use requirements::{Limits, Measure, Requirement, Telescope, Verdict};
 pub use response::{Residual, Temporal};
 use serde::{Deserialize, Serialize};
-pub use spectral::{Spectral, Tones};
+pub use spectral::Spectral;
 pub use stimulus::Stimulus;
 pub use study::PurityStudy;
 pub use temporal::Positions;
+pub use tones::Tones;
 
 /// The results of both sweeps, or of one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -53,7 +58,7 @@ impl Purity {
         let of_tones = self
             .spectral
             .iter_mut()
-            .flat_map(|all| [&mut all.max_curve, &mut all.total_curve, &mut all.worst_spectrum]);
+            .flat_map(|all| [&mut all.max_curve, &mut all.total_curve, &mut all.worst_spectrum, &mut all.band_curve, &mut all.unjudged_curve]);
         of_impulses.chain(of_tones)
     }
 

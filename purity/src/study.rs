@@ -7,8 +7,10 @@ use crate::{
     Limits, Positions, Purity, Setup, Tones,
     chain::Chains,
     response::Findings,
-    spectral::{Tone, ToneSweep},
+    search::Sweep,
+    spectral::Tone,
     temporal::ImpulseSweep,
+    tones::ToneSweep,
 };
 
 /// Sweeps impulses and tones through a chain, refines the worst of each, and judges them.
@@ -19,7 +21,7 @@ pub struct PurityStudy<'a> {
     tones: Option<Tones>,
 }
 
-/// Impulses from some position on, or a tone at some place in a channel; or what came of either.
+/// Impulses from some position on, or a tone at some place in the band; or what came of either.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Either<I, T> {
     Impulses(I),

@@ -16,8 +16,9 @@ use super::{
 use crate::{
     Loss, Purity, Setup, Spectral, Tones,
     chain::{Chains, Result},
-    spectral::ToneSweep,
+    search::Sweep,
     temporal::ImpulseSweep,
+    tones::ToneSweep,
 };
 
 /// Output samples that a signal-to-noise ratio is measured on, which gives it to about 0.02 dB.
@@ -59,7 +60,7 @@ pub struct TestSet<'a> {
     subject: Subject<'a>,
     /// The impulses, and half as many tones with whole cycles in the chain's period.
     runs: usize,
-    /// The offset of the worst tone without rounding, or none to search for the worst each time.
+    /// The frequency of the worst tone without rounding, or none to search for the worst each time.
     known_tone: Option<f64>,
     /// A gauge each for impulses, tones and noise.
     gauges: [Gauge; 3],
@@ -88,7 +89,7 @@ impl<'a> TestSet<'a> {
         ImpulseSweep::new(&chains(subject, chain, &impulses.recording(false))?, subject.limits)
             .singly(runs)?;
         let spectral = sweep_tones(&chains(subject, chain, &tones.recording(false))?, runs / 2, None)?;
-        let known_tone = keeps_tone.then_some(spectral.worst_max_offset);
+        let known_tone = spectral.worst_max_frequency.filter(|_| keeps_tone);
         let clean_noise = invert_noise(&chains(subject, chain, &noise.recording(true))?)?;
         Ok(Self { subject, runs, known_tone, gauges, clean_noise, clean_start })
     }
@@ -183,17 +184,17 @@ fn chains<'a>(subject: Subject<'a>, chain: &'a (Cascade, Plan), engine: &'a Roun
     Chains::new(&Setup { medium, cascade, plan, engine, options, loss, seed: 1, progress: &|_, _| {} })
 }
 
-/// Sends up to `count` periodic tones and the worst tone, which is searched for unless its offset is known.
-fn sweep_tones(chains: &Chains<'_>, count: usize, worst_offset: Option<f64>) -> Result<Spectral> {
+/// Sends up to `count` periodic tones and the worst tone, which is searched for unless its frequency is known.
+fn sweep_tones(chains: &Chains<'_>, count: usize, known: Option<f64>) -> Result<Spectral> {
     let sweep = ToneSweep::new(chains);
-    let offset = match worst_offset {
-        Some(offset) => offset,
+    let worst = match known {
+        Some(frequency) => frequency,
         None => {
             let found = sweep.measure(&sweep.first_places(Tones::Thorough))?;
-            sweep.conclude(Tones::Thorough, found)?.worst_max_offset
+            sweep.conclude(Tones::Thorough, found)?.worst_max_frequency.unwrap_or_default()
         }
     };
-    sweep.periodic(count, offset)
+    sweep.periodic(count, worst)
 }
 
 /// What the chain makes of Gaussian noise that is the same every time.
