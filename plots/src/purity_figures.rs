@@ -79,7 +79,8 @@ fn spectrum(spectral: &Spectral, limits: &Limits) -> Figure {
 
 fn frequencies(spectral: &Spectral, limits: &Limits) -> Figure {
     let x = Axis::linear("Tone's distance above a channel's centre (channels)", [0.0, 1.0]);
-    let style = if spectral.tones > 1 && spectral.band_curve.is_empty() { Style::Line } else { Style::Points };
+    let style =
+        if spectral.tones > 1 && spectral.band_curve.is_empty() { Style::Line } else { Style::Points };
     let mut series = spurs(style, &spectral.max_curve, &spectral.total_curve);
     series.extend(flat_limits(limits, &[Measure::ToneMax, Measure::ToneTotal], &x));
     let title = "Spurious power of tones across one channel".into();
@@ -89,7 +90,8 @@ fn frequencies(spectral: &Spectral, limits: &Limits) -> Figure {
 fn band(spectral: &Spectral, limits: &Limits) -> Figure {
     let curves = [("Largest spur", &spectral.band_curve), ("Not judged", &spectral.unjudged_curve)];
     let shown = curves.into_iter().filter(|(_, curve)| !curve.is_empty());
-    let mut series = Vec::from_iter(shown.map(|(label, curve)| Series::new(label, Style::Points, curve.clone())));
+    let mut series =
+        Vec::from_iter(shown.map(|(label, curve)| Series::new(label, Style::Points, curve.clone())));
     let x = Axis::fitting("Tone's frequency (cycles per input sample)", Scale::Linear, values(&series, 0));
     series.extend(flat_limits(limits, &[Measure::ToneMax], &x));
     let title = "The largest spur of tones across the band".into();

@@ -55,10 +55,15 @@ impl Purity {
             .temporal
             .iter_mut()
             .flat_map(|all| [&mut all.max_curve, &mut all.total_curve, &mut all.worst_response]);
-        let of_tones = self
-            .spectral
-            .iter_mut()
-            .flat_map(|all| [&mut all.max_curve, &mut all.total_curve, &mut all.worst_spectrum, &mut all.band_curve, &mut all.unjudged_curve]);
+        let of_tones = self.spectral.iter_mut().flat_map(|all| {
+            [
+                &mut all.max_curve,
+                &mut all.total_curve,
+                &mut all.worst_spectrum,
+                &mut all.band_curve,
+                &mut all.unjudged_curve,
+            ]
+        });
         of_impulses.chain(of_tones)
     }
 

@@ -97,7 +97,15 @@ impl Tone {
         let (max, total) = spurs.fold((0.0, 0.0), |(max, sum), power| (worst(max, power), sum + power));
         let tone = power(&bins[0]);
         let gain = tone.sqrt() / length as f64;
-        Self { offset, gain, max: max / tone, total: total / tone, frequency: None, output: None, leakage: 0.0 }
+        Self {
+            offset,
+            gain,
+            max: max / tone,
+            total: total / tone,
+            frequency: None,
+            output: None,
+            leakage: 0.0,
+        }
     }
 }
 

@@ -65,3 +65,53 @@ impl Station {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ipfb_reference::{channelize, signals};
+    use ipfb_settings::{Preset, Settings};
+    use ipfb_signal::Agreement;
+
+    use super::*;
+
+    const KEPT: usize = 5;
+    const SPECTRA: usize = 200;
+
+    /// Checks `spectra` against the reference's for `input`.
+    fn assert_same(station: &Station, spectra: &[Complex32], input: impl Iterator<Item = Complex64>) {
+        let input = Vec::from_iter(input.take(station.bank.samples_for(SPECTRA as u64) as usize));
+        assert!(Agreement::normalised(spectra, &channelize(&station.bank, &input)).relative_l2() < 1e-6);
+    }
+
+    fn station() -> Station {
+        let settings = Settings { preset: Some(Preset::SkaLow), channels: Some(32), ..Settings::default() };
+        let bank = Filterbank { kept_channels: Some(KEPT), first_channel: -7, ..settings.bank().unwrap() };
+        Station::new(&bank, &Options::default()).unwrap()
+    }
+
+    #[test]
+    fn a_tone_gives_the_spectra_that_all_its_samples_would() {
+        let mut station = station();
+        let mut spectra = vec![Complex32::ZERO; SPECTRA * KEPT];
+        let mut fill = station.tone(-0.1234);
+        (0..).step_by(50).zip(spectra.chunks_mut(50 * KEPT)).for_each(|(first, piece)| fill(first, piece));
+        assert_same(&station, &spectra, signals::tone(-0.1234));
+    }
+
+    #[test]
+    fn a_burst_gives_the_spectra_that_all_its_samples_would() {
+        let mut station = station();
+        let burst = Vec::from_iter(signals::gaussian_noise(1).take(500).map(narrow));
+        for start in [0, 401, 2023] {
+            let (silent, reached) = station.burst(start, &burst);
+            let mut spectra = [vec![Complex32::ZERO; silent * KEPT], reached].concat();
+            spectra.resize(SPECTRA * KEPT, Complex32::ZERO);
+            let zeros = || std::iter::repeat(Complex64::ZERO);
+            assert_same(
+                &station,
+                &spectra,
+                zeros().take(start).chain(burst.iter().copied().map(widen)).chain(zeros()),
+            );
+        }
+    }
+}

@@ -4,13 +4,8 @@ use ipfb_pipeline::{Error, Study};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Limits, Positions, Purity, Setup, Tones,
-    chain::Chains,
-    response::Findings,
-    search::Sweep,
-    spectral::Tone,
-    temporal::ImpulseSweep,
-    tones::ToneSweep,
+    Limits, Positions, Purity, Setup, Tones, chain::Chains, response::Findings, search::Sweep,
+    spectral::Tone, temporal::ImpulseSweep, tones::ToneSweep,
 };
 
 /// Sweeps impulses and tones through a chain, refines the worst of each, and judges them.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use ipfb_plan::Plan;
 use ipfb_signal::{Complex32, decibels, worst};
 use rustfft::FftPlanner;
 
@@ -133,8 +134,10 @@ impl<'a> ToneSweep<'a> {
         let Band { edge, width, outputs, judged: [lowest, highest], .. } = self.band;
         let steps = self.steps as f64;
         let lower = End { place: ((edge + lowest) * steps) as i64 + 1, inwards: 1 };
-        let upper =
-            |output: usize| End { place: ((edge + output as f64 * width + highest) * steps) as i64 - 1, inwards: -1 };
+        let upper = |output: usize| End {
+            place: ((edge + output as f64 * width + highest) * steps) as i64 - 1,
+            inwards: -1,
+        };
         if self.is_even() { Vec::new() } else { vec![lower, upper(0), upper(outputs - 1)] }
     }
 
@@ -147,34 +150,48 @@ impl<'a> ToneSweep<'a> {
         Some((width, [lower_edge + rate, lower_edge + width - rate]))
     }
 
+    /// The spacing of tones across a channel. It is odd, since a tone on a bin hides what the blocks do.
+    fn coarse(&self) -> i64 {
+        (self.steps / ACROSS_CHANNEL) | 1
+    }
+
     /// Offsets across a channel, and through the slivers where its alias is worst and where it meets the next.
     fn offsets(&self, tones: Tones) -> impl Iterator<Item = i64> {
         let steps = self.steps;
         let (coarse, fine, bins) = match tones {
-            Tones::Thorough => ((steps / ACROSS_CHANNEL).max(1), 1, 5),
+            Tones::Thorough => (self.coarse(), 1, 5),
             Tones::Few => (steps, STEPS_PER_BIN / 4, 2),
         };
-        let alias = ((self.chains.setup.cascade.bank.oversampling.ratio() - 0.5) * steps as f64).round() as i64;
-        let boundary = around(steps / 2, (steps / 100).clamp(STEPS_PER_BIN, bins * STEPS_PER_BIN) / fine, fine);
-        let slivers =
-            [alias, -alias].into_iter().flat_map(move |place| around(place, STEPS_PER_BIN / fine / fine, fine));
-        (0..steps).step_by(coarse as usize).chain(slivers).chain(boundary)
+        let alias =
+            ((self.chains.setup.cascade.bank.oversampling.ratio() - 0.5) * steps as f64).round() as i64;
+        let boundary =
+            around(steps / 2, (steps / 100).clamp(STEPS_PER_BIN, bins * STEPS_PER_BIN) / fine, fine);
+        let slivers = [alias, -alias]
+            .into_iter()
+            .flat_map(move |place| around(place, STEPS_PER_BIN / fine / fine, fine));
+        // The taper along time spreads a tone over about N/E bins, and so over the boundary from that far away.
+        let Plan { geometry, inversion, .. } = self.chains.setup.plan;
+        let spread = geometry.fft_length.checked_div(inversion.taper_edge()).unwrap_or(1) as i64;
+        let flanks = around(steps / 2, STEPS_PER_BIN / fine / fine, spread | 1);
+        (0..steps).step_by(coarse as usize).chain(slivers).chain(boundary).chain(flanks)
     }
 
     /// The places that depend on no result.
     pub fn first_places(&self, tones: Tones) -> Vec<i64> {
         let steps = self.steps;
-        let mut places = Vec::from_iter(self.offsets(tones).map(|like| self.place_in_channel(self.centre, like)));
+        let mut places =
+            Vec::from_iter(self.offsets(tones).map(|like| self.place_in_channel(self.centre, like)));
         let is_thorough = tones == Tones::Thorough;
         for end in self.ends() {
             places.push(end.place);
             if is_thorough {
-                places.extend(end.across(steps, steps / ACROSS_CHANNEL));
+                places.extend(end.across(steps, self.coarse()));
                 places.extend(end.across(3 * STEPS_PER_BIN, STEPS_PER_BIN / 4));
             }
             let Some((width, aliases)) = self.station() else { continue };
             let reach = if is_thorough { 4 } else { 1 };
-            places.extend(aliases.iter().flat_map(|&alias| around(end.like(alias, width), reach, steps / 16)));
+            places
+                .extend(aliases.iter().flat_map(|&alias| around(end.like(alias, width), reach, steps / 16)));
             if is_thorough {
                 places.extend(end.across(width, width / ACROSS_STATION_CHANNEL));
             }
@@ -229,11 +246,13 @@ impl<'a> ToneSweep<'a> {
     fn show_unjudged(&self, spectral: &mut Spectral) -> Result<()> {
         let Band { edge, judged: [lowest, _], has_edges, .. } = self.band;
         let (level, above_edge) = if lowest > EDGE_CHANNELS {
-            let evenly = (0..8).map(|count| EDGE_CHANNELS + (lowest - EDGE_CHANNELS) * f64::from(count) / 8.0);
+            let evenly =
+                (0..8).map(|count| EDGE_CHANNELS + (lowest - EDGE_CHANNELS) * f64::from(count) / 8.0);
             (&mut spectral.roll_off_max_db, Vec::from_iter(evenly))
         } else if has_edges {
-            let crowded = (0..16).map(|count| EDGE_CHANNELS * (f64::from(count) / 16.0).powi(2));
-            (&mut spectral.band_edge_max_db, crowded.map(|above| above + self.frequency(1)).collect())
+            let guard = (EDGE_CHANNELS * self.steps as f64) as i64;
+            let crowded = (0..16).map(|count| self.frequency(count * count * guard / 256 + 1));
+            (&mut spectral.band_edge_max_db, crowded.collect())
         } else {
             return Ok(());
         };
