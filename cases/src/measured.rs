@@ -26,7 +26,7 @@ enum WholeDetail {
 impl From<Detail> for WholeDetail {
     fn from(detail: Detail) -> Self {
         match detail {
-            Detail::Purity { mut purity, limits } => {
+            Detail::Purity { mut purity, limits, .. } => {
                 let curves = purity.curves_mut().map(std::mem::take).collect();
                 Self::Purity(purity, curves, limits)
             }
@@ -41,7 +41,7 @@ impl From<WholeDetail> for Detail {
         match detail {
             WholeDetail::Purity(mut purity, curves, limits) => {
                 purity.curves_mut().zip(curves).for_each(|(place, curve)| *place = curve);
-                Self::Purity { purity, limits }
+                Self::of_purity(*purity, limits)
             }
             WholeDetail::Timing(profiles) => Self::Timing { profiles },
             WholeDetail::Throughput(throughput) => Self::Throughput { throughput },

@@ -100,6 +100,8 @@ pub enum Detail {
         purity: Box<Purity>,
         /// What they were judged against.
         limits: Limits,
+        /// The requirements among those that were not measured, since their sweep was left out.
+        not_run: Vec<String>,
     },
     /// The profiles of a timing case, which are only plotted.
     Timing {
@@ -112,6 +114,18 @@ pub enum Detail {
         /// The case's row in a table of rates.
         throughput: Box<Throughput>,
     },
+}
+
+impl Detail {
+    /// What sweeps found, and the limits that they were judged against.
+    pub fn of_purity(purity: Purity, limits: Limits) -> Self {
+        let impulses = limits.on_impulses().map(|one| (&one.id, purity.temporal.is_some()));
+        let tones = limits.on_tones().map(|one| (&one.id, purity.spectral.is_some()));
+        let has_verdict = |id: &String| purity.requirements.iter().any(|verdict| verdict.id == *id);
+        let left_out = impulses.chain(tones).filter(|&(id, is_swept)| !(is_swept && has_verdict(id)));
+        let not_run = left_out.map(|(id, _)| id.clone()).collect();
+        Self::Purity { purity: purity.into(), limits, not_run }
+    }
 }
 
 /// One case on one engine.
@@ -145,6 +159,13 @@ pub struct Outcome {
     /// The filterbank, for plots.
     #[serde(skip)]
     pub bank: Option<Filterbank>,
+}
+
+impl Outcome {
+    /// The requirements that apply, and that were left out.
+    pub fn not_run(&self) -> &[String] {
+        if let Some(Detail::Purity { not_run, .. }) = &self.detail { not_run } else { &[] }
+    }
 }
 
 /// Outcomes, with what made them.

@@ -67,7 +67,7 @@ impl Bundle {
             (one.status != Status::Failed, one.engine != ipfb_engines::DEFAULT.name())
         })?;
         let (findings, figures) = match detail {
-            Detail::Purity { purity, limits } => {
+            Detail::Purity { purity, limits, .. } => {
                 let engines = detailed().filter_map(|(outcome, detail)| match detail {
                     Detail::Purity { purity, .. } => Some((&*outcome.engine, purity.temporal.as_ref()?)),
                     _ => None,

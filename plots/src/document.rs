@@ -84,7 +84,9 @@ impl Document {
             let phase = phase_rad.map_or_default(|phase| format!(", at a phase of {phase:.4} rad"));
             format!("{delay}Gain: {gain:.6e}{phase}\n")
         });
-        let json = to_json(&Joined { first: fit, second: Joined { first: purity, second: &report } });
+        let not_run = json!({ "not_run": report.outcomes[0].not_run() });
+        let found = Joined { first: purity, second: not_run };
+        let json = to_json(&Joined { first: fit, second: Joined { first: found, second: &report } });
         Ok(Self::of_report(fitted + &tables::of_purity(&report, purity), json, report))
     }
 

@@ -30,8 +30,12 @@ pub fn of_suite(report: &Report) -> String {
 
 /// All that a terminal shows of one purity case.
 pub fn of_purity(report: &Report, purity: &Purity) -> String {
-    let Outcome { status, reason, .. } = &report.outcomes[0];
+    let outcome @ Outcome { status, reason, .. } = &report.outcomes[0];
     let verdict = reason.as_ref().map_or(status.text().into(), |reason| format!("FAILED: {reason}"));
+    let verdict = match outcome.not_run() {
+        [] => verdict,
+        left_out => format!("{verdict}; not run: {}", left_out.join(", ")),
+    };
     [findings(purity).join("\n"), checks(&report.outcomes, false).text(), verdict].join("\n\n")
 }
 
@@ -61,6 +65,7 @@ pub fn outcomes(outcomes: &[Outcome]) -> Table {
             ("engine", Cell::text(&outcome.engine)),
             ("verdict", Cell::text(outcome.status.text())),
             ("closest check", Cell::text(closest.unwrap_or_default())),
+            ("not run", Cell::text(outcome.not_run().join(", "))),
         ]
     };
     outcomes.iter().filter(|outcome| outcome.status != Status::NotRun).map(row).collect()
@@ -84,31 +89,33 @@ pub fn reasons(outcomes: &[Outcome]) -> Vec<String> {
     groups.into_iter().map(sentence).collect()
 }
 
-/// A row for each check. `with_names` adds the case and engine, and a row for each outcome that has no checks.
+/// A row for each check, and for each requirement that was not run. `with_names` adds the case and engine, and a row for each outcome that has no checks.
 pub fn checks(outcomes: &[Outcome], with_names: bool) -> Table {
-    let row = |outcome: &Outcome, check: Option<&Check>| {
+    let row = |outcome: &Outcome, check: Option<&Check>, left_out: Option<&String>| {
         let name = |text: &str| Cell::text(if with_names { text } else { "" });
         let number = |value: fn(&Check) -> f64| {
             check.map_or(Cell::Empty, |check| Cell::number(value(check), decimals(check)))
         };
         let text = |words: fn(&Check) -> &str| Cell::text(check.map_or("", words));
+        let verdict = text(|check| if check.passed { "passed" } else { "FAILED" });
         [
             ("case", name(&outcome.case)),
             ("engine", name(&outcome.engine)),
             ("case verdict", name(outcome.status.text())),
-            ("check", text(|check| &check.name)),
+            ("check", left_out.map_or_else(|| text(|check| &check.name), Cell::text)),
             ("measured", number(|check| check.measured)),
             ("must be", text(|check| bound(check))),
             ("limit", number(|check| check.limit)),
             ("margin", number(Check::margin)),
             ("unit", text(|check| &check.unit)),
-            ("verdict", text(|check| if check.passed { "passed" } else { "FAILED" })),
+            ("verdict", if left_out.is_some() { Cell::text(Status::NotRun.text()) } else { verdict }),
             ("worst at", text(|check| &check.place)),
         ]
     };
     let rows = outcomes.iter().flat_map(|outcome| {
-        let alone = (with_names && outcome.checks.is_empty()).then(|| row(outcome, None));
-        outcome.checks.iter().map(move |check| row(outcome, Some(check))).chain(alone)
+        let alone = (with_names && outcome.checks.is_empty()).then(|| row(outcome, None, None));
+        let left_out = outcome.not_run().iter().map(move |id| row(outcome, None, Some(id)));
+        outcome.checks.iter().map(move |check| row(outcome, Some(check), None)).chain(left_out).chain(alone)
     });
     rows.collect()
 }
@@ -150,20 +157,25 @@ fn impulse_findings(found: &Temporal) -> Vec<String> {
 
 fn tone_findings(found: &Spectral) -> Vec<String> {
     let across = if found.band_curve.is_empty() { "a channel" } else { "the band" };
-    let frequencies = if found.tones == 1 { "frequency".into() } else { format!("frequencies across {across}") };
+    let frequencies =
+        if found.tones == 1 { "frequency".into() } else { format!("frequencies across {across}") };
     let [of_max, of_total] = found.places();
     let mut lines = vec![
         format!("Tones at {} {frequencies}", found.tones),
         format!("  largest spur: {:.2} dB, at {of_max}", found.worst_max_db),
         format!("  total spurious power: {:.2} dB, at {of_total}", found.worst_total_db),
     ];
-    lines.extend(found.leakage_max_db.map(|level| format!("  largest spur in another output channel: {level:.2} dB")));
+    lines.extend(
+        found.leakage_max_db.map(|level| format!("  largest spur in another output channel: {level:.2} dB")),
+    );
     lines.extend((found.tones > 1).then(|| format!("  gain flat to {:.4} dB", found.gain_flatness_db)));
     lines.extend(found.band_edge_max_db.map(|level| {
         format!("  largest spur within 0.05 channel of the band's edge, not judged: {level:.2} dB")
     }));
     lines.extend(found.roll_off_max_db.map(|level| {
-        format!("  largest spur where the spectral taper keeps under half the power, not judged: {level:.2} dB")
+        format!(
+            "  largest spur where the spectral taper keeps under half the power, not judged: {level:.2} dB"
+        )
     }));
     lines
 }

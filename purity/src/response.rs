@@ -75,11 +75,14 @@ pub struct Worst {
     offset: f64,
     /// Counted from the lowest frequency.
     pub output: usize,
+    /// Whether any sample went into it.
+    is_measured: bool,
 }
 
 impl Worst {
     fn merge(&mut self, other: Self) {
-        if !self.value.is_nan() && (other.value.is_nan() || other.value > self.value) {
+        let is_worse = !self.value.is_nan() && (other.value.is_nan() || other.value > self.value);
+        if other.is_measured && (is_worse || !self.is_measured) {
             *self = other;
         }
     }
@@ -125,6 +128,11 @@ impl Findings {
         let position = outputs[0].runs[0].0;
         let all = outputs.into_iter().fold(Self::default(), Self::merge);
         Self { impulses, runs: vec![(position, all.max.value, all.total.value)], ..all }
+    }
+
+    /// Takes in another look at impulses that it has already counted.
+    pub fn merge_repeat(self, again: Self) -> Self {
+        self.merge(Self { impulses: 0, runs: Vec::new(), ..again })
     }
 
     /// The largest spur, the total, and the power over each requirement's limit.
@@ -224,6 +232,7 @@ impl<'a> Meter<'a> {
         let missing = (offset as i64).rem_euclid(row_samples as i64) as usize;
         let distance = move |row: usize| offset - missing as f64 + row as f64 * row_distance;
         let mut near_rows = Vec::new();
+        let mut has_far = false;
         let mut far = vec![Far::default(); amplitudes.len()];
         let mut far_sums = vec![0.0; amplitudes.len()];
         let (head, rest) = samples.split_at((row_samples - missing).min(samples.len()));
@@ -233,6 +242,7 @@ impl<'a> Meter<'a> {
                 near_rows.push((distance(row), skipped, values));
                 continue;
             }
+            has_far = true;
             for (far, value) in far[skipped..].iter_mut().zip(values) {
                 let power = value.norm_sqr();
                 let (max, row) = if power > far.max { (power, row as u32) } else { (far.max, far.row) };
@@ -258,6 +268,7 @@ impl<'a> Meter<'a> {
                 let power = amplitude.norm_sqr();
                 let position = position + tooth as i64;
                 let far_max = self.spur(f64::from(far.max) / power, position, distance(far.row as usize));
+                let far_max = Worst { is_measured: has_far, ..far_max };
                 let peak = self.judge(&mut findings, &near, far_max, (far_sum + f64::from(far.sum)) / power);
                 if !self.channel.is_sharp() {
                     findings.residual = self.residual(responses, peak);
@@ -268,7 +279,7 @@ impl<'a> Meter<'a> {
     }
 
     fn spur(&self, value: f64, position: i64, offset: f64) -> Worst {
-        Worst { value, position, offset, output: self.output }
+        Worst { value, position, offset, output: self.output, is_measured: true }
     }
 
     /// How far a spur lies from its impulse.
@@ -290,6 +301,7 @@ impl<'a> Meter<'a> {
         let far_max = Worst { value: far_max.value / peak, ..far_max };
         let total = |exclusion| Worst {
             value: beyond(exclusion).map(|spur| spur.value).sum::<f64>() + far_sum / peak,
+            is_measured: far_max.is_measured || beyond(exclusion).next().is_some(),
             ..far_max
         };
         beyond(self.exclusion).chain([far_max]).for_each(|spur| findings.max.merge(spur));
@@ -367,6 +379,9 @@ impl<'a> Meter<'a> {
             peaks(points, [0.0, period as f64], CURVE_POINTS)
         };
         let verdict = |(requirement, excess): (&&Requirement, &Worst)| {
+            if !excess.is_measured {
+                return requirement.unmeasured();
+            }
             let offset =
                 (requirement.measure == Measure::ImpulseMax).then_some(excess.offset * self.sample_time);
             let distance = offset.map_or_default(|offset| format!("{offset:+.3} µs from "));

@@ -215,9 +215,11 @@ impl<'a> ImpulseSweep<'a> {
         let findings = all.into_iter().fold(Findings::default(), Findings::merge);
         let worst = findings.least_margin();
         let position = [worst.position.rem_euclid(channel.period as i64)];
-        let mut curves =
-            chains.map(&position, |chain, &run| self.send(chain, run, 1, |meter, seen| meter.curve(seen)))?;
-        Ok(self.meters[0].conclude(&findings, curves[0].swap_remove(worst.output)))
+        let look = |meter: &Meter<'_>, seen: Responses<'_>| (meter.measure(seen), meter.curve(seen));
+        let mut alone = chains.map(&position, |chain, &run| self.send(chain, run, 1, look))?;
+        let (again, curve) = alone[0].swap_remove(worst.output);
+        // A comb shows only samples a multiple of M from each impulse. This one shows those between.
+        Ok(self.meters[0].conclude(&findings.merge_repeat(again), curve))
     }
 
     /// Sends impulses one at a time, for a chain that is not linear, each at another place between two spectra.

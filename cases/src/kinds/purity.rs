@@ -99,7 +99,7 @@ impl Job {
     pub fn judge_purity(&self, purity: Purity) -> Findings {
         let checks =
             purity.requirements.iter().map(|verdict| Check::of_verdict(verdict, self.margin_db())).collect();
-        (checks, self.limits().map(|limits| Detail::Purity { purity: purity.into(), limits: limits.clone() }))
+        (checks, self.limits().map(|limits| Detail::of_purity(purity, limits.clone())))
     }
 }
 
