@@ -3,6 +3,7 @@
 //!
 //! `docs/purity.md` explains the methods.
 
+mod band;
 mod chain;
 mod curve;
 mod grade;
@@ -10,10 +11,16 @@ mod ideal;
 pub mod precision;
 mod requirements;
 mod response;
+mod scout;
+mod search;
 mod spectral;
+mod station;
 mod stimulus;
 mod study;
 mod temporal;
+#[cfg(test)]
+mod thoroughness;
+mod tones;
 
 pub use chain::{Loss, Setup};
 pub use curve::{Curve, peaks};
@@ -22,10 +29,11 @@ pub use ideal::OutputChannel;
 pub use requirements::{Limits, Measure, Requirement, Telescope, Verdict};
 pub use response::{Residual, Temporal};
 use serde::{Deserialize, Serialize};
-pub use spectral::{Spectral, Tones};
+pub use spectral::Spectral;
 pub use stimulus::Stimulus;
 pub use study::PurityStudy;
 pub use temporal::Positions;
+pub use tones::Tones;
 
 /// The results of both sweeps, or of one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,10 +55,15 @@ impl Purity {
             .temporal
             .iter_mut()
             .flat_map(|all| [&mut all.max_curve, &mut all.total_curve, &mut all.worst_response]);
-        let of_tones = self
-            .spectral
-            .iter_mut()
-            .flat_map(|all| [&mut all.max_curve, &mut all.total_curve, &mut all.worst_spectrum]);
+        let of_tones = self.spectral.iter_mut().flat_map(|all| {
+            [
+                &mut all.max_curve,
+                &mut all.total_curve,
+                &mut all.worst_spectrum,
+                &mut all.band_curve,
+                &mut all.unjudged_curve,
+            ]
+        });
         of_impulses.chain(of_tones)
     }
 

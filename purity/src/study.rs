@@ -4,11 +4,8 @@ use ipfb_pipeline::{Error, Study};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Limits, Positions, Purity, Setup, Tones,
-    chain::Chains,
-    response::Findings,
-    spectral::{Tone, ToneSweep},
-    temporal::ImpulseSweep,
+    Limits, Positions, Purity, Setup, Tones, chain::Chains, response::Findings, search::Sweep,
+    spectral::Tone, temporal::ImpulseSweep, tones::ToneSweep,
 };
 
 /// Sweeps impulses and tones through a chain, refines the worst of each, and judges them.
@@ -19,7 +16,7 @@ pub struct PurityStudy<'a> {
     tones: Option<Tones>,
 }
 
-/// Impulses from some position on, or a tone at some place in a channel; or what came of either.
+/// Impulses from some position on, or a tone at some place in the band; or what came of either.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Either<I, T> {
     Impulses(I),
@@ -65,7 +62,7 @@ impl Study for PurityStudy<'_> {
     fn measure(&mut self, trials: &[Self::Trial]) -> Result<Vec<Self::Measurement>, Error> {
         let (runs, places) = separate(trials.iter().copied());
         let teeth = self.chains.channel.teeth();
-        let findings = ImpulseSweep::new(&self.chains, self.limits).measure(&runs, teeth)?;
+        let findings = ImpulseSweep::new(&self.chains, self.limits).measure_runs(&runs, teeth)?;
         Ok(join(findings, ToneSweep::new(&self.chains).measure(&places)?))
     }
 
