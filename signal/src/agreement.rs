@@ -26,7 +26,8 @@ impl Tolerance {
     }
 
     fn accepts(self, error: f64, reference: f64) -> bool {
-        error <= self.atol + self.rtol * reference
+        let bound = self.atol + self.rtol * reference;
+        error <= bound && bound.is_finite()
     }
 }
 
@@ -40,7 +41,7 @@ pub fn rms(samples: &[Complex64]) -> f64 {
 pub struct Agreement {
     /// Values compared.
     pub values: u64,
-    /// Values within the tolerance. A NaN never is.
+    /// Values within the tolerance. A NaN never is, and nothing is close to an infinity.
     pub close: u64,
     /// The largest |a − b|.
     pub max_error: f64,
@@ -82,8 +83,11 @@ impl Agreement {
         100.0 * (self.close as f64 / self.values as f64)
     }
 
-    /// ‖a − b‖ / ‖b‖. NaN if nothing was compared.
+    /// ‖a − b‖ / ‖b‖. NaN if nothing was compared, or if ‖b‖ is not finite.
     pub fn relative_l2(&self) -> f64 {
+        if !self.reference_power.is_finite() {
+            return f64::NAN;
+        }
         if self.values > 0 && self.error_power == 0.0 {
             return 0.0;
         }
@@ -112,6 +116,16 @@ mod tests {
         let normalised = Agreement::normalised(&values, &reference);
         assert_eq!(normalised.close, 0);
         assert_relative_eq!(normalised.error_db(), -60.0, epsilon = 1e-6);
+    }
+
+    #[test]
+    fn a_reference_whose_power_is_infinite_excuses_nothing() {
+        for huge in [f64::INFINITY, 1e200] {
+            let [values, reference] = [2.0, 1.0].map(|other| [huge, other].map(Complex64::from));
+            let agreement = Agreement::normalised(&values, &reference);
+            assert_eq!(agreement.close, 0);
+            assert!(agreement.error_db().is_nan());
+        }
     }
 
     #[test]

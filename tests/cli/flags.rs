@@ -34,7 +34,7 @@ const PROBES: &str = "--preset ska-mid --channelizer mid --channels 32 --kept-ch
     --out folder --csv table.csv --only first --requirements ../limits.toml --margin-db 50 --positions 3 --no-tones \
     --no-impulses --table published --input-bits 8 --steps --roofline --bounds ../card.toml --against ../old.json \
     --markdown --any-method --points taps --formats int9 --together taps=int9 --level-db -30 --max-loss-percent 1e-9 \
-    --stimulus ../tone.dada";
+    --stimulus ../tone.dada --fit-gain --fit-lag --ignore-headers";
 
 /// Command lines, and the flags that are tried on each. `*` is every flag but those that follow it.
 ///
@@ -95,7 +95,8 @@ const SCENES: &[(&str, &str)] = &[
     ("info ../data.dada --no-weights --plot plots", "polarisation-first"),
     ("info ../noise.dada --plot ../plots", "force"),
     // No value is close in either unit.
-    ("compare ../back.npy ../noise.npy --offset 0", "* no-normalise"),
+    ("compare ../back.npy ../noise.npy --offset 0", "* no-normalise ignore-headers"),
+    ("compare ../retuned.dada ../noise.dada", "ignore-headers"),
     ("compare ../back.npy ../noise.npy --offset 0 --atol 1", "no-normalise"),
     ("compare ../back.npy ../noise.npy --offset 0 --max-error-db 0", "atol rtol"),
     ("merge ../part-0.dada ../part-1.dada --output out.dada", "*"),
@@ -230,6 +231,7 @@ fn with_inputs() -> Workspace {
     for line in [
         "generate noise --samples 30000 -o noise.npy",
         "generate noise --samples 30000 --sample-time 1.08 -o noise.dada",
+        "convert noise.dada --sky-frequency 100 -o retuned.dada",
         "generate noise --samples 99000 --sample-time 1 -o wide.dada",
         "design single-stage --channels 16 --oversampling 4/3 --taps-per-channel 20 -o long.txt",
         "design single-stage BANK -o short.txt",

@@ -1,6 +1,7 @@
 //! The program as users run it.
 
 mod bench;
+mod compare;
 mod conventions;
 mod dual;
 #[path = "../support/dual.rs"]
