@@ -18,7 +18,7 @@ const MAX_SAMPLES: u64 = 1 << 37;
 
 /// What DSPSR needs to be told of a signal that was never observed.
 const MADE_UP_KEYS: [(&str, &str); 2] = [("SOURCE", "ipfb"), ("MODE", "PSR")];
-const MADE_UP_MHZ: i32 = 1400;
+pub(crate) const MADE_UP_MHZ: i32 = 1400;
 const MADE_UP_START: &str = "2000-01-01-00:00:00";
 
 choice! {
@@ -32,6 +32,8 @@ choice! {
         Noise = "noise",
         /// Combs of M impulses at consecutive samples, which test M positions each
         Comb = "comb",
+        /// Combs or impulses and then tones, which test every requirement at once
+        Combined = "combined",
         /// Polarised pulses of noise on a background of noise, dispersed by --dm
         Pulsar = "pulsar",
     }
@@ -39,7 +41,8 @@ choice! {
 
 const ALL: &[Signal] = Signal::ALL;
 const IMPULSES: &[Signal] = &[Signal::Impulse, Signal::Comb];
-const RANDOM: &[Signal] = &[Signal::Noise, Signal::Comb, Signal::Pulsar];
+const TRAINS: &[Signal] = &[Signal::Impulse, Signal::Comb, Signal::Combined];
+const RANDOM: &[Signal] = &[Signal::Noise, Signal::Comb, Signal::Combined, Signal::Pulsar];
 const TONE: &[Signal] = &[Signal::Tone];
 const PULSAR: &[Signal] = &[Signal::Pulsar];
 const SIGNAL: &str = "Signal";
@@ -55,7 +58,7 @@ table! {
         /// The first impulse's sample
         position: u64 = "n" for IMPULSES;
         /// The impulses or combs [default: 1 with --position or --samples, else enough to cover the period]
-        count: u32 = "n" for IMPULSES;
+        count: u32 = "n" for TRAINS;
         /// Samples from one impulse or comb to the next
         spacing: u64 = "n" for IMPULSES;
         /// The tone's frequency in cycles per sample [default: where a filterbank aliases it most, or 0.1]
@@ -114,7 +117,8 @@ impl Generator {
         let dm = resolver.dm();
         let takes_dm = signal == Signal::Pulsar;
         require!(dm.is_none() || takes_dm, "dm", "--dm has no effect on {signal}: drop it, or make a pulsar");
-        let has_bank = signal == Signal::Comb || given.with_preset().channelizer.is_some();
+        let has_bank =
+            matches!(signal, Signal::Comb | Signal::Combined) || given.with_preset().channelizer.is_some();
         let is_graded = !matches!(signal, Signal::Noise | Signal::Pulsar);
         let chain = (is_graded && has_bank).then(|| resolver.configuration()).transpose()?;
         let (stimulus, length) = stimulus(signal, own, chain)?;
@@ -138,9 +142,9 @@ impl Generator {
             *path = absolute(&*path).at(path)?;
         }
         let start = sample_time.filter(|_| has_metadata).map(|time| (MADE_UP_START.into(), time.to_string()));
-        let description =
-            Description { format_version: FORMAT_VERSION, stimulus: stimulus.checked()?, start, settings };
+        let stimulus = stimulus.checked()?;
         let mut series = Vec::from_fn(2, |polarisation| stimulus.samples(polarisation));
+        let description = Description { format_version: FORMAT_VERSION, stimulus, start, settings };
         if signal == Signal::Pulsar {
             series = dispersed_pulsar(own, dm, &metadata)?.into();
         }
@@ -178,7 +182,8 @@ fn stimulus(signal: Signal, own: &SignalSettings, chain: Option<Configuration>) 
     let mut frequency = 0.1;
     let count = own.count.unwrap_or(1);
     let position = length / 2;
-    let mut train = Stimulus::Impulses { position, teeth: 1, count, spacing: position + 1, seed };
+    let mut train =
+        Stimulus::Impulses { position, teeth: 1, count, spacing: position + 1, seed, tones: None };
     let mut tone_length = length;
     let mut tail = position.saturating_sub(1);
     if let Some(configuration) = chain {
@@ -190,6 +195,10 @@ fn stimulus(signal: Signal, own: &SignalSettings, chain: Option<Configuration>) 
             Stimulus::train(inversion, teeth, own.count.or(own.position.or(own.samples).map(|_| 1)), seed);
         tone_length = configuration.cascade.samples_for(geometry.spectra_for(6) as u64);
         tail = configuration.cascade.samples_for(2 * geometry.fft_length as u64);
+        if signal == Signal::Combined {
+            let reach = configuration.cascade.reach() as u64;
+            return fitted(Stimulus::combined(inversion, reach, own.count, seed), own, tail);
+        }
     }
     let (Signal::Impulse | Signal::Comb, Stimulus::Impulses { position, teeth, count, spacing, .. }) =
         (signal, train)
@@ -201,10 +210,20 @@ fn stimulus(signal: Signal, own: &SignalSettings, chain: Option<Configuration>) 
     }
     let position = own.position.or(own.samples.filter(|_| count == 1).map(|all| all / 2)).unwrap_or(position);
     let spacing = own.spacing.unwrap_or(spacing);
-    let stimulus = Stimulus::Impulses { position, teeth, count, spacing, seed }.checked()?;
-    let end = position + u64::from(count - 1) * spacing + u64::from(teeth);
+    fitted(Stimulus::Impulses { position, teeth, count, spacing, seed, tones: None }, own, tail)
+}
+
+/// A signal that ends, if it does so within any length that the user gives, and its length with a `tail` of zeros.
+fn fitted(stimulus: Stimulus, own: &SignalSettings, tail: u64) -> Result<(Stimulus, u64)> {
+    let stimulus = stimulus.checked()?;
+    let end = stimulus.end().unwrap_or(1);
     let fits = end <= own.samples.unwrap_or(MAX_SAMPLES);
-    require!(fits, "samples", "the last impulse is at sample {}, past the end: give more --samples", end - 1);
+    let last = if matches!(stimulus, Stimulus::Impulses { tones: Some(_), .. }) {
+        "tone ends"
+    } else {
+        "impulse is"
+    };
+    require!(fits, "samples", "the last {last} at sample {}, past the end: give more --samples", end - 1);
     Ok((stimulus, end.saturating_add(tail)))
 }
 

@@ -1,17 +1,27 @@
 //! Judges what another implementation made of a stimulus.
 
-use ipfb_signal::{Complex32, Complex64, narrow, widen};
-use rustfft::FftPlanner;
-use serde::Serialize;
+mod alignment;
+pub(crate) mod bands;
+mod diagnosis;
+mod impulses;
+mod reading;
+mod tones;
 
-use crate::{
-    Limits, OutputChannel, Purity, Spectral, Stimulus,
-    response::{Findings, Meter, Responses},
-    spectral::{Tone, spectrum_curve},
-};
+use ipfb_plan::Inversion;
+use ipfb_signal::{Complex32, Complex64};
+
+use self::{diagnosis::Diagnosis, reading::Reading};
+use crate::{Limits, OutputChannel, Purity, Stimulus};
+
+/// The name, limit and unit of each way in which an impulse or a tone can itself be wrong, which no spur would show.
+const FIDELITY: [(&str, f64, &str); 3] = [
+    ("amplitude error", 1.0, "%"),
+    ("phase error", 10.0, "mrad"),
+    ("arrival time error", 2.0, "% of a sample"),
+];
 
 /// How another implementation's output relates to the stimulus, and how pure it is.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Grade {
     /// The stimulus's sample that the output's first describes. A tone cannot tell.
     pub delay: Option<f64>,
@@ -19,134 +29,135 @@ pub struct Grade {
     pub gain: f64,
     /// The phase of that gain. A tone cannot tell.
     pub phase_rad: Option<f64>,
-    /// The figures and the verdicts.
-    #[serde(flatten)]
+    /// How far the impulses and tones themselves are from what that delay and gain predict.
+    pub errors: Vec<WorstError>,
+    /// What those errors look like, if they are too large and have a familiar form.
+    pub diagnosis: Option<Diagnosis>,
+    /// The figures and the verdicts on what is spurious.
     pub purity: Purity,
 }
 
-/// Finds the delay and gain of `output`, and judges it with those taken out.
-pub fn grade(
-    stimulus: Stimulus,
-    output: &mut [Complex32],
-    channel: &OutputChannel,
-    limits: &Limits,
-) -> Result<Grade, String> {
-    match stimulus {
-        Stimulus::Impulses { teeth: 2.., .. } if !channel.is_sharp() => {
-            Err("a comb's impulses mix in a partial band, under a spectral taper or after two filterbanks: use `generate impulse`"
-                .into())
-        }
-        Stimulus::Impulses { teeth, .. } if teeth as usize > channel.bank_channels => Err(format!(
-            "a comb of {teeth} impulses mixes in a bank of {} channels: give the settings that it was made for",
-            channel.bank_channels
-        )),
-        Stimulus::Impulses { position, teeth, count, spacing, seed } => {
-            let time = |group: u32| (position + u64::from(group) * spacing) as i64;
-            let groups = (0..count).map(|group| (time(group), Stimulus::amplitudes(teeth, seed, group)));
-            grade_impulses(&groups.collect::<Vec<_>>(), spacing as f64, output, channel, limits)
-        }
-        Stimulus::Tone { frequency } => grade_tone(frequency, output, channel, limits),
-        Stimulus::Noise { .. } => {
-            Err("noise has no spurs to grade: use `generate comb`, `impulse` or `tone`, or `compare`".into())
-        }
-    }
+/// The largest error of one kind.
+#[derive(Clone, Debug)]
+pub struct WorstError {
+    /// The kind.
+    pub name: &'static str,
+    /// Its size.
+    pub value: f64,
+    /// The most that it may be.
+    pub limit: f64,
+    /// The unit of both.
+    pub unit: &'static str,
+    /// Where it is, in words.
+    pub place: String,
 }
 
-/// Impulses at consecutive input times: the time of the first, and their amplitudes.
-type Group = (i64, Vec<Complex64>);
+/// One polarisation of one output channel, and what has been seen in it.
+struct Series<'a> {
+    samples: &'a mut [Complex32],
+    channel: &'a OutputChannel,
+    /// The output channel's place in the file.
+    number: usize,
+    polarisation: usize,
+    /// What to add to a place to name this series. Nothing if it is the only one.
+    suffix: String,
+    impulses: Vec<Reading>,
+    tones: Vec<Reading>,
+    /// The worst so far of each of [`FIDELITY`], and where.
+    errors: [Option<(f64, String)>; 3],
+}
 
-/// The input time of the output's first sample, and the complex gain, from the first group of impulses.
-fn align(group: &Group, output: &[Complex32], channel: &OutputChannel) -> Option<(f64, Complex64)> {
-    const REACH: usize = 16;
-    let (position, amplitudes) = group;
-    let peak = output.iter().map(Complex32::norm_sqr).fold(0.0, f32::max);
-    let first = output.iter().position(|sample| sample.norm_sqr() > peak / 4.0)?;
-    if channel.is_sharp() {
-        let ideals = (*position..).zip(amplitudes).map(|(time, amplitude)| amplitude * channel.mixer(time));
-        let overlap: Complex64 =
-            output[first..].iter().zip(ideals).map(|(&sample, ideal)| widen(sample) * ideal.conj()).sum();
-        return Some(((position - first as i64) as f64, overlap / amplitudes.len() as f64));
+impl Series<'_> {
+    /// Takes in errors of amplitude, as a share, of phase in radians and, if it is known, of arrival time in samples.
+    fn note(&mut self, errors: &[f64], place: &str) {
+        for ((known, error), scale) in self.errors.iter_mut().zip(errors).zip([100.0, 1000.0, 100.0]) {
+            let error = (scale * error).abs();
+            if known.as_ref().is_none_or(|(most, _)| error.total_cmp(most).is_gt()) {
+                *known = Some((error, format!("{place}{}", self.suffix)));
+            }
+        }
     }
-    let start = first.saturating_sub(REACH);
-    let stride = channel.stride();
-    let samples = &output[start..output.len().min(first + REACH)];
-    // The overlap with the ideal response, and that response's power, if `start` lies this far from the impulse.
-    let fit = |offset: f64| {
-        let pairs = samples.iter().zip(channel.impulse(*position, offset));
-        pairs.fold((Complex64::ZERO, 0.0), |(sum, power), (&sample, ideal)| {
-            (sum + widen(sample) * ideal.conj(), power + ideal.norm_sqr())
+
+    /// Whether its amplitude, its phase and its arrival time are each out of bounds.
+    fn faults(&self) -> [bool; 3] {
+        std::array::from_fn(|kind| {
+            self.errors[kind].as_ref().is_some_and(|(error, _)| error.is_nan() || *error > FIDELITY[kind].1)
         })
-    };
-    let quality = |offset: &f64| {
-        let (overlap, power) = fit(*offset);
-        overlap.norm_sqr() / power
-    };
-    let mut offset = (start as f64 - first as f64) * stride;
-    for step in [0.1, 0.01, 0.001].map(|fraction| fraction * stride) {
-        let nearby = (-20..=20).map(|steps| offset + f64::from(steps) * step);
-        offset = nearby.max_by(|a, b| quality(a).total_cmp(&quality(b)))?;
     }
-    let (overlap, power) = fit(offset);
-    Some((*position as f64 + offset - start as f64 * stride, overlap / power))
 }
 
-fn grade_impulses(
-    groups: &[Group],
-    spacing: f64,
-    output: &mut [Complex32],
-    channel: &OutputChannel,
+/// Finds the delay and gain of an output, and judges it with those taken out.
+///
+/// `output` has each polarisation of each output channel in turn, and `groups` names the inversion's group for each of
+/// those channels.
+pub fn grade(
+    stimulus: &Stimulus,
+    output: &mut [Vec<Complex32>],
+    inversion: &Inversion,
+    groups: &[usize],
     limits: &Limits,
 ) -> Result<Grade, String> {
-    let (delay, gain) = align(&groups[0], output, channel)
-        .ok_or("it holds only zeros: is it the inversion of this stimulus?")?;
-    let correction = narrow(gain.inv());
-    output.iter_mut().for_each(|sample| *sample *= correction);
-    let stride = channel.stride();
-    let index = |time: f64| (((time - delay) / stride).ceil().max(0.0) as usize).min(output.len());
-    let last = groups[groups.len() - 1].0 as f64 + groups[0].1.len() as f64;
-    if index(last) == output.len() {
-        return Err(format!(
-            "it ends before the stimulus's last impulse, at sample {last}: invert the whole stimulus"
-        ));
-    }
-    // Each group answers for the samples that are nearest to it.
-    let all = groups.iter().enumerate().map(|(number, &(position, ref amplitudes))| {
-        let time = position as f64;
-        let start = if number == 0 { 0 } else { index(time - spacing / 2.0) };
-        let end = if number + 1 == groups.len() { output.len() } else { index(time + spacing / 2.0) };
-        let offset = delay + start as f64 * stride - time;
-        Responses { samples: &output[start..end], offset, position, amplitudes }
-    });
-    let meter = Meter::new(channel, limits);
-    let findings = all.clone().map(|seen| meter.measure(seen)).fold(Findings::default(), Findings::merge);
-    let worst = findings.worst_position();
-    let holding_worst = all.take_while(|seen| seen.position <= worst).last();
-    let curve = holding_worst.map_or_default(|seen| {
-        meter.curve(Responses { offset: seen.offset - (worst - seen.position) as f64, ..seen })
-    });
-    let (temporal, requirements) = meter.conclude(&findings, curve);
-    let purity = Purity { temporal: Some(temporal), spectral: None, requirements };
-    Ok(Grade { delay: Some(delay), gain: gain.norm(), phase_rad: Some(gain.arg()), purity })
-}
+    let channels = Vec::from_iter(groups.iter().map(|&group| bands::channel_of(inversion, group)));
+    let polarisations = output.len() / groups.len();
+    let series = |(index, samples)| {
+        let number = index / polarisations;
+        let polarisation = index % polarisations;
+        let names = [("output channel", number, groups.len()), ("polarisation", polarisation, polarisations)];
+        let named = names.into_iter().filter(|&(.., count)| count > 1);
+        Series {
+            samples,
+            channel: &channels[number],
+            number,
+            polarisation,
+            suffix: named.map(|(name, which, _)| format!(", {name} {which}")).collect(),
+            impulses: Vec::new(),
+            tones: Vec::new(),
+            errors: Default::default(),
+        }
+    };
+    let mut all = Vec::from_iter(output.iter_mut().map(Vec::as_mut_slice).enumerate().map(series));
 
-fn grade_tone(
-    frequency: f64,
-    output: &mut [Complex32],
-    channel: &OutputChannel,
-    limits: &Limits,
-) -> Result<Grade, String> {
-    // The ends are left out, where the channelizer and the inversion may be starting and stopping.
-    let period = channel.output_period();
-    let periods = (output.len() / period).saturating_sub(2);
-    if periods == 0 {
-        let (length, needed) = (output.len(), 3 * period);
-        return Err(format!("it has {length} samples, and a tone needs {needed}: make a longer stimulus"));
+    let mut purity = Purity::default();
+    let mut has_combs = false;
+    let (delay, gain, found) = match *stimulus {
+        Stimulus::Impulses { teeth, spacing, ref tones, .. } => {
+            has_combs = teeth > 1;
+            let train =
+                impulses::Train::new(stimulus.groups().collect(), spacing, tones.as_ref(), &channels[0])?;
+            let (delay, gain) = train.align(&mut all)?;
+            let (temporal, verdicts) = train.judge(&mut all, delay, limits);
+            purity.temporal = Some(temporal);
+            purity.requirements = verdicts;
+            let found = tones.as_ref().map(|bursts| tones::of_bursts(&mut all, bursts, delay, inversion));
+            (Some(delay), gain, found.transpose()?)
+        }
+        Stimulus::Tone { frequency } => {
+            let (gain, found) = tones::of_steady(&mut all, frequency)?;
+            (None, Complex64::from(gain), Some(found))
+        }
+        Stimulus::Noise { .. } => {
+            return Err("noise has no spurs to grade: use `generate combined`, or `compare`".into());
+        }
+    };
+    let mut misplaced = None;
+    if let Some(found) = found {
+        misplaced = found.misplaced;
+        let (spectral, verdicts) = found.conclude(limits);
+        purity.spectral = Some(spectral);
+        purity.requirements.extend(verdicts);
     }
-    let samples = &mut output[period..][..periods * period];
-    let offset = (frequency * channel.bank_channels as f64).rem_euclid(1.0);
-    let fft = FftPlanner::new().plan_fft_forward(samples.len());
-    let tone = Tone::measure(samples, channel.output_frequency(frequency), offset, &*fft);
-    let spectral = Spectral::of(vec![tone], spectrum_curve(samples, channel));
-    let purity = Purity { temporal: None, requirements: spectral.verdicts(limits), spectral: Some(spectral) };
-    Ok(Grade { delay: None, gain: tone.gain, phase_rad: None, purity })
+
+    let worst = |kind: usize| {
+        let (name, limit, unit) = FIDELITY[kind];
+        let known = all.iter().filter_map(|series| series.errors[kind].clone());
+        let (value, place) = known.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(WorstError { name, value, limit, unit, place })
+    };
+    let errors = (0..FIDELITY.len()).filter_map(worst).collect();
+    // Tones say most about frequency.
+    all.sort_by_key(|series| series.tones.is_empty());
+    let diagnosis = misplaced
+        .map(Diagnosis::misplaced)
+        .or_else(|| all.iter().find_map(|series| Diagnosis::of(series, has_combs, limits.sample_time_us)));
+    Ok(Grade { delay, gain: gain.norm(), phase_rad: delay.and(Some(gain.arg())), errors, diagnosis, purity })
 }

@@ -21,7 +21,7 @@ class Stimulus(np.ndarray[Any, np.dtype[np.complex64]]):
     description: str | None = None
 
 
-def generate(signal: Literal["impulse", "tone", "noise", "comb", "pulsar"], /, **settings: Any) -> Samples:
+def generate(signal: Literal["impulse", "tone", "noise", "comb", "combined", "pulsar"], /, **settings: Any) -> Samples:
     """Makes a test signal, as ``ipfb generate`` does.
 
     >>> generate("impulse", samples=5, position=2).real.tolist()
@@ -51,13 +51,14 @@ def generate(signal: Literal["impulse", "tone", "noise", "comb", "pulsar"], /, *
     return stimulus
 
 
-def grade(output: ArrayLike | Path, /, stimulus: Samples | Path, **settings: Any) -> Report:
+def grade(output: ArrayLike | Path, /, stimulus: Samples | Path, *, stamp_early: float | None = None, **settings: Any) -> Report:
     """Judges another implementation's inversion of a test signal, as ``ipfb grade`` does.
 
     Args:
-        output: The inversion, or its file. The first channel and polarisation are graded. Its delay and gain are
-            found and taken out.
+        output: The inversion, or its file. Every channel and polarisation is graded. Its delay and gain are
+            found and taken out. Two columns are polarisations, unless there are two ``output_channels``.
         stimulus: What :func:`generate` gave, or a file from ``ipfb generate``.
+        stamp_early: How many of its samples early a file's time stamp is known to be.
         **settings: Settings that override those the stimulus was made for, and ``requirements``.
 
     Raises:
@@ -67,12 +68,14 @@ def grade(output: ArrayLike | Path, /, stimulus: Samples | Path, **settings: Any
     named: Any = stimulus
     description = getattr(stimulus, "description", None)
     if not (description or _arguments.is_path(stimulus)):
-        raise Error("the stimulus has no description: give an impulse, comb or tone just as generate gave it")
+        raise Error("the stimulus has no description: give any signal but noise or a pulsar, just as generate gave it")
     graded: Any = output
     if not _arguments.is_path(output):
         array = _arrays.numbers(output, range(1, 4), _OUTPUT)
-        first: Any = (slice(None), *[0] * (array.ndim - 1))
-        graded = np.require(array[first], np.complex64, ["C", "A"])
+        if array.shape[1:] == (2,):
+            array = array[:, np.newaxis]
+        graded = np.require(array.reshape((*array.shape, 1, 1)[:3]), np.complex64, ["C", "A"])
     arguments = _arguments.check(settings, is_purity=True)
-    native = _native.grade(graded, (None if description else named, description or ""), arguments)
-    return Report(native, describe_call("grade", settings))
+    native = _native.grade(graded, (None if description else named, description or ""), stamp_early, arguments)
+    early = {} if stamp_early is None else {"stamp_early": stamp_early}
+    return Report(native, describe_call("grade", early | settings))

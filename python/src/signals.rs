@@ -8,7 +8,7 @@ use ipfb::{
     plots::Document,
     signal::Complex32,
 };
-use numpy::{PyReadonlyArray1, PyReadwriteArray1};
+use numpy::{PyReadonlyArray3, PyReadwriteArray1, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
 use crate::{alone, arguments::Arguments, error, judging::Report};
@@ -48,7 +48,7 @@ impl Generator {
 #[derive(FromPyObject)]
 pub enum Graded<'py> {
     File(PathBuf),
-    Samples(PyReadonlyArray1<'py, Complex32>),
+    Samples(PyReadonlyArray3<'py, Complex32>),
 }
 
 #[pyfunction]
@@ -56,18 +56,21 @@ pub fn grade(
     py: Python<'_>,
     output: Graded<'_>,
     stimulus: (Option<PathBuf>, &str),
+    stamp_early: Option<f64>,
     arguments: &Arguments,
 ) -> PyResult<Report> {
     let description = match stimulus {
         (Some(path), _) => Description::read(&path).map_err(error)?,
         (None, json) => serde_json::from_str(json).map_err(error)?,
     };
-    let output = match output {
+    let mut output = match output {
         Graded::File(path) => py.detach(|| Submission::read(&path)).map_err(error)?,
         Graded::Samples(samples) => {
-            Submission { name: "the array".into(), samples: samples.as_slice()?.to_vec(), start: None }
+            let [channels, polarisations] = [1, 2].map(|axis| samples.shape()[axis]);
+            Submission::of_array("the array", samples.as_slice()?, channels, polarisations).map_err(error)?
         }
     };
+    output.stamp_early = stamp_early;
     let graded = py.detach(|| description.grade(output, &arguments.settings, arguments.keys.clone()));
     graded.and_then(|(report, fit)| Document::of_purity(report, Some(fit))).map(Report).map_err(error)
 }

@@ -35,6 +35,32 @@ def test_an_echo_fails_its_grade():
     assert report["temporal"]["worst_max_db"] == pytest.approx(-40, abs=0.1)
 
 
+def test_one_stimulus_tests_impulses_and_tones_and_a_ruined_output_is_named():
+    stimulus = ipfb.generate("combined", count=2, **SMALL)
+    report = ipfb.grade(np.asarray(stimulus), stimulus)
+    assert report.passed
+    assert (report["temporal"]["positions"], report["spectral"]["tones"]) == (64, 4)
+    report = ipfb.grade(np.conj(stimulus), stimulus)
+    assert not report
+    assert report["looks"] == "conjugated"
+
+
+def test_every_channel_and_polarisation_is_graded():
+    stimulus = ipfb.generate("tone", output_channels=4, **SMALL)
+    output = ipfb.invert(ipfb.channelize(stimulus, **SMALL), output_channels=4, **SMALL)
+    assert ipfb.grade(output, stimulus).passed
+    assert ipfb.grade(np.roll(output, 1, axis=1), stimulus)["looks"] == "misordered"
+    stimulus = ipfb.generate("comb", count=2, polarisations=2, **SMALL)
+    assert ipfb.grade(np.asarray(stimulus), stimulus).passed
+    assert not ipfb.grade(np.asarray(stimulus) * np.array([1, 0.9]), stimulus)
+
+
+def test_an_allowance_for_an_early_time_stamp_needs_a_time_stamp():
+    stimulus = ipfb.generate("comb", count=2, **SMALL)
+    with pytest.raises(ipfb.Error, match=r"stamp.early has no effect"):
+        ipfb.grade(np.asarray(stimulus), stimulus, stamp_early=1)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

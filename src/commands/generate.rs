@@ -13,7 +13,7 @@ use super::terminal::{Bar, note};
 
 #[derive(Args)]
 #[command(
-    after_help = "Impulses, combs and tones are also described in FILE.json, which `ipfb grade` reads."
+    after_help = "All but noise and pulsars are also described in FILE.json, which `ipfb grade` reads."
 )]
 pub struct Generate {
     /// The signal

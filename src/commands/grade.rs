@@ -13,12 +13,15 @@ use super::{flags::Judged, results::Results};
 
 #[derive(Args)]
 pub struct Grade {
-    /// The other implementation's output: .npy or DADA. Its first channel and polarisation are judged
+    /// The other implementation's output: .npy or DADA. Every channel and polarisation is judged
     #[arg(value_name = "OUTPUT")]
     output: PathBuf,
     /// The file that `ipfb generate` wrote, or its description
     #[arg(long, value_name = "FILE")]
     stimulus: PathBuf,
+    /// Its time stamp is known to be this many of its samples early, as DSPSR's is by 1
+    #[arg(long, value_name = "n", allow_negative_numbers = true)]
+    stamp_early: Option<f64>,
     #[command(flatten)]
     judged: Judged,
     #[command(flatten)]
@@ -32,8 +35,9 @@ impl Grade {
         let names = [self.stimulus.clone(), self.stimulus.with_extension("")];
         names.iter().filter(|name| name.is_file()).for_each(|name| drop(InputFile::open(name)));
         self.results.check()?;
-        let (report, fit) =
-            description.grade(Submission::read(&self.output)?, settings, self.judged.keys())?;
+        let mut output = Submission::read(&self.output)?;
+        output.stamp_early = self.stamp_early;
+        let (report, fit) = description.grade(output, settings, self.judged.keys())?;
         self.results.deliver(&Document::of_purity(report, Some(fit))?)
     }
 }

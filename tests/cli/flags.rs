@@ -34,7 +34,7 @@ const PROBES: &str = "--preset ska-mid --channelizer mid --channels 32 --kept-ch
     --out folder --csv table.csv --only first --requirements ../limits.toml --margin-db 50 --positions 3 --no-tones \
     --no-impulses --table published --input-bits 8 --steps --roofline --bounds ../card.toml --against ../old.json \
     --markdown --any-method --points taps --formats int9 --together taps=int9 --level-db -30 --max-loss-percent 1e-9 \
-    --stimulus ../tone.dada --fit-gain --fit-lag --ignore-headers";
+    --stimulus ../tone.dada --fit-gain --fit-lag --ignore-headers --stamp-early 1";
 
 /// Command lines, and the flags that are tried on each. `*` is every flag but those that follow it.
 ///
@@ -49,6 +49,10 @@ const SCENES: &[(&str, &str)] = &[
     ("generate noise --samples 100 --preset ska-low --output out.dada", "*"),
     ("generate tone --samples 100 --preset ska-low --channels 16 --output out.dada", "*"),
     ("generate impulse --count 2 --preset ska-low --channels 16 --output out.npy", "*"),
+    (
+        "generate combined --count 1 --preset ska-low --channels 16 --output out.npy",
+        "count seed samples position",
+    ),
     ("generate pulsar --samples 2000 --period 500 --preset ska-low --output out.dada", "* polarisations"),
     ("channelize ../noise.npy --preset ska-low --channels 16 --output out.npy", "*"),
     ("channelize ../noise.dada --preset ska-low --channels 16 --output out.dada", "*"),
@@ -133,14 +137,13 @@ const SCENES: &[(&str, &str)] = &[
         "margin-db channel-order",
     ),
     // The mixer shows only where the output's zero frequency is not the input's.
-    (
-        "grade ../theirs.dada --stimulus ../impulse.dada --json",
-        "* channel-order channelizer mixer-origin lower-sideband",
-    ),
+    ("grade ../theirs.dada --stimulus ../impulse.dada --json", "* channel-order channelizer mixer-origin"),
     ("grade ../theirs.dada --stimulus ../impulse.dada --dc band-edge --json", "channelizer mixer-origin"),
+    ("grade ../halves.npy --stimulus ../impulse.dada --json", "output-channels"),
+    ("grade ../halves.npy --stimulus ../impulse.dada --output-channels 2 --json", "channel-order"),
     (
-        "grade ../theirs.dada --stimulus ../impulse.dada --dm 0.02 --sky-frequency 10 --output-channels 2 --json",
-        "lower-sideband channel-order",
+        "grade ../halves.npy --stimulus ../impulse.dada --station-channels 2-3 --station-size 32 --channels 32 --kept-channels 27 --json",
+        "undo-stages",
     ),
     (
         "bench --preset ska-low --channels 16 --runs 1 --threads 1 --json",
@@ -248,6 +251,7 @@ fn with_inputs() -> Workspace {
         "generate impulse --count 2 BANK -o impulse.dada",
         "channelize impulse.dada BANK -o impulse-spectra.dada",
         "invert impulse-spectra.dada -o theirs.dada",
+        "invert impulse-spectra.dada --output-channels 2 -o halves.npy",
         "info noise.dada --plot plots",
     ] {
         work.pass(&line.replace("BANK", bank));

@@ -1,5 +1,7 @@
 //! Grading an inversion that ipfb knows nothing about.
 
+mod faults;
+
 use approx::assert_abs_diff_eq;
 use ipfb::signal::Complex64;
 
@@ -40,7 +42,7 @@ fn a_good_inversion_passes_with_its_delay_and_gain_found() {
 #[test]
 fn an_inversion_with_no_taper_fails_on_every_signal() {
     let work = Workspace::new();
-    for signal in ["comb", "impulse", "tone"] {
+    for signal in ["comb", "impulse", "tone", "combined --count 4"] {
         for (status, flags) in [(0, ""), (1, "--taper none")] {
             invert_elsewhere(&work, signal, BANK, flags);
             work.exits(status, "grade theirs.npy --stimulus signal.dada.json");
