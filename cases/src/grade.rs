@@ -65,8 +65,7 @@ impl Submission {
     /// Reads a recording.
     pub fn read(path: &Path) -> Result<Self, Error> {
         let mut reader = Reader::open(path, Contents::Either)?;
-        let observation =
-            Some(reader.metadata()?.observation.clone()).filter(|_| reader.format().has_metadata);
+        let observation = reader.format().has_metadata.then_some(reader.metadata()?.observation.clone());
         let shape = reader.shape();
         let width = shape.width();
         let mut series = vec![Vec::new(); width];

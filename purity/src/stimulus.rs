@@ -190,13 +190,13 @@ fn test_frequencies(inversion: &Inversion) -> Vec<f64> {
     let channels = Vec::from_fn(geometry.groups, |group| channel_of(inversion, group));
     let all = inversion.analysis.channels as f64;
     let centre = channels[0].landmarks().0;
-    let aside = (geometry.channels / 5) as f64;
+    let aside = (geometry.channels / 8) as f64;
     // A tone on a bin would pass even with no taper.
     let half_bin = 0.5 / geometry.kept_bins() as f64;
     let aliased = |channel: &OutputChannel| channel.aliased_tone(geometry.oversampling);
     let in_first = [
         (centre + aside + 0.5 + half_bin) / all,
-        (centre - aside + 0.25 + half_bin) / all,
+        (centre - aside + 0.125 + half_bin) / all,
         2.0 * centre / all - aliased(&channels[0]),
     ];
     let in_each = channels.iter().step_by(geometry.groups.div_ceil(TONE_CHANNELS)).map(aliased);

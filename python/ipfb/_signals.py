@@ -51,7 +51,9 @@ def generate(signal: Literal["impulse", "tone", "noise", "comb", "combined", "pu
     return stimulus
 
 
-def grade(output: ArrayLike | Path, /, stimulus: Samples | Path, *, stamp_early: float | None = None, **settings: Any) -> Report:
+def grade(
+    output: ArrayLike | Path, /, stimulus: Samples | Path, *, stamp_early: float | None = None, **settings: Any
+) -> Report:
     """Judges another implementation's inversion of a test signal, as ``ipfb grade`` does.
 
     Args:
@@ -77,5 +79,4 @@ def grade(output: ArrayLike | Path, /, stimulus: Samples | Path, *, stamp_early:
         graded = np.require(array.reshape((*array.shape, 1, 1)[:3]), np.complex64, ["C", "A"])
     arguments = _arguments.check(settings, is_purity=True)
     native = _native.grade(graded, (None if description else named, description or ""), stamp_early, arguments)
-    early = {} if stamp_early is None else {"stamp_early": stamp_early}
-    return Report(native, describe_call("grade", early | settings))
+    return Report(native, describe_call("grade", {"stamp_early": stamp_early, **settings}))

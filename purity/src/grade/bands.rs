@@ -10,8 +10,8 @@ use crate::OutputChannel;
 /// A tone this many channels from the edge of a band is cut by that edge, however good the inversion.
 const EDGE: f64 = 0.05;
 
-/// A tone that a spectral taper weights by less is too weak to measure spurs against.
-const LEAST_WEIGHT: f64 = 0.5;
+/// A tone that a spectral taper leaves less of its power is too weak to measure spurs against.
+const LEAST_POWER: f64 = 0.5;
 
 /// Output samples on each side of an ideal impulse that give a taper's weight.
 const RINGING: usize = 4096;
@@ -59,7 +59,7 @@ impl Landing {
         let sum: Complex64 =
             response.zip(0u32..).map(|(value, time)| value * Complex64::cis(turn * f64::from(time))).sum();
         let weight = sum.norm() * channel.stride();
-        (weight >= LEAST_WEIGHT)
+        (weight * weight >= LEAST_POWER)
             .then_some(Self { number, frequency, weight })
             .ok_or_else(|| unjudged("deep in the spectral taper's roll-off"))
     }

@@ -117,6 +117,8 @@ fn one_wrong_impulse_or_tone_fails_only_its_own_check() {
             work.pass("grade theirs.npy --stimulus signal.dada");
         }
     }
+    plant(&work, 1, &values, &|time, value| if time < start + length { value } else { 0.9 * value });
+    assert_eq!(failures(&work, "theirs.npy").1["looks"], "filtered");
     let spur = |time: usize| Complex64::from_polar(0.002, time as f64) * f64::from(time > start + 3 * length);
     plant(&work, 1, &values, &|time, value| value + spur(time));
     assert_eq!(failures(&work, "theirs.npy").0, [TONE_LIMIT]);
@@ -160,6 +162,8 @@ fn the_second_polarisation_is_judged_by_the_gain_of_the_first() {
     let (failed, graded) = failures(&work, "theirs.npy");
     assert_eq!(failed, ["phase error"]);
     assert!(graded["outcomes"][0]["reason"].as_str().unwrap().contains("polarisation 1"));
+    plant(&work, 2, &values, &|index, value| value * f64::from(index % 2 == 1));
+    assert_eq!(failures(&work, "theirs.npy").1["looks"], "silent");
 }
 
 #[test]
@@ -219,6 +223,9 @@ fn a_tone_is_found_in_its_own_output_channel_and_its_leakage_in_the_others() {
     assert_eq!(failures(&work, "theirs.npy").1["looks"], "misordered");
     plant(&work, 1, &values, &|_, value| value);
     work.refuses("grade theirs.npy --stimulus signal.dada", "the settings make 4 output channels");
+
+    work.pass(&format!("generate tone {BANK} --frequency 0.02 -o weak.dada"));
+    work.refuses("grade theirs.dada --stimulus weak.dada --spectral-taper hann", "roll-off");
 
     // The file says how many output channels there are, and this tone lies between two of them.
     work.pass(&format!("generate tone {BANK} --frequency 0.234 -o edge.dada"));
