@@ -195,6 +195,8 @@ fn test_frequencies(inversion: &Inversion) -> Vec<f64> {
     let half_bin = 0.5 / geometry.kept_bins() as f64;
     let aliased = |channel: &OutputChannel| channel.aliased_tone(geometry.oversampling);
     let in_first = [
+        // Its alias lands on the very last bin that is kept.
+        (centre + geometry.oversampling.ratio() - 0.5) / all,
         (centre + aside + 0.5 + half_bin) / all,
         (centre - aside + 0.125 + half_bin) / all,
         2.0 * centre / all - aliased(&channels[0]),

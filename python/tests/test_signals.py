@@ -39,7 +39,7 @@ def test_one_stimulus_tests_impulses_and_tones_and_a_ruined_output_is_named():
     stimulus = ipfb.generate("combined", count=2, **SMALL)
     report = ipfb.grade(np.asarray(stimulus), stimulus)
     assert report.passed
-    assert (report["temporal"]["positions"], report["spectral"]["tones"]) == (64, 4)
+    assert (report["temporal"]["positions"], report["spectral"]["tones"]) == (64, 5)
     report = ipfb.grade(np.conj(stimulus), stimulus)
     assert not report
     assert report["looks"] == "conjugated"

@@ -142,7 +142,7 @@ const SCENES: &[(&str, &str)] = &[
     ("grade ../halves.npy --stimulus ../impulse.dada --json", "output-channels"),
     ("grade ../halves.npy --stimulus ../impulse.dada --output-channels 2 --json", "channel-order"),
     (
-        "grade ../halves.npy --stimulus ../tone.dada --station-channels 2-3 --station-size 32 --channels 32 --kept-channels 27 --json",
+        "grade ../halves.npy --stimulus ../tone.dada --station-channels 2-3 --station-size 32 --channels 32 --kept-channels 27 --fft-length 32 --overlap 4 --json",
         "undo-stages",
     ),
     (

@@ -201,6 +201,23 @@ fn correct_inversions_of_every_shape_pass_with_both_kinds_of_requirement_judged(
 }
 
 #[test]
+fn the_few_tones_of_a_stimulus_find_the_worst_that_a_sweep_does() {
+    let work = Workspace::new();
+    for bank in [BANK, "--preset ska-mid --channels 64"] {
+        invert(&work, "combined --count 1", bank, "");
+        work.write("limits.toml", "[[requirement]]\nid = 'tones'\nmeasure = 'tone-max'\nlimit_db = -40\n");
+        let [graded, swept] = [
+            "grade theirs.dada --stimulus signal.dada",
+            &format!("purity {bank} --no-impulses"),
+        ]
+        .map(|words| {
+            number(&work.json(&format!("{words} --requirements limits.toml"))["spectral"]["worst_max_db"])
+        });
+        assert_abs_diff_eq!(graded, swept, epsilon = 0.5);
+    }
+}
+
+#[test]
 fn a_tone_is_found_in_its_own_output_channel_and_its_leakage_in_the_others() {
     let work = Workspace::new();
     invert(&work, "tone", BANK, "--output-channels 4");
