@@ -3,7 +3,7 @@
 use ipfb_engine::{EngineFactory, Footprint};
 use ipfb_formats::{FormatError, Shape};
 use ipfb_pipeline::Splitter;
-use ipfb_plan::Plan;
+use ipfb_plan::{Plan, SpectralTaper, Window};
 use ipfb_signal::{Complex, Component};
 use serde_json::{Value, json};
 
@@ -70,6 +70,7 @@ pub fn describe_plan(plan: &Plan, engine: &dyn EngineFactory, footprint: &Footpr
     let alignment = inversion.analysis.alignment();
     let dual = inversion.dual();
     let of_fft = |value: Value| dual.is_none().then_some(value);
+    let is_tapered = inversion.spectral_taper != Window::Flat;
     json!({
         "engine": engine.name(), "method": inversion.method(), "form": footprint.form, "channels_joined": geometry.channels,
         "output_channels": geometry.groups, "polarisations": geometry.polarisations,
@@ -78,7 +79,9 @@ pub fn describe_plan(plan: &Plan, engine: &dyn EngineFactory, footprint: &Footpr
         "kept_bins": of_fft(geometry.kept_bins().into()), "taper_edge": of_fft(inversion.taper_edge().into()),
         "deripple": of_fft(inversion.deripple().is_some().into()), "dual_margin": dual.map(|dual| dual.margin),
         "error_bound_db": dual.map(|dual| dual.error_bound_db),
-        "spectral_taper": inversion.spectral_taper, "dc": inversion.dc, "delay": alignment.delay,
+        "spectral_taper": SpectralTaper::of(&inversion.spectral_taper),
+        "signal_to_noise_kept": is_tapered.then(|| inversion.spectral_taper.signal_to_noise_kept()),
+        "dc": inversion.dc, "delay": alignment.delay,
         "mixer_origin": alignment.mixer_origin, "gain": alignment.gain, "first_spectrum": inversion.analysis.first_spectrum,
         "start_sample": i64::try_from(inversion.start_time()).ok(), "block_samples": geometry.block_samples(),
         "batch_blocks": footprint.layout.batch_blocks, "host_bytes": footprint.host_bytes,

@@ -33,7 +33,7 @@ enum Command {
     Purity(purity::Purity),
     /// Measure throughput
     Bench(bench::Bench),
-    /// Design a prototype filter, or its dual
+    /// Design a prototype filter, its dual, or a spectral taper
     Design(design::Design),
     /// Write a test signal
     Generate(generate::Generate),

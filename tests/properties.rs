@@ -8,7 +8,7 @@ use ipfb::{
     engines,
     filters::Filter,
     pipeline::Driver,
-    plan::{self, Dc, Filterbank, Geometry, Inversion, Plan, SpectralTaper},
+    plan::{self, Dc, Filterbank, Geometry, Inversion, Plan, Window},
     reference::{self, Inverter, signals::gaussian_noise},
     signal::{Agreement, Complex32, Complex64, Oversampling, SampleFormat},
 };
@@ -33,7 +33,7 @@ prop_compose! {
                    is_tapered: bool, first_spectrum in 0..u64::MAX) -> Inversion {
         let mut inversion = Inversion { dc, ..Inversion::bare(geometry) };
         inversion.analysis.first_spectrum = first_spectrum;
-        inversion.spectral_taper = if is_tapered { SpectralTaper::Hann } else { SpectralTaper::None };
+        inversion.spectral_taper = if is_tapered { Window::Hann } else { Window::Flat };
         inversion
     }
 }

@@ -1,7 +1,7 @@
 use ipfb_bench::Effort;
 use ipfb_engine::{EngineFactory, Options};
 use ipfb_pipeline::Progress;
-use ipfb_plan::{Configuration, Inversion, Plan, SettingsError, refuse};
+use ipfb_plan::{Configuration, Inversion, Plan, SettingsError, Window, refuse};
 use ipfb_purity::{Limits, Loss};
 use ipfb_reference::pulsar::Medium;
 use ipfb_settings::{Resolver, Usage};
@@ -57,7 +57,7 @@ impl Job {
     ///
     /// A setting that it does not use is let be, since another case from the same lists may need it.
     pub fn new(case: Case) -> Result<Self, CaseError> {
-        let mut resolver = Resolver::new(&case.settings);
+        let mut resolver = Resolver::new(&case.keys.aim(&case.settings));
         let job = case.kind.work().0(&case, &mut resolver).map_err(|error| case.blame(&error))?;
         Ok(Self { usage: resolver.usage, ..job })
     }
@@ -143,6 +143,20 @@ impl Job {
         format!("{:?} {:?}", self.taps_sha256().filter(|_| has_files), self.limits())
     }
 
+    /// The fitted taper, if the ringing of the band's edges breaks the job's limits and that would not.
+    pub(crate) fn cure_for_ringing(&self) -> Option<Window> {
+        self.plan.inversion.cure_for_ringing(self.limits()?, self.margin_db())
+    }
+
+    /// What to tell a user whose impulses fail because the band's edges ring.
+    pub fn remedy_for_ringing(&self) -> Option<String> {
+        let kept = self.cure_for_ringing()?.signal_to_noise_kept();
+        Some(format!(
+            "the edges of a partial band ring even in a perfect inversion: use --spectral-taper fitted, which keeps \
+             {kept:.3} of the signal-to-noise ratio"
+        ))
+    }
+
     /// The outcome of checks that were made of `engine`.
     pub fn outcome(&self, engine: &str, (checks, detail): Findings) -> Outcome {
         let expected = self.case.keys.expect_failure.as_deref().unwrap_or_default();
@@ -154,7 +168,12 @@ impl Job {
         };
         let unexpected = failed.iter().filter(|name| !expected.contains(name));
         let missing = expected.iter().filter(|name| !failed.contains(name) && !is_unseen_stage(name));
-        let mut problems = Vec::from_iter(unexpected.map(|name| format!("{name} failed")));
+        let mut problems = Vec::from_iter(unexpected.clone().map(|name| format!("{name} failed")));
+        let is_on_impulses =
+            |name: &&&String| self.limits().is_some_and(|all| all.on_impulses().any(|one| one.id == ***name));
+        if unexpected.filter(is_on_impulses).count() > 0 {
+            problems.extend(self.remedy_for_ringing());
+        }
         problems.extend(missing.map(|name| format!("{name} was expected to fail, and did not")));
         let status = match (problems.is_empty(), failed.is_empty()) {
             (false, _) => Status::Failed,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use ipfb_plan::ChannelList;
 use ipfb_purity::Positions;
+use ipfb_settings::{Settings, Table};
 use ipfb_signal::choice;
 use serde::{Deserialize, Serialize};
 
@@ -117,6 +118,16 @@ keys! {
 }
 
 impl Keys {
+    /// `settings`, told of the requirements and the margin that a taper is fitted to.
+    pub fn aim(&self, settings: &Settings) -> Settings {
+        let aims = Settings {
+            requirements: self.requirements.clone(),
+            margin_db: self.margin_db,
+            ..Settings::default()
+        };
+        aims.or(settings.clone())
+    }
+
     /// The blocks of input that a case makes up.
     pub(crate) fn input_blocks(&self) -> usize {
         self.blocks.map_or(3, |blocks| blocks.get().into())

@@ -3,7 +3,7 @@
 use ipfb_bench::{Candidate, Machine, Sizes, VariantTrial, Workload, tune_variants};
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::Result;
-use ipfb_plan::Method;
+use ipfb_plan::{Method, SettingsError, SpectralTaper};
 use ipfb_purity::precision::{Aims, PrecisionStudy, Subject};
 use ipfb_settings::{Purpose, Resolver, Settings, Table};
 use ipfb_signal::SampleFormat;
@@ -18,6 +18,10 @@ pub struct Tuning {
     machine: Machine,
     /// The fastest candidate that has the margin in the full sweeps, if any has.
     pub winner: Option<Candidate>,
+    /// The spectral taper of every candidate: the one that was given, or else the fitted one if the band needs it.
+    pub spectral_taper: SpectralTaper,
+    /// The share of the signal-to-noise ratio that the taper keeps.
+    pub signal_to_noise_kept: f64,
     /// The winner as the TOML of a case.
     pub case: Option<String>,
     /// All that were tried, fastest first.
@@ -63,7 +67,7 @@ impl KernelTuning {
 impl Job {
     /// Searches the sizes of its method, or of `any_method`, for the fastest that has its margin on `engine`.
     ///
-    /// An engine that has variants is also tuned, for the given sizes.
+    /// A partial band that needs a taper, and is given none, gets the fitted one. An engine that has variants is also tuned, for the given sizes.
     pub fn tune(
         &self,
         engine: &dyn EngineFactory,
@@ -71,6 +75,15 @@ impl Job {
         conditions: Conditions<'_>,
     ) -> Result<Tuning> {
         self.case.settings.check_use(Purpose::Tune)?;
+        if self.case.settings.spectral_taper.is_none() && self.cure_for_ringing().is_some() {
+            return self.with_fitted_taper()?.tune(engine, any_method, conditions);
+        }
+        let window = &self.plan.inversion.spectral_taper;
+        let spectral_taper = SpectralTaper::of(window);
+        let signal_to_noise_kept = window.signal_to_noise_kept();
+        let cost = (spectral_taper != SpectralTaper::None).then(|| {
+            format!("# The spectral taper keeps {signal_to_noise_kept:.3} of the signal-to-noise ratio.\n")
+        });
         let setup = self.setup(engine, conditions);
         let wanted_db = self.margin_db();
         let methods = if any_method { Method::ALL } else { &[self.plan.inversion.method()] };
@@ -80,6 +93,7 @@ impl Job {
         let case = winner.map(|winner| {
             let settings = settings_of(winner.sizes).over(self.case.settings.clone());
             Case { name: format!("{}-tuned", self.case.name), settings, ..self.case.clone() }.to_toml()
+                + cost.as_deref().unwrap_or_default()
         });
         // Last, so that every candidate was timed on the same kernels.
         let mut variants = Vec::new();
@@ -88,7 +102,23 @@ impl Job {
             variants = tune_variants(engine, &workload, conditions.options, &[])?;
         }
         let machine = Machine::this();
-        Ok(Tuning { format_version: FORMAT_VERSION, machine, winner, case, candidates, variants, wanted_db })
+        Ok(Tuning {
+            format_version: FORMAT_VERSION,
+            machine,
+            winner,
+            spectral_taper,
+            signal_to_noise_kept,
+            case,
+            candidates,
+            variants,
+            wanted_db,
+        })
+    }
+
+    fn with_fitted_taper(&self) -> Result<Self> {
+        let mut case = self.case.clone();
+        case.settings.spectral_taper = Some(SpectralTaper::Fitted);
+        Ok(Self::new(case).map_err(|error| SettingsError::new("spectral_taper", error))?)
     }
 
     /// The job's study of bit widths.

@@ -5,18 +5,8 @@ use ipfb_signal::{SampleFormat, Shape, choice};
 
 use crate::{
     Cascade, ChannelSelection, Inversion, Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved,
-    Result, SettingsError,
+    Result, SettingsError, WindowChoice,
 };
-
-choice! {
-    /// The window applied across each output channel's band.
-    SpectralTaper {
-        /// No window
-        None = "none",
-        /// A raised cosine, which softens the edges of a partial band
-        Hann = "hann",
-    }
-}
 
 choice! {
     /// The frequency of a group of channels that becomes zero in the output.
@@ -42,7 +32,7 @@ pub struct Choices {
     /// The length of the dual method's synthesis filter.
     pub margin: Margin,
     /// The window across each output channel.
-    pub spectral_taper: SpectralTaper,
+    pub spectral_taper: WindowChoice,
     /// O: how many channels the input's are joined into.
     pub output_channels: Option<usize>,
     /// The frequency that becomes zero.

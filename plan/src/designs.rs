@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use ipfb_filters::{Design, Dual, Filter, FilterError, Margin};
+use ipfb_filters::{Design, Dual, Filter, FilterError, Margin, Mask, Window};
 use ipfb_signal::Oversampling;
 
 const REMEMBERED: usize = 4;
@@ -38,6 +38,13 @@ pub fn remembered_dual(filter: &Filter, reversed: bool, sizes: [usize; 2], margi
     static RECENT: Recent<(bool, [usize; 2], Margin, Filter), Dual> = Recent(Mutex::new(Vec::new()));
     let key = (reversed, sizes, margin, filter.clone());
     RECENT.get_or_design(key, || Dual::design(filter, reversed, sizes, margin))
+}
+
+/// [`Mask::fit`].
+pub fn remembered_fit(mask: &Mask) -> Option<Window> {
+    static RECENT: Recent<Mask, Option<Window>> = Recent(Mutex::new(Vec::new()));
+    let Ok(window) = RECENT.get_or_design(mask.clone(), || Ok::<_, Infallible>(mask.fit()));
+    window
 }
 
 /// [`Filter::relative_magnitudes`].

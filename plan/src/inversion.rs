@@ -1,8 +1,8 @@
-use ipfb_filters::{Dual, Filter};
+use ipfb_filters::{Dual, Filter, Window};
 
 use crate::{
-    Alignment, ChannelOrder, Dc, Dedispersion, Filterbank, Geometry, Method, Result, SpectralTaper, Station,
-    Synthesis, refuse, require,
+    Alignment, ChannelOrder, Dc, Dedispersion, Filterbank, Geometry, Method, Result, Station, Synthesis,
+    refuse, require,
 };
 
 /// Where the relation between a channelizer's input and output comes from.
@@ -55,7 +55,7 @@ pub struct Inversion {
     /// The method, with what only it needs.
     pub synthesis: Synthesis,
     /// The window across each output channel.
-    pub spectral_taper: SpectralTaper,
+    pub spectral_taper: Window,
     /// The frequency that becomes zero.
     pub dc: Dc,
     /// The filterbank that made the input.
@@ -74,7 +74,7 @@ impl Inversion {
         Self {
             geometry,
             synthesis: Synthesis::Fft { taper_edge: geometry.overlap, deripple: None },
-            spectral_taper: SpectralTaper::None,
+            spectral_taper: Window::Flat,
             dc: Dc::FirstChannel,
             station: None,
             dedispersion: None,

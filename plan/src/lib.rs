@@ -19,18 +19,20 @@ mod plan;
 mod recorded_bank;
 mod resolved;
 mod selection;
+mod spectral_taper;
 mod station;
 mod weights;
 
 pub use cascade::Cascade;
 pub use channel_list::{ChannelList, ChannelRange};
-pub use choices::{Choices, Configuration, Dc, SpectralTaper};
+pub use choices::{Choices, Configuration, Dc};
 pub use convention::{Channelizer, Convention};
 pub use dedispersion::{DISPERSION, Dedispersion};
 pub use designs::remembered_filter;
 pub use filterbank::{Alignment, ChannelOrder, Filterbank, check_decimation};
 pub use geometry::{Geometry, MAX_CHANNELS, MAX_FFT_LENGTH, check_channel_count};
 pub use inversion::{AlignmentSource, Analysis, Inversion};
+pub use ipfb_filters::{Trapezoid, Window};
 pub use metadata::Metadata;
 pub use method::{DUAL_PERIODS, Method, OverlapSave, Synthesis, Taper};
 pub use observation::{Observation, Placement, StartTime};
@@ -38,6 +40,7 @@ pub use plan::Plan;
 pub use recorded_bank::RecordedBank;
 pub use resolved::Resolved;
 pub use selection::{ChannelSelection, Selected};
+pub use spectral_taper::{SpectralTaper, WindowChoice};
 pub use station::Station;
 
 /// A setting that cannot work, with the cause and the remedy.

@@ -59,7 +59,6 @@ impl Resolved {
         let first_channel = if order == ChannelOrder::Fft { 0 } else { -((kept_channels / 2) as i64) };
         let first_spectrum = spectra.observation.samples_before;
         let mut inversion = Inversion {
-            spectral_taper: choices.spectral_taper,
             dc: choices.dc.or(bank.dc).unwrap_or(match order {
                 _ if joined != channels => Dc::BandCentre,
                 ChannelOrder::Fft => Dc::FirstChannel,
@@ -72,6 +71,7 @@ impl Resolved {
             inversion = inversion.with_station(station, choices)?;
         }
         let inversion = inversion.with_method(&spectra, choices, &mut assumptions)?;
+        let inversion = inversion.with_window(&spectra, &choices.spectral_taper, &mut assumptions)?;
         let inversion = inversion.with_input_scale(spectra.scale)?;
         Ok(Self { inversion, assumptions, selected, spectra })
     }
@@ -125,13 +125,13 @@ impl Inversion {
         let polarisations = shape.polarisations;
         let mut inversion =
             Self::bare(Geometry { channels, groups, polarisations, oversampling, fft_length, overlap });
-        inversion.spectral_taper = choices.spectral_taper;
         inversion.dc = choices.dc.unwrap_or(inversion.dc);
         inversion.analysis.first_spectrum = choices.placement.first_spectrum.unwrap_or(0);
         let mut spectra = Metadata::new(shape);
         let grid = crate::observation::Grid { decimation: 1.into(), width: groups.into(), to_zero: 0.into() };
         spectra.observation.place(&choices.placement, grid);
-        inversion.with_method(&spectra, choices, &mut Vec::new())
+        let inversion = inversion.with_method(&spectra, choices, &mut Vec::new())?;
+        inversion.with_window(&spectra, &choices.spectral_taper, &mut Vec::new())
     }
 
     /// The half channels from an observation's frequency to the zero frequency of its first filterbank.

@@ -1,17 +1,17 @@
 //! The part of the response that differs from one channel to the next.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
 use ipfb_signal::{Complex32, Complex64, narrow, phasor};
 use rayon::prelude::*;
 
-use crate::{ChannelOrder, DISPERSION, Dedispersion, Inversion, Plan, SpectralTaper, Station};
+use crate::{ChannelOrder, DISPERSION, Dedispersion, Inversion, Plan, Station, Window};
 
 impl Plan {
     /// Whether the response's magnitude or shape differs by channel, which rules out the two-pass form.
     pub fn response_differs_by_channel(&self) -> bool {
         let inversion = &self.inversion;
-        inversion.spectral_taper != SpectralTaper::None
+        inversion.spectral_taper != Window::Flat
             || inversion.station.is_some()
             || inversion.dedispersion.is_some()
     }
@@ -53,12 +53,11 @@ fn weigher(inversion: &Inversion) -> impl Fn(usize, usize) -> Complex64 + Sync {
     let channels = inversion.geometry.channels;
     let kept = inversion.geometry.kept_bins();
     let station = inversion.station.as_ref().map(|station| station_weights(station, kept));
+    let length = inversion.geometry.stitched_length();
+    let lowest = lowest_bin(inversion);
     move |channel, bin| {
         let index = channel % channels * kept + bin;
-        let mut weight = Complex64::ONE;
-        if inversion.spectral_taper == SpectralTaper::Hann {
-            weight *= hann(inversion, index);
-        }
+        let mut weight = Complex64::from(inversion.spectral_weight((index + length - lowest) % length));
         if let Some(weights) = &station {
             weight *= weights[index % weights.len()];
         }
@@ -72,17 +71,17 @@ fn weigher(inversion: &Inversion) -> impl Fn(usize, usize) -> Complex64 + Sync {
     }
 }
 
-/// The window is zero at the band's lowest frequency, which in a full band is Nyquist.
-fn hann(inversion: &Inversion, index: usize) -> f64 {
-    let length = inversion.geometry.stitched_length() as f64;
-    let kept = inversion.geometry.kept_bins() as f64;
-    let nyquist = (kept + length) / 2.0;
+/// The stitched bin at the band's lowest frequency, which in a full band is Nyquist.
+fn lowest_bin(inversion: &Inversion) -> usize {
+    let length = inversion.geometry.stitched_length() as i64;
+    let kept = inversion.geometry.kept_bins() as i64;
+    let nyquist = (kept + length) / 2;
     let lowest = match (inversion.is_full_band(), inversion.analysis.order) {
-        (false, _) => 0.0,
+        (false, _) => 0,
         (true, ChannelOrder::Fft) => nyquist,
-        (true, ChannelOrder::Ascending) => nyquist - inversion.analysis.first_channel as f64 * kept,
+        (true, ChannelOrder::Ascending) => nyquist - inversion.analysis.first_channel * kept,
     };
-    (PI * (index as f64 - lowest) / length).sin().powi(2)
+    lowest.rem_euclid(length) as usize
 }
 
 /// For each bin of one station channel: its deripple, and e^(−2πi·c₂(τ₁ + φ₂S₁ − φ₁)/M), since the fine channels'

@@ -14,6 +14,7 @@ from ._native import Arguments, Error
 Path = str | os.PathLike[str]
 
 HARDWARE = ("engine", "threads", "simd", "device", "batch_blocks")
+AIMS = ("requirements", "margin_db")
 _FILTERS = ("filter", "station_filter")
 
 

@@ -86,6 +86,8 @@ def purity(*, engine: str | _function.Inversion | None = None, **settings: Any) 
         return Report(_native.purity(_arguments.check({"engine": engine, **settings}, is_purity=True), None), call)
     arguments = _arguments.check(settings, is_purity=True)
     of_inversion = {*_native.setting_keys(), *_arguments.HARDWARE}
+    if settings.get("spectral_taper") == "fitted":
+        of_inversion.update(_arguments.AIMS)
     function = _function.adapt(engine, {key: value for key, value in settings.items() if key in of_inversion})
     return Report(_native.purity(arguments, function), call)
 
@@ -108,6 +110,7 @@ def verify(
     Raises:
         Error: A case cannot be read or cannot work, or none could run.
     """
+    _arguments.refuse("verify", settings, _arguments.AIMS)
     paths, texts, engines = (_arguments.listed(values) for values in (cases, only, engine))
     call = describe_call("verify", {"cases": paths or None, "only": only, "engine": engine, **settings})
     return Report(_native.verify(_arguments.check(settings), paths, texts, engines), call)

@@ -21,8 +21,8 @@ _COPIED_BYTES = 1 << 21
 _BORROWED_BYTES = 1 << 30
 
 
-def design(kind: Literal["single-stage", "two-stage", "dual"], /, **settings: Any) -> NDArray[np.float64]:
-    """Designs a prototype filter, or the dual that inverts one, as ``ipfb design`` does.
+def design(kind: Literal["single-stage", "two-stage", "dual", "taper"], /, **settings: Any) -> NDArray[np.float64]:
+    """Designs a prototype filter, the dual that inverts one, or a spectral taper, as ``ipfb design`` does.
 
     >>> design("single-stage", channels=256, oversampling="4/3").shape
     (3073,)

@@ -2,12 +2,13 @@ use std::num::NonZeroUsize;
 
 use ipfb::{
     Options, Settings,
-    cases::{self, Keys},
+    cases::{self, Keys, Kind},
     engine::EngineFactory,
     engines,
     filters::Filter,
 };
 use pyo3::prelude::*;
+use serde_json::{Map, Value};
 
 use crate::error;
 
@@ -27,6 +28,21 @@ fn count(name: &str, value: Option<i64>, least: usize) -> PyResult<Option<usize>
     value.map(checked).transpose()
 }
 
+/// Outside a purity case, the requirements and the margin only say what a taper is fitted to.
+fn read_keywords(json: &str, is_purity: bool) -> PyResult<(Settings, Keys)> {
+    let read = |keywords, kind| {
+        cases::read_keys(serde_json::from_value(Value::Object(keywords)).map_err(error)?, kind).map_err(error)
+    };
+    let keywords: Map<String, Value> = serde_json::from_str(json).map_err(error)?;
+    if is_purity {
+        return read(keywords, Some(Kind::Purity));
+    }
+    let (aims, rest) = keywords.into_iter().partition(|(key, _)| key == "requirements" || key == "margin_db");
+    let (_, aims) = read(aims, Some(Kind::Purity))?;
+    let (settings, keys) = read(rest, None)?;
+    Ok((aims.aim(&settings), keys))
+}
+
 #[pymethods]
 impl Arguments {
     #[new]
@@ -42,9 +58,7 @@ impl Arguments {
         device: Option<i64>,
         batch_blocks: Option<i64>,
     ) -> PyResult<Self> {
-        let kind = is_purity.then_some(cases::Kind::Purity);
-        let (settings, keys) =
-            cases::read_keys(serde_json::from_str(json).map_err(error)?, kind).map_err(error)?;
+        let (settings, keys) = read_keywords(json, is_purity)?;
         let [taps, station_taps] = taps.map(|taps| taps.map(Filter::new).transpose().map_err(error));
         let threads = count("threads", threads, 1)?.and_then(NonZeroUsize::new);
         let batch_blocks = count("batch_blocks", batch_blocks, 1)?.and_then(NonZeroUsize::new);

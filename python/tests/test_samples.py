@@ -201,3 +201,17 @@ def test_bad_samples_are_named(noise):
     for function, samples, message in refusals:
         with pytest.raises(ipfb.Error, match=message):
             function(samples, **SMALL)
+
+
+def test_a_fitted_taper_follows_the_margin_and_weights_each_bin():
+    band = {**SMALL, "kept_channels": 27}
+    fitted = {**band, "spectral_taper": "fitted", "margin_db": 3}
+    weights = ipfb.design("taper", **fitted)
+    kept = np.mean(weights**2) / np.sqrt(np.mean(weights**4))
+    assert ipfb.plan(**fitted)["signal_to_noise_kept"] == pytest.approx(kept, abs=1e-4)
+    assert weights.sum() < ipfb.design("taper", **band).sum()
+    tone = np.exp(2j * np.pi * (150 / 192 - 13.5) / 32 * np.arange(20_000))
+    output = ipfb.invert(ipfb.channelize(tone, **fitted), **fitted)
+    assert abs(output[len(output) // 3]) == pytest.approx(weights[150], abs=1e-3)
+    with pytest.raises(ipfb.Error, match="only with --spectral-taper fitted"):
+        ipfb.plan(margin_db=3, **band)

@@ -1,7 +1,7 @@
 use std::{f64::consts::PI, sync::Arc};
 
 use ipfb_plan::{
-    Alignment, AlignmentSource, ChannelOrder, Dc, Dedispersion, Geometry, Inversion, SpectralTaper,
+    Alignment, AlignmentSource, ChannelOrder, Dc, Dedispersion, Geometry, Inversion, Trapezoid, Window,
 };
 use ipfb_signal::{Complex64, Stage, phasor};
 use rustfft::{Fft, FftPlanner};
@@ -192,19 +192,26 @@ impl Inverter {
 
     /// The window at stitched bin `index`, before the rotation.
     fn spectral_taper(&self, index: usize) -> f64 {
-        if self.inversion.spectral_taper == SpectralTaper::None {
-            return 1.0;
-        }
         let analysis = &self.inversion.analysis;
         let bins = (self.channels * self.kept) as f64;
-        if self.channels < analysis.channels {
-            return (PI * index as f64 / bins).sin().powi(2);
-        }
         // A full band runs from one Nyquist frequency to the other, and peaks at the bank's zero frequency.
-        let central_channel =
-            if analysis.order == ChannelOrder::Fft { 0 } else { central_channel(&self.inversion) };
-        let zero = central_channel * self.kept + self.kept / 2;
-        (PI * (index as f64 - zero as f64) / bins).cos().powi(2)
+        let middle = match analysis.order {
+            _ if self.channels < analysis.channels => self.channels * self.kept / 2,
+            ChannelOrder::Fft => self.kept / 2,
+            ChannelOrder::Ascending => central_channel(&self.inversion) * self.kept + self.kept / 2,
+        };
+        let cycles = (index as f64 - middle as f64) / bins;
+        let f = (cycles - cycles.round()).abs();
+        match &self.inversion.spectral_taper {
+            Window::Flat => 1.0,
+            Window::Hann => (PI * f).cos().powi(2),
+            Window::Tukey { width } => (PI * (f - (1.0 - width) / 2.0).max(0.0) / width).cos().powi(2),
+            Window::Fitted(terms) => {
+                let fallen =
+                    |&Trapezoid { inner, outer, height }| height * ((f - inner) / (outer - inner)).min(1.0);
+                1.0 - terms.iter().filter(|term| f > term.inner).map(fallen).sum::<f64>()
+            }
+        }
     }
 
     /// |H₁(0)| / |H₁((c₂K + j)/MK)|, times e^(−2πi·c₂(τ₁ + φ₂S₁ − φ₁)/M).

@@ -1,8 +1,8 @@
 //! Resolves the settings of a filter, which is read or designed.
 
-use ipfb_filters::{Design, Dual, Filter, Measurement};
+use ipfb_filters::{Design, Dual, Filter, MAX_TAPS, Measurement};
 use ipfb_formats::{FormatError, InputFile, taps};
-use ipfb_plan::{Channelizer, Method, SettingsError, remembered_filter, require};
+use ipfb_plan::{Channelizer, Method, SettingsError, SpectralTaper, remembered_filter, require};
 use ipfb_signal::choice;
 use serde::Serialize;
 
@@ -28,6 +28,8 @@ choice! {
         TwoStage = "two-stage",
         /// The synthesis filter that inverts a bank exactly
         Dual = "dual",
+        /// The spectral taper, by default the fitted one: a weight for each bin, from the lowest frequency
+        Taper = "taper",
     }
 }
 
@@ -45,6 +47,13 @@ pub enum Designed {
         margin: usize,
         /// The most that a sample can err by, relative to the largest.
         error_bound_db: f64,
+    },
+    /// A spectral taper's figures.
+    Taper {
+        /// The bins across one output channel.
+        bins: usize,
+        /// The share of the signal-to-noise ratio that it keeps.
+        signal_to_noise_kept: f64,
     },
 }
 
@@ -98,6 +107,7 @@ impl Resolver {
             FilterKind::SingleStage => Designer::SingleStage,
             FilterKind::TwoStage => Designer::TwoStage,
             FilterKind::Dual => return self.design_dual(),
+            FilterKind::Taper => return self.design_taper(),
         };
         let is_only = self.given.design.is_none_or(|named| named == designer);
         require!(is_only, "design", "two designers are named: drop --design");
@@ -106,6 +116,23 @@ impl Resolver {
         let (channels, oversampling) = self.bank_size()?;
         let facts = Designed::Prototype(filter.measure(channels, oversampling));
         Ok((filter, facts))
+    }
+
+    fn design_taper(&mut self) -> Result<(Filter, Designed)> {
+        self.settings.spectral_taper.get_or_insert(SpectralTaper::Fitted);
+        // The weights do not depend on the overlap, so any FFT length is let through.
+        self.settings.overlap = Some(0);
+        let inversion = self.configuration()?.inversion(1)?;
+        let bins = inversion.geometry.stitched_length();
+        require!(
+            bins <= MAX_TAPS,
+            "fft_length",
+            "the taper has {bins} bins, past the limit of {MAX_TAPS}: use a shorter --fft-length"
+        );
+        let weights = Filter::new(Vec::from_fn(bins, |bin| inversion.spectral_weight(bin)));
+        let facts =
+            Designed::Taper { bins, signal_to_noise_kept: inversion.spectral_taper.signal_to_noise_kept() };
+        Ok((weights.map_err(|error| SettingsError::new("spectral_taper", error))?, facts))
     }
 
     fn design_dual(&mut self) -> Result<(Filter, Designed)> {

@@ -8,6 +8,7 @@ mod design;
 mod preset;
 mod resolver;
 mod settings;
+mod spectral_taper;
 mod table;
 mod usage;
 

@@ -3,8 +3,8 @@
 use ipfb_filters::{Design, Filter, Margin};
 use ipfb_plan::{
     Cascade, ChannelOrder, ChannelRange, ChannelSelection, Channelizer, Choices, Configuration, Filterbank,
-    Inversion, Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved, SettingsError,
-    SpectralTaper, Taper, check_channel_count, check_decimation, refuse, remembered_filter, require,
+    Inversion, Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved, SettingsError, Taper,
+    check_channel_count, check_decimation, refuse, remembered_filter, require,
 };
 use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
 
@@ -215,7 +215,7 @@ impl Resolver {
             method,
             overlap_save,
             margin: taps.map_or(Margin::ForTarget(target), Margin::Taps),
-            spectral_taper: read!(self.spectral_taper).unwrap_or(SpectralTaper::None),
+            spectral_taper: self.spectral_taper()?,
             output_channels: read!(self.output_channels),
             dc: read!(self.dc),
             undoes_station,

@@ -59,6 +59,8 @@ pub const SKY: &str = "Time and sky, in place of a header's";
 const ALIGNMENT: &str = "Other conventions";
 
 const PLACED: &str = "with --dm, or for an output that has a header";
+const TIMED: &str = "with --dm or a fitted taper, or for an output that has a header";
+const TAPERED: &str = "for an inversion or its taper";
 
 table! {
     /// What a user has said about a filterbank and its inversion, not yet checked.
@@ -73,7 +75,7 @@ table! {
         /// The analysis FFT length
         channels: usize = "M" for ALL;
         /// Only this many central channels are kept, in ascending order
-        kept_channels: usize = "n" for RUN | TUNE | STIMULUS | RECORD | INFO;
+        kept_channels: usize = "n" for RUN | TUNE | STIMULUS | RECORD | INFO | DESIGN;
         /// The oversampling ratio, such as 4/3
         oversampling: Oversampling = "RATIO" for ALL;
     }
@@ -101,9 +103,11 @@ table! {
         /// How to invert [default: fft]
         method: Method = "NAME" for RUN | TUNE | STIMULUS;
         /// The window across each output channel [default: none]
-        spectral_taper: SpectralTaper = "NAME" for RUN | TUNE | STIMULUS;
+        spectral_taper: SpectralTaper = "NAME" for RUN | TUNE | STIMULUS | DESIGN, only TAPERED;
+        /// The share of the band in the Tukey spectral taper's two edges, up to 1 [default: 0.5]
+        spectral_taper_width: f64 = "SHARE" for RUN | TUNE | STIMULUS | DESIGN, only "with --spectral-taper tukey";
         /// Join the channels into this many [default: one for each filterbank]
-        output_channels: usize = "O" for RUN | TUNE | STIMULUS | INFO;
+        output_channels: usize = "O" for RUN | TUNE | STIMULUS | INFO | DESIGN;
         /// The frequency that becomes zero
         dc: Dc = "NAME" for RUN | TUNE | STIMULUS;
         /// Remove this dispersion measure within each output channel, in pc/cm³
@@ -111,7 +115,7 @@ table! {
     }
     FFT {
         /// Spectra in each block [default: from the filter; 256 for SKA-Low, 512 for SKA-Mid]
-        fft_length: usize = "N" for RUN | TUNE | STIMULUS;
+        fft_length: usize = "N" for RUN | TUNE | STIMULUS | DESIGN, only TAPERED;
         /// Spectra discarded at each end of a block [default: from the filter; 48 for SKA-Low, 128 for SKA-Mid]
         overlap: usize = "V" for RUN | TUNE | STIMULUS;
         /// The window along time [default: tukey]
@@ -129,7 +133,7 @@ table! {
     }
     STATION {
         /// A station's filterbank comes first, and these of its channels are kept
-        station_channels: ChannelRange = "FIRST-LAST" for RUN | TUNE | STIMULUS | RECORD | INFO;
+        station_channels: ChannelRange = "FIRST-LAST" for RUN | TUNE | STIMULUS | RECORD | INFO | DESIGN;
         /// The station's FFT length, at 32/27 [default: 1024]
         station_size: usize = "M" for RUN | TUNE | STIMULUS | RECORD | INFO;
         /// The station's taps [default: a single-stage design of 19 for each channel]
@@ -141,7 +145,7 @@ table! {
     }
     SKY {
         /// The time between the last filterbank's input samples, in microseconds
-        sample_time: f64 = "µs" for RUN | TUNE | STIMULUS | RECORD, only PLACED;
+        sample_time: f64 = "µs" for RUN | TUNE | STIMULUS | RECORD | DESIGN, only TIMED;
         /// The sky frequency of the channelizer's zero frequency
         sky_frequency: f64 = "MHz" for RUN | STIMULUS | RECORD, only PLACED;
         /// Sky frequency falls as the samples' frequency rises
@@ -167,6 +171,10 @@ table! {
     station_oversampling: Oversampling,
     /// The station's delay, mixer origin and gain, from a header.
     station_timing: Alignment,
+    /// A file of requirements that a taper is fitted to, in place of the SKA's. A case has this as a key.
+    requirements: PathBuf,
+    /// The margin that a fitted taper meets them by. A case has this as a key.
+    margin_db: f64,
 }
 
 impl Settings {
@@ -200,6 +208,9 @@ impl Settings {
         }
         if self.channelizer.is_some() {
             weaker = Self { delay: None, mixer_origin: None, gain: None, ..weaker };
+        }
+        if self.spectral_taper.is_some_and(|taper| taper != SpectralTaper::Tukey) {
+            weaker.spectral_taper_width = None;
         }
         if self.method == Some(Method::Dual) {
             weaker.clear(&[FFT]);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use ipfb_plan::SettingsError;
+use ipfb_plan::{SettingsError, refuse};
 
 use crate::{Field, Preset, Purpose, Settings, Table, settings::SKY};
 
@@ -39,11 +39,19 @@ impl Usage {
     /// Counts what another job has read too.
     #[must_use]
     pub fn and(self, other: &Self) -> Self {
-        self.with(|field| other.0.contains(field.key))
+        Self(&self.0 | &other.0)
     }
 
     /// Refuses, by name, any of the `given` settings that has had no effect.
     pub fn check(&self, given: &Settings) -> Result<(), SettingsError> {
+        let aims = [("requirements", given.requirements.is_some()), ("margin_db", given.margin_db.is_some())];
+        if let Some((key, _)) = aims.into_iter().find(|&(key, is_given)| is_given && !self.0.contains(key)) {
+            refuse!(
+                key,
+                "--{} has no effect here, but only with --spectral-taper fitted: drop it",
+                key.replace('_', "-")
+            );
+        }
         let is_read = |field: &Field<Settings>| self.0.contains(field.key);
         let is_preset_used = given.preset.map_or_default(Preset::settings).given().any(is_read);
         let is_used = |field: &Field<Settings>| is_read(field) || (field.key == "preset" && is_preset_used);

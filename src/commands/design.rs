@@ -8,7 +8,10 @@ use ipfb::{
 };
 use serde_json::json;
 
-use super::{flags::choice, terminal::describe};
+use super::{
+    flags::{Judged, choice},
+    terminal::describe,
+};
 
 #[derive(Args)]
 pub struct Design {
@@ -24,10 +27,13 @@ pub struct Design {
     /// Print the filter's figures as JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    fitted_to: Judged,
 }
 
 impl Design {
     pub fn run(self, settings: &Settings) -> Result<bool> {
+        let settings = &self.fitted_to.keys().aim(settings);
         let file = OutputFile::create(&self.output, self.force)?;
         let mut resolver = Resolver::new(settings);
         let (filter, facts) = resolver.design(self.kind)?;

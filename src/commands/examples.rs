@@ -11,6 +11,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("bench", "bench --preset ska-mid --threads 1"),
     ("bench", "bench --channels 8192 --output-channels 16 --fft-length 1024 --steps"),
     ("design", "design single-stage --channels 256 --oversampling 4/3 -o taps.txt"),
+    ("design", "design taper --preset ska-low-cbf --margin-db 1 -o taper.txt"),
     (
         "design",
         "design dual --channels 256 --oversampling 4/3 --filter taps.txt --target-db -100 -o dual.txt",

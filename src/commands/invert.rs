@@ -7,12 +7,12 @@ use ipfb::{
     engines::check_available,
     formats::{Contents, OutputFile, is_standard_stream},
     pipeline::{Assembly, Axis, ChannelSelection, InvertJob, Inverted, PartJob, RunContext},
-    plan::{ChannelList, ChannelRange},
+    plan::{ChannelList, ChannelRange, Window},
 };
 use serde_json::{Value, json};
 
 use super::files::{Input, Recording, note_written, report};
-use super::flags::{OneEngine, choice};
+use super::flags::{Judged, OneEngine, choice};
 use super::split::role::{Role, Split};
 use super::split::{parts, ranks::Ranks};
 use super::terminal::{Bar, describe, note, say_json};
@@ -45,6 +45,8 @@ pub struct Invert {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    fitted_to: Judged,
+    #[command(flatten)]
     engine: OneEngine,
     #[command(flatten)]
     split: Split,
@@ -55,6 +57,7 @@ pub struct Invert {
 
 impl Invert {
     pub fn run(self, settings: &Settings) -> Result<bool> {
+        let settings = &self.fitted_to.keys().aim(settings);
         let is_idle = self.shard_by != Axis::Time && !self.split.is_shared();
         ensure!(!is_idle, "--shard-by has no effect without --shard or MPI: drop it");
         let role = self.split.role(self.dry_run)?;
@@ -70,6 +73,12 @@ impl Invert {
         job.check_input()?;
         if !matches!(&role, Role::Rank(ranks) if !ranks.is_leader()) {
             job.assumptions.iter().for_each(|assumption| note(format_args!("assuming that {assumption}")));
+            if let window @ Window::Fitted(_) = &job.plan.inversion.spectral_taper {
+                note(format_args!(
+                    "the fitted taper keeps {:.3} of the signal-to-noise ratio",
+                    window.signal_to_noise_kept()
+                ));
+            }
         }
         let bar = Bar::new("inverting");
         let memory_limit = self.memory_limit.map(|limit| limit.0 as usize);

@@ -91,7 +91,7 @@ impl InvertJob {
         let selected = &self.resolved.selected;
         let source = (engine, filters, selected, input, channels, order, first_channel, first_spectrum);
         let response =
-            (inversion.taper_edge(), inversion.spectral_taper, inversion.dc, &inversion.dedispersion);
+            (inversion.taper_edge(), &inversion.spectral_taper, inversion.dc, &inversion.dedispersion);
         let described = format!("{source:?} {response:?} {:.5e}", alignment.gain);
         let mut first = Pages::<u8>::new(PIECE_BYTES.next_multiple_of(input.row_bytes()))?;
         self.reader.read_any(&mut first)?;

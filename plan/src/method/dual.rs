@@ -1,10 +1,10 @@
 //! The dual method, which is refused wherever it would not be exact.
 
-use ipfb_filters::Margin;
+use ipfb_filters::{Margin, Window};
 
 use crate::{
-    Alignment, Channelizer, Choices, Geometry, Inversion, Metadata, Result, SettingsError, SpectralTaper,
-    Synthesis, designs::remembered_dual,
+    Alignment, Channelizer, Choices, Geometry, Inversion, Metadata, Result, SettingsError, Synthesis,
+    WindowChoice, designs::remembered_dual,
 };
 
 /// A block holds a multiple of this many periods of ν spectra, so that an engine can work on several at once.
@@ -53,7 +53,9 @@ fn obstacle(inversion: &Inversion, choices: &Choices) -> Option<String> {
     const UNEQUAL: &str = "which treats neighbouring channels differently";
     Some(match choices.dm {
         Some(dm) => format!("with DM {dm}, {UNEQUAL}"),
-        _ if inversion.spectral_taper != SpectralTaper::None => format!("under a spectral taper, {UNEQUAL}"),
+        _ if choices.spectral_taper != WindowChoice::Given(Window::Flat) => {
+            format!("under a spectral taper, {UNEQUAL}")
+        }
         _ if inversion.station.is_some() => {
             "for two filterbanks, since the second keeps only part of its band".into()
         }
