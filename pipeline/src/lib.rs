@@ -11,7 +11,7 @@ mod stream;
 mod study;
 
 pub use channelize::{ChannelizeJob, Channelized, Splitter};
-pub use compare::{Comparison, compare};
+pub use compare::{Compared, Comparison, compare};
 pub use convert::convert;
 pub use driver::{Driver, check_memory};
 pub use flow::{Input, Outlet, Output, Transform, copy, pump};

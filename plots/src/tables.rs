@@ -149,7 +149,7 @@ fn impulse_findings(found: &Temporal) -> Vec<String> {
         let levels = format!("largest {max_db:.2} dB, total {total_db:.2} dB");
         lines.push(format!("  residual, less the ideal band-limited impulse: {levels}"));
         if kept < 1.0 {
-            lines.push(format!("  the spectral taper keeps {kept:.2} of the signal-to-noise ratio"));
+            lines.push(format!("  the spectral taper keeps {kept:.3} of the signal-to-noise ratio"));
         }
     }
     lines

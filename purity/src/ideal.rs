@@ -1,8 +1,8 @@
 //! What a perfect inversion would give.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
-use ipfb_plan::{Inversion, SpectralTaper};
+use ipfb_plan::{Inversion, Window};
 use ipfb_signal::{Complex64, Oversampling, phasor};
 
 /// An output channel of an inversion, in the channelizer's input time and frequency.
@@ -20,6 +20,7 @@ pub struct OutputChannel {
     zero: i64,
     middle: i64,
     mixer_origin: i64,
+    window: Window,
     pub(crate) is_tapered: bool,
     /// Whether anything else makes the response differ by channel.
     pub(crate) mixes_impulses: bool,
@@ -46,7 +47,8 @@ impl OutputChannel {
             middle: if inversion.is_full_band() { 0 } else { first + geometry.channels as i64 - 1 },
             mixer_origin: inversion.analysis.alignment().mixer_origin,
             mixes_impulses: inversion.station.is_some() || inversion.dedispersion.is_some(),
-            is_tapered: inversion.spectral_taper != SpectralTaper::None,
+            window: inversion.spectral_taper.clone(),
+            is_tapered: inversion.spectral_taper != Window::Flat,
         }
     }
 
@@ -113,22 +115,13 @@ impl OutputChannel {
     /// What a unit impulse at input time `position` should give at the input time `position + offset`, and at
     /// each output sample after that.
     pub fn impulse(&self, position: i64, offset: f64) -> impl Iterator<Item = Complex64> + use<> {
-        let is_tapered = self.is_tapered;
         let first = offset / self.stride();
         let cycles = (self.middle - self.zero) as f64 / (2 * self.channels) as f64;
         let step = Complex64::cis(TAU * cycles);
         let mut carrier =
             self.mixer(position) * Complex64::cis(TAU * (cycles * first).fract()) / self.stride();
-        // The sine only changes sign from one sample to the next.
-        let sine = (PI * (first - first.round())).sin();
-        let sinc = move |x: f64| {
-            let sign = if (x - first + first.round()).round() as i64 % 2 == 0 { 1.0 } else { -1.0 };
-            if x.abs() < 1e-9 { 1.0 } else { sine * sign / (PI * x) }
-        };
-        (0u32..).map(move |index| {
-            let x = first + f64::from(index);
-            let value = carrier
-                * if is_tapered { sinc(x) / 2.0 + (sinc(x - 1.0) + sinc(x + 1.0)) / 4.0 } else { sinc(x) };
+        self.window.responses(first).map(move |response| {
+            let value = carrier * response;
             carrier *= step;
             value
         })
@@ -136,7 +129,6 @@ impl OutputChannel {
 
     /// The share of a broad pulse's signal-to-noise ratio that the spectral taper keeps: Σw² / √(nΣw⁴).
     pub fn signal_to_noise_kept(&self) -> f64 {
-        // The means of sin⁴ and sin⁸.
-        if self.is_tapered { (3.0 / 8.0) / f64::sqrt(35.0 / 128.0) } else { 1.0 }
+        self.window.signal_to_noise_kept()
     }
 }

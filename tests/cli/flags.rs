@@ -23,7 +23,7 @@ const NEED_CUDA: &str = "kernels variant";
 /// Each other flag, with a value that is no default.
 const PROBES: &str = "--preset ska-mid --channelizer mid --channels 32 --kept-channels 8 --oversampling 8/7 \
     --filter ../taps.txt --filter-variable g --design two-stage --taps-per-channel 20 --taps-per-step 12 --stuffing 1 \
-    --edge 0.9 --method dual --spectral-taper hann --output-channels 2 --dc band-edge --dm 0.02 --fft-length 128 \
+    --edge 0.9 --method dual --spectral-taper hann --spectral-taper-width 0.2 --output-channels 2 --dc band-edge --dm 0.02 --fft-length 128 \
     --overlap 24 --taper none --taper-edge 8 --no-deripple --target-db -80 --dual-margin 12 --station-channels 4-6 \
     --station-size 64 --station-filter ../station.txt --no-station-deripple --undo-stages 1 --sample-time 0.5 \
     --sky-frequency 50 --lower-sideband --channel-order ascending --first-spectrum 1 --delay 99 --mixer-origin 3 --gain 2 \
@@ -45,6 +45,14 @@ const SCENES: &[(&str, &str)] = &[
     // Symmetric taps have the same dual either way round.
     ("design dual --preset ska-low --channels 16 --output taps.txt", "* channelizer"),
     ("design dual --preset ska-low --channels 16 --filter ../taps.txt --output taps.txt", "channelizer"),
+    (
+        "design taper --preset ska-low --channels 32 --kept-channels 27 --sample-time 0.05 --output taper.txt",
+        "kept-channels fft-length sample-time station-channels requirements margin-db",
+    ),
+    (
+        "design taper --preset ska-low --channels 16 --spectral-taper tukey --output taper.txt",
+        "spectral-taper spectral-taper-width output-channels",
+    ),
     ("generate noise --samples 100 --output out.npy", "*"),
     ("generate noise --samples 100 --preset ska-low --output out.dada", "*"),
     ("generate tone --samples 100 --preset ska-low --channels 16 --output out.dada", "*"),
@@ -67,6 +75,10 @@ const SCENES: &[(&str, &str)] = &[
     (
         "invert ../spectra.npy --preset ska-low --channels 16 --filter ../taps.txt --output out.npy",
         "channelizer",
+    ),
+    (
+        "invert ../spectra.dada --output-channels 2 --spectral-taper fitted --sample-time 0.02 --output out.npy",
+        "requirements margin-db",
     ),
     ("invert ../spectra.npy --oversampling 4/3 --kept-channels 16 --output out.npy", "channels"),
     ("invert ../spectra.dada --output-channels 2 --shard 0/2 --output out.dada", "shard-by"),
@@ -160,6 +172,7 @@ const STATION: &str = "station-channels station-size station-filter no-station-d
 /// What some flags need beside them. They are also tried with it on each `*` line whose command has its first flag.
 const COMPANY: &[(&str, &str)] = &[
     ("--filter ../taps.mat", "filter-variable"),
+    ("--spectral-taper tukey", "spectral-taper-width"),
     ("--design two-stage", "taps-per-step stuffing edge"),
     ("--fft-length none --overlap none", "method"),
     ("--method dual --fft-length none --overlap none", "target-db dual-margin"),
@@ -269,7 +282,7 @@ fn with_inputs() -> Workspace {
     work.write("old.json", earlier.to_string());
     work.write("card.toml", "name = 'card'\nmemory_gb_per_s = 460\ngflops = 1e6");
     let limit = |id| format!("[[requirement]]\nid = '{id}'\nmeasure = '{id}'\nlimit_db = -30\n");
-    work.write("limits.toml", limit("impulse-max") + &limit("tone-max"));
+    work.write("limits.toml", limit("tone-max") + &limit("impulse-max") + "exclusion_us = 2");
     fs::create_dir(work.path("cases")).unwrap();
     for name in ["cases/first.toml", "cases/second.toml"] {
         work.write(

@@ -2,13 +2,11 @@
 
 use ipfb_engine::EngineFactory;
 use ipfb_pipeline::{Result, Study};
-use ipfb_plan::{Channelizer, SettingsError, require};
-use ipfb_purity::{Limits, Loss, Purity, PurityStudy, Setup, Telescope, Tones};
-use ipfb_settings::{Preset, Resolver, Settings};
+use ipfb_plan::{SettingsError, require};
+use ipfb_purity::{Limits, Loss, Purity, PurityStudy, Setup, Tones};
+use ipfb_settings::{Resolver, Settings};
 
 use crate::{Case, CaseError, Check, Conditions, Detail, Job, Keys, Kind, Sweeps, measured::Findings};
-
-const MAX_REQUIREMENTS_BYTES: u64 = 1 << 20;
 
 pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsError> {
     let job = Job::of_chain(case, resolver.configuration()?, 1)?;
@@ -22,7 +20,7 @@ pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsErro
     require!(lost_db > 0.0, "lost_db", "the loss is {lost_db} dB: give a positive number");
     let loss =
         Loss { channels, spectra: lost_spectra.map(Into::into), gain: 10f64.powf(-lost_db / 20.0) as f32 };
-    let limits = limits(case, resolver).map_err(|message| SettingsError::new("requirements", message))?;
+    let limits = resolver.limits()?;
     let judged = match case.keys.sweeps {
         Some(Sweeps::Impulses) => limits.on_impulses().count(),
         Some(Sweeps::Tones) => limits.on_tones().count(),
@@ -30,22 +28,6 @@ pub fn prepare(case: &Case, resolver: &mut Resolver) -> Result<Job, SettingsErro
     };
     require!(judged > 0, "sweeps", "no requirement applies to this sweep: add one, or run the other");
     Ok(Job { purity: Some((limits, loss)), ..job })
-}
-
-/// Those of the preset's telescope, or else the channelizer's. Without a sample time, that telescope's is used.
-fn limits(Case { settings, keys, .. }: &Case, resolver: &mut Resolver) -> Result<Limits, String> {
-    let (telescope, preset) = match (settings.preset, settings.channelizer) {
-        (Some(Preset::SkaMid | Preset::SkaMidModel), _) | (None, Some(Channelizer::Mid)) => {
-            (Telescope::SkaMid, Preset::SkaMid)
-        }
-        _ => (Telescope::SkaLow, Preset::SkaLow),
-    };
-    let sample_time =
-        resolver.input_sample_time().map_err(|error| error.to_string())?.map(|time| time.to_f64());
-    let sample_time = sample_time.or(preset.settings().sample_time).expect("every preset has a sample time");
-    let Some(path) = &keys.requirements else { return Limits::new(Limits::SKA, telescope, sample_time) };
-    let text = ipfb_formats::read_text(path, MAX_REQUIREMENTS_BYTES).map_err(|error| error.to_string())?;
-    Limits::new(&text, telescope, sample_time).map_err(|error| format!("{}: {error}", path.display()))
 }
 
 pub fn measure(job: &Job, engine: &dyn EngineFactory, conditions: Conditions<'_>) -> Result<Findings> {

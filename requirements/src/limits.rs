@@ -78,7 +78,7 @@ impl Requirement {
     }
 
     /// The verdict when no sample of any response lay where it applies, which is a failure.
-    pub(crate) fn unmeasured(&self) -> Verdict {
+    pub fn unmeasured(&self) -> Verdict {
         let from = self.exclusion_us;
         let place = match self.until_us {
             Some(until) => format!("no sample lies {from} to {until} µs from an impulse: widen that range"),
@@ -88,7 +88,7 @@ impl Requirement {
     }
 
     /// The verdict on a measurement that was made `offset_us` from an impulse, or anywhere on a flat limit.
-    pub(crate) fn verdict(&self, measured_db: f64, offset_us: Option<f64>, place: String) -> Verdict {
+    pub fn verdict(&self, measured_db: f64, offset_us: Option<f64>, place: String) -> Verdict {
         let limit_db = offset_us.map_or(self.limit_db, |offset| self.limit_at(offset.abs()));
         let Self { id, text, .. } = self.clone();
         let margin_db = limit_db - measured_db;
