@@ -185,6 +185,16 @@ fn real_filters_are_measured() {
     assert_eq!(taps::read(Path::new(&work.path("data/FINEPFB.dat")), None).unwrap().taps().len(), 1536);
 }
 
+fn a_sampled_sweep_finds_one_wrong_firmware_tap() {
+    let work = beside("data/filters");
+    let mut taps = taps::read(&work.path("data/PST_filtertaps.txt"), None).unwrap().taps().to_vec();
+    taps[700] += 4096.0;
+    work.write("bad.txt", taps.iter().map(|tap| format!("{tap}\n")).collect::<String>());
+    let found =
+        work.json_exiting(1, "purity --preset ska-low-cbf --spectral-taper hann --filter bad.txt --no-tones");
+    assert_abs_diff_eq!(found["temporal"]["worst_max_db"].as_f64().unwrap(), -27.6, epsilon = 0.1);
+}
+
 fn the_firmware_filter_has_its_purity() {
     let found =
         beside("data/filters").json("purity --preset ska-low --filter data/PST_filtertaps.txt --no-tones");
@@ -294,6 +304,7 @@ fn main() {
         trial("the_firmware_filter_has_an_exact_dual", true, the_firmware_filter_has_an_exact_dual),
         trial("released_recordings_open", true, released_recordings_open_to_their_stored_values),
         trial("released_cases_and_rates_still_serve", true, released_cases_and_rates_still_serve),
+        trial("one_wrong_firmware_tap_is_found", true, a_sampled_sweep_finds_one_wrong_firmware_tap),
         trial("real_filters_are_measured", true, real_filters_are_measured),
         trial("the_firmware_filter_has_its_purity", true, the_firmware_filter_has_its_purity),
     ];

@@ -8,7 +8,7 @@ use crate::chain::Chains;
 pub const EDGE_CHANNELS: f64 = 0.05;
 
 /// A spectral taper that leaves less of a tone's power than this lifts every spur by as much as it takes.
-const ROLL_OFF_POWER: f64 = 0.5;
+pub const ROLL_OFF_POWER: f64 = 0.5;
 
 /// The output channels side by side.
 pub struct Band {

@@ -11,7 +11,7 @@ use ipfb_plan::Inversion;
 use ipfb_signal::{Complex32, Complex64};
 
 use self::{diagnosis::Diagnosis, reading::Reading};
-use crate::{Limits, OutputChannel, Purity, Stimulus};
+use crate::{Limits, OutputChannel, Purity, Stimulus, Temporal};
 
 /// The name, limit and unit of each way in which an impulse or a tone can itself be wrong, which no spur would show.
 const FIDELITY: [(&str, f64, &str); 3] = [
@@ -97,7 +97,7 @@ pub fn grade(
     groups: &[usize],
     limits: &Limits,
 ) -> Result<Grade, String> {
-    let channels = Vec::from_iter(groups.iter().map(|&group| bands::channel_of(inversion, group)));
+    let channels = Vec::from_iter(groups.iter().map(|&group| OutputChannel::of_group(inversion, group)));
     let polarisations = output.len() / groups.len();
     let series = |(index, samples)| {
         let number = index / polarisations;
@@ -126,7 +126,7 @@ pub fn grade(
                 impulses::Train::new(stimulus.groups().collect(), spacing, tones.as_ref(), &channels[0])?;
             let (delay, gain) = train.align(&mut all)?;
             let (temporal, verdicts) = train.judge(&mut all, delay, limits);
-            purity.temporal = Some(temporal);
+            purity.temporal = Some(Temporal { output_channels: groups.len(), ..temporal });
             purity.requirements = verdicts;
             let found = tones.as_ref().map(|bursts| tones::of_bursts(&mut all, bursts, delay, inversion));
             (Some(delay), gain, found.transpose()?)

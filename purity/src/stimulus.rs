@@ -3,10 +3,7 @@ use ipfb_reference::signals;
 use ipfb_signal::Complex64;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    OutputChannel,
-    grade::bands::{Landing, channel_of},
-};
+use crate::{OutputChannel, grade::bands::Landing};
 
 /// A train of impulses is cut short at about this many samples, unless more are asked for.
 const TRAIN_SAMPLES: u64 = 1 << 24;
@@ -187,7 +184,7 @@ impl Stimulus {
 /// Tones for both slivers of the first output channel and for both its halves, and an aliased one for some of the others.
 fn test_frequencies(inversion: &Inversion) -> Vec<f64> {
     let geometry = inversion.geometry;
-    let channels = Vec::from_fn(geometry.groups, |group| channel_of(inversion, group));
+    let channels = Vec::from_fn(geometry.groups, |group| OutputChannel::of_group(inversion, group));
     let all = inversion.analysis.channels as f64;
     let centre = channels[0].landmarks().0;
     let aside = (geometry.channels / 8) as f64;

@@ -2,26 +2,13 @@
 
 use std::f64::consts::TAU;
 
-use ipfb_plan::Inversion;
 use ipfb_signal::Complex64;
 
 use crate::OutputChannel;
-
-/// A tone this many channels from the edge of a band is cut by that edge, however good the inversion.
-const EDGE: f64 = 0.05;
-
-/// A tone that a spectral taper leaves less of its power is too weak to measure spurs against.
-const LEAST_POWER: f64 = 0.5;
+use crate::band::{EDGE_CHANNELS, ROLL_OFF_POWER};
 
 /// Output samples on each side of an ideal impulse that give a taper's weight.
 const RINGING: usize = 4096;
-
-/// The output channel that is made of one of an inversion's groups.
-pub fn channel_of(inversion: &Inversion, group: usize) -> OutputChannel {
-    let mut moved = inversion.clone();
-    moved.analysis.first_channel = inversion.first_channel(group);
-    OutputChannel::new(&moved)
-}
 
 /// What a perfect inversion makes of a tone.
 #[derive(Clone, Copy, Debug)]
@@ -50,8 +37,10 @@ impl Landing {
         let home = channels.find(|(_, channel)| above_edge(channel) < channel.channels as f64);
         let (number, channel) = home.ok_or_else(|| unjudged("outside the output's band"))?;
         let place = above_edge(channel);
-        if channel.channels < channel.bank_channels && place.min(channel.channels as f64 - place) < EDGE {
-            return Err(unjudged(&format!("within {EDGE} channel of an output channel's edge")));
+        if channel.channels < channel.bank_channels
+            && place.min(channel.channels as f64 - place) < EDGE_CHANNELS
+        {
+            return Err(unjudged(&format!("within {EDGE_CHANNELS} channel of an output channel's edge")));
         }
         let frequency = (channel.landmarks().1 + place) / channel.bank_channels as f64;
         let turn = -TAU * channel.output_frequency(frequency);
@@ -59,7 +48,7 @@ impl Landing {
         let sum: Complex64 =
             response.zip(0u32..).map(|(value, time)| value * Complex64::cis(turn * f64::from(time))).sum();
         let weight = sum.norm() * channel.stride();
-        (weight * weight >= LEAST_POWER)
+        (weight * weight >= ROLL_OFF_POWER)
             .then_some(Self { number, frequency, weight })
             .ok_or_else(|| unjudged("deep in the spectral taper's roll-off"))
     }
