@@ -248,7 +248,8 @@ fn released_recordings_open_to_their_stored_values() {
     }
 }
 
-/// Every key of `stored` is in `found`, with its value. Rounding errors differ between processors.
+/// Every key of `stored` is in `found`, with its value. Rounding errors differ between processors, and a sweep may try
+/// more tones than it did.
 fn assert_keeps(found: &Value, stored: &Value, path: &str) {
     match stored {
         Value::Object(keys) => keys.iter().for_each(|(key, stored)| {
@@ -264,6 +265,7 @@ fn assert_keeps(found: &Value, stored: &Value, path: &str) {
             assert_eq!(found.as_array().map(Vec::len), Some(items.len()), "{path}");
             items.iter().enumerate().for_each(|(index, item)| assert_keeps(&found[index], item, path));
         }
+        Value::Number(_) if path.ends_with("/tones") => assert!(number(found) >= number(stored), "{path}"),
         Value::Number(_) => {
             assert!((number(found) - number(stored)).abs() < 0.01, "{path}: {found} for {stored}")
         }

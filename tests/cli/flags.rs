@@ -123,8 +123,11 @@ const SCENES: &[(&str, &str)] = &[
         "purity --preset ska-low --channels 16 --fft-length 64 --overlap 16 --positions 2 --json",
         "* channel-order",
     ),
-    ("verify ../cases --engine cpu --output-channels 2 --json", "channel-order"),
-    ("purity --preset ska-low --channels 16 --output-channels 2 --positions 2 --json", "channel-order"),
+    ("verify --only agreement/dedispersion --engine cpu --json", "channel-order"),
+    (
+        "purity --preset ska-low --channels 16 --output-channels 2 --mixer-origin 3 --positions 2 --json",
+        "channel-order",
+    ),
     ("purity --preset ska-low --channels 16 --json", "no-impulses"),
     // So short a block fails whatever the limits.
     (
@@ -136,7 +139,7 @@ const SCENES: &[(&str, &str)] = &[
         "points formats margin-db max-loss-percent",
     ),
     (
-        "precision --preset ska-low --channels 16 --output-channels 2 --together output=int12 --json",
+        "precision --preset ska-low --channels 16 --output-channels 2 --mixer-origin 3 --together output=int12 --json",
         "channel-order",
     ),
     (
