@@ -119,3 +119,8 @@ def test_too_few_bits_fail_and_enough_pass():
     report = ipfb.precision(preset="ska-low", channels=16, points="channels", formats=["int3", "int16"])
     assert report.passed
     assert "int16" in repr(report)
+
+
+def test_only_an_engine_with_variants_has_kernels_to_tune():
+    with pytest.raises(ipfb.Error, match="cpu has no variants"):
+        ipfb.tune_kernels("along.columns=4", engine="cpu", channels=16)

@@ -61,3 +61,19 @@ fn a_device_on_paper_gets_bounds_for_every_band() {
     work.write("card.toml", "name = 'card'\nmemory_gb_per_s = 0\ngflops = 1");
     work.refuses("bench --bounds card.toml", "memory_gb_per_s is 0");
 }
+
+#[test]
+fn the_roofline_counts_the_second_kernel_of_a_split_transform() {
+    let row = Workspace::new().json("bench --channels 16 --fft-length 64 --overlap 8 --runs 1")["results"][0]
+        .take();
+    let bytes = |kernels: usize| {
+        let kernel = serde_json::json!({
+            "name": "kernel", "seconds": 1, "registers": 64, "local_bytes": 0, "shared_bytes": 0, "occupancy": 0.5
+        });
+        let mut row = row.clone();
+        row["steps"] = vec![kernel; kernels].into();
+        serde_json::from_value::<ipfb::bench::Benchmark>(row).unwrap().cost().bytes
+    };
+    // Three quarters of the spectra are new, and the third kernel reads and writes 8 bytes for each of their values.
+    assert_eq!([bytes(2), bytes(3)], [24.5, 24.5 + 12.0]);
+}
