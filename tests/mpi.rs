@@ -34,7 +34,8 @@ fn with_spectra() -> Workspace {
 fn any_number_of_ranks_inverts_to_the_same_bytes() {
     let work = with_spectra();
     for flags in ["", "--method dual --output-bits 8", "--output-channels 8 --shard-by frequency"] {
-        work.pass(&format!("invert spectra.dada {flags} -o alone.dada --force"));
+        let alone = flags.trim_end_matches("--shard-by frequency");
+        work.pass(&format!("invert spectra.dada {alone} -o alone.dada --force"));
         for ranks in 1..=3 {
             passes(&work, ranks, &format!("invert spectra.dada {flags} -o ranks.dada --force"));
             assert!(
