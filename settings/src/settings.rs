@@ -45,6 +45,7 @@ const RECORD: &[Purpose] = &[Channelize, Convert];
 const DESIGN: &[Purpose] = &[Design];
 const GENERATE: &[Purpose] = &[Generate];
 const INFO: &[Purpose] = &[Info];
+const INVERT: &[Purpose] = &[Invert];
 const TUNE: &[Purpose] = &[Tune];
 
 const BANK: &str = "Filterbank";
@@ -84,6 +85,10 @@ table! {
         filter: PathBuf = "FILE" for ALL;
         /// The variable of a MAT file that holds the taps [default: h, or the only vector]
         filter_variable: String = "NAME" for ALL, only "with a MAT file";
+        /// The base of taps that are bare digits, as in a .mem file
+        taps_base: u32 = "2|10|16" for ALL, only "with a file of taps that does not give its base";
+        /// The bits of each tap, where those are in two's complement
+        taps_bits: u32 = "n" for ALL, only "with binary or hexadecimal taps";
         /// Design the filter
         design: Designer = "NAME" for ALL;
     }
@@ -162,6 +167,8 @@ table! {
         mixer_origin: i64 = "φ" for RUN | TUNE | STIMULUS | RECORD | INFO;
         /// The channelizer's gain for a tone at a channel's centre
         gain: f64 = "G" for RUN | RECORD | INFO;
+        /// Do not ask the seams between channels for the phase origin and convention
+        seams: bool = "false" for INVERT;
     };
     /// Taps that are already in memory.
     taps: Filter,

@@ -1,5 +1,6 @@
 //! The program as users run it.
 
+mod advice;
 mod bench;
 mod compare;
 mod conventions;
@@ -11,6 +12,7 @@ mod grade;
 #[path = "../support/heaps.rs"]
 mod heaps;
 mod help;
+mod inputs;
 mod outputs;
 mod overrides;
 mod precision;
@@ -18,7 +20,9 @@ mod pulsars;
 mod purity;
 mod recordings;
 mod refusals;
+mod seams;
 mod shards;
+mod ska;
 mod sky;
 mod streams;
 mod structure;
