@@ -2,8 +2,8 @@
 
 use ipfb_engine::{EngineFactory, Footprint};
 use ipfb_formats::{FormatError, Shape};
-use ipfb_pipeline::Splitter;
-use ipfb_plan::{Plan, SpectralTaper, Window};
+use ipfb_pipeline::{Seams, Splitter};
+use ipfb_plan::{ChannelSelection, Metadata, Plan, Resolved, SpectralTaper, Window};
 use ipfb_signal::{Complex, Component};
 use serde_json::{Value, json};
 
@@ -49,12 +49,27 @@ pub fn channelize<T: Component>(series: &Samples<T>, settings: &Settings) -> Res
     Ok(Samples { values, channels, polarisations })
 }
 
+/// The inversion of `spectra` that the settings describe, held against the [`Seams`] of the spectra themselves.
+///
+/// Its assumptions include any phase origin that it has adopted. The first spectra of a [`Stream`] are enough.
+pub fn resolve<T: Component>(spectra: &Samples<T>, settings: &Settings) -> Result<Resolved, Error> {
+    let shape = spectra.shape()?;
+    let mut resolved = settings.inversion(shape.channels, shape.polarisations)?;
+    if settings.seams != Some(false)
+        && let Some(seams) = Seams::of_memory(&resolved, shape, bytemuck::cast_slice(&spectra.values))
+    {
+        resolved = seams.settle(resolved, settings, &Metadata::new(shape), &ChannelSelection::default())?;
+    }
+    Ok(resolved)
+}
+
 /// Joins the channels of every whole block of `spectra`, on the default engine. A [`Stream`] offers more choice.
 ///
-/// It also gives the sample of the channelizer's input that the first of the output describes.
+/// It also gives the sample of the channelizer's input that the first of the output describes. [`resolve`] says what it
+/// assumes.
 pub fn invert<T: Component>(spectra: &Samples<T>, settings: &Settings) -> Result<(Samples, i64), Error> {
     let shape = spectra.shape()?;
-    let inversion = settings.inversion(shape.channels, shape.polarisations)?.inversion;
+    let inversion = resolve(spectra, settings)?.inversion;
     inversion.check_input_length(shape.times)?;
     let geometry = inversion.geometry;
     let start = inversion.start_time() as i64;

@@ -18,6 +18,7 @@
 //! | to do this | use |
 //! |---|---|
 //! | work piece by piece | [`Channelizer`] and [`Stream`] |
+//! | ask spectra for their phase origin and convention | [`resolve`] and [`pipeline::Seams`] |
 //! | work on files | [`pipeline::ChannelizeJob`] and [`pipeline::InvertJob`] |
 //! | judge purity | [`cases::Job::purity`] |
 //! | find the fastest block, or the fewest bits | [`cases::Job::tune`] and [`cases::Job::precision_study`] |
@@ -27,7 +28,7 @@
 mod in_memory;
 pub mod task;
 
-pub use in_memory::{Samples, channelize, describe_plan, invert};
+pub use in_memory::{Samples, channelize, describe_plan, invert, resolve};
 pub use ipfb_bench as bench;
 pub use ipfb_cases as cases;
 pub use ipfb_cpu::Channelizer;

@@ -7,6 +7,7 @@ mod driver;
 mod flow;
 mod invert;
 mod levels;
+mod seams;
 mod stream;
 mod study;
 
@@ -22,6 +23,7 @@ pub use ipfb_formats::{Destination, Written};
 pub use ipfb_plan::ChannelSelection;
 use ipfb_plan::SettingsError;
 pub use levels::Levels;
+pub use seams::{Misfit, PhaseStep, Seam, SeamMeter, Seams};
 pub use stream::Stream;
 pub use study::Study;
 

@@ -28,6 +28,17 @@ impl Stream {
         Ok(Self { driver, held, held_bytes: 0, rows_seen: 0, most_blocks })
     }
 
+    /// Goes on by another plan of the same sizes, as when the seams of the spectra so far have changed the phase origin.
+    ///
+    /// # Panics
+    /// If a block has been inverted already, or the sizes differ.
+    pub fn replan(&mut self, engine: &dyn EngineFactory, plan: &Plan, options: &Options) -> Result<(), Error> {
+        assert_eq!(self.blocks_in(self.rows_seen), 0, "a block has been inverted");
+        assert_eq!(plan.geometry, self.layout().geometry, "the sizes differ");
+        self.driver = Driver::new(engine, plan, options)?;
+        Ok(())
+    }
+
     /// The sizes and formats.
     pub fn layout(&self) -> Layout {
         self.driver.layout()

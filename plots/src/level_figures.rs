@@ -1,9 +1,12 @@
-//! Figures of a recording's power.
+//! Figures of a recording's power, and of its seams.
+
+use std::f64::consts::TAU;
 
 use ipfb_formats::Shape;
-use ipfb_pipeline::Levels;
+use ipfb_pipeline::{Levels, Seam, Seams};
+use ipfb_plan::Inversion;
 use ipfb_purity::peaks;
-use ipfb_signal::decibels;
+use ipfb_signal::{Complex64, decibels};
 
 use crate::{Axis, Figure, Scale, Series, Style, values};
 
@@ -37,4 +40,21 @@ pub fn of(levels: &Levels, shape: Shape, sample_time_us: Option<f64>) -> [Figure
         figure("band-pass", "Band pass", frequency, &levels.band_pass, grid),
         figure("level", "Level against time", time, &levels.in_time, [0.0, unit * levels.point_times as f64]),
     ]
+}
+
+/// The phase of each usable seam in a recording of this many `channels`, less the one that `inversion` expects within a bank.
+pub fn seams(seams: &Seams, inversion: &Inversion, channels: usize) -> Figure {
+    let expected = Complex64::cis(TAU * Seams::expected_origin(inversion) / inversion.last_bank_channels() as f64);
+    let points = |label: &str, seams: &[Seam]| {
+        let point = |seam: &Seam| [seam.channel as f64 + 0.5, (seam.coherence / expected).arg().to_degrees()];
+        Series::new(label, Style::Points, seams.iter().filter(|seam| seam.is_usable).map(point))
+    };
+    let x = Axis::linear("Channel", [0.0, channels as f64]);
+    let mut series = vec![points("Between channels", &seams.within_banks)];
+    if !seams.between_stations.is_empty() {
+        series.push(points("Between station channels", &seams.between_stations));
+    }
+    series.push(Series::new("Expected", Style::Limit, x.ends.map(|channel| [channel, 0.0])));
+    let y = Axis::linear("Phase step, less the expected (degrees)", [-190.0, 190.0]);
+    Figure { name: "seams", title: "Phase at the seams".into(), x, y, series }
 }

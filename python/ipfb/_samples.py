@@ -79,13 +79,16 @@ class Inverter:
     >>> [len(inverter.push(np.zeros((200, 256), np.complex64))) for _ in range(3)]
     [0, 30720, 61440]
 
-    It takes the settings of :func:`invert`. The first piece fixes the channels, polarisations and precision.
+    It takes the settings of :func:`invert`. The first piece fixes the channels, polarisations and precision. The
+    seams are read from the first block, so the phase origin is settled before there is any output.
     """
 
     def __init__(self, **settings: Any) -> None:
         self._arguments = _arguments.check(settings)
         self._native: _native.Inverter | None = None
         self._layout: tuple[tuple[int, ...], np.dtype[Any]] = ((), np.dtype(np.complex64))
+        self._spectra_seen = 0
+        self._assumptions: list[str] = []
         self.plan: dict[str, Any] = {}
         """As :func:`plan` gives it, once there has been a piece."""
 
@@ -93,7 +96,8 @@ class Inverter:
         """Takes the next spectra, and gives the samples that they complete, which may be none.
 
         Raises:
-            Error: The settings do not suit the spectra, or a sample is not finite. A new stream then starts.
+            Error: The settings do not suit the spectra or their seams, or a sample is not finite. A new stream then
+                starts.
         """
         return self._push(spectra, out, is_whole=False)
 
@@ -105,9 +109,9 @@ class Inverter:
             bits = _arrays.part_bits(array)
             sizes = (array.shape[1], *(array.shape[2:] or (1,)), bits)
             self._native = _native.Inverter(self._arguments, sizes, len(array) if is_whole else None)
-            self._layout, self.plan = (array.shape[1:], _arrays.complex_type(bits)), json.loads(self._native.plan)
-            _arguments.warn(self._native.assumptions, stacklevel=2)
-        native, (shape, dtype) = self._native, self._layout
+            self._layout, self.plan = (array.shape[1:], _arrays.complex_type(bits)), json.loads(self._native.plan())
+            self._spectra_seen = 0
+        native, (shape, _) = self._native, self._layout
         if array.shape[1:] != shape:
             raise Error(f"each spectrum has shape {array.shape[1:]}, and the first had {shape}: use a new Inverter")
         times = native.samples_from(len(array))
@@ -116,6 +120,26 @@ class Inverter:
         )
         if out is not None and np.may_share_memory(out, array):
             raise Error("out overlaps the spectra: give it memory of its own")
+        try:
+            self._read_seams(native, array)
+            self._fill(native, array, samples)
+        except Error:
+            self._native = None
+            raise
+        self._spectra_seen += len(array)
+        said, self._assumptions = self._assumptions, native.assumptions()
+        _arguments.warn((assumption for assumption in self._assumptions if assumption not in said), stacklevel=2)
+        return samples
+
+    def _read_seams(self, native: _native.Inverter, array: NDArray[Any]) -> None:
+        _, dtype = self._layout
+        while (wanted := native.wanted_for_seams()) and wanted[0] < self._spectra_seen + len(array):
+            start, end = (time - self._spectra_seen for time in wanted)
+            if native.read_seams(_arrays.as_bytes(np.require(array[start:end], dtype, ["C", "A"]))):
+                self.plan = json.loads(native.plan())
+
+    def _fill(self, native: _native.Inverter, array: NDArray[Any], samples: Samples) -> None:
+        shape, dtype = self._layout
         # Pieces that end where batches do leave no spectra to be held over.
         ends = 2 * self.plan["overlap"]
         batch = self.plan["batch_blocks"] * (self.plan["fft_length"] - ends)
@@ -126,7 +150,6 @@ class Inverter:
             made = native.samples_from(len(piece))
             native.push(_arrays.as_bytes(piece), _arrays.as_bytes(unfilled[:made]))
             unfilled = unfilled[made:]
-        return samples
 
 
 def invert(
@@ -140,14 +163,15 @@ def invert(
             then gives the settings, and ``channel_range``, ``zap_channels`` and the keywords of :func:`read_dada`
             apply too.
         out: An array to fill, such as an earlier result or a memory map.
-        **settings: A preset, or what is known of the filterbank; and any of the inversion's own.
+        **settings: A preset, or what is known of the filterbank; and any of the inversion's own. ``seams=False``
+            keeps the spectra from being asked for their phase origin and convention.
 
     Returns:
         `[time]`, with a dimension for output channels if there are several, and for polarisations if the input has
         one. It is complex64, or complex128 from ``engine="reference"``.
 
     Raises:
-        Error: The settings cannot work, a file cannot be read, or a sample is not finite.
+        Error: The settings cannot work or the seams contradict them, a file cannot be read, or a sample is not finite.
     """
     given: Any = spectra
     if isinstance(given, _dada.Recording):

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use ipfb::{
     Options, Stream,
     formats::Shape,
-    pipeline::{Driver, Splitter},
-    plan::{Plan, Resolved},
+    pipeline::{Driver, SeamMeter, Splitter},
+    plan::{ChannelSelection, Metadata, Plan, Resolved},
     settings::Resolver,
     signal::SampleFormat,
 };
@@ -45,45 +45,93 @@ pub fn plan(py: Python<'_>, arguments @ Arguments { settings, options, .. }: &Ar
     })
 }
 
+/// A stream, and what its seams can still change until they have been read.
+struct Inverting {
+    stream: Stream,
+    resolved: Resolved,
+    meter: Option<SeamMeter>,
+}
+
 #[pyclass(frozen, module = "ipfb._native")]
 pub struct Inverter {
-    stream: Mutex<Stream>,
-    #[pyo3(get)]
-    plan: String,
-    #[pyo3(get)]
-    assumptions: Vec<String>,
+    inverting: Mutex<Inverting>,
+    arguments: Py<Arguments>,
+    options: Options,
+    shape: Shape,
     #[pyo3(get)]
     output_bits: usize,
 }
 
 #[pymethods]
 impl Inverter {
-    /// `spectra` is the stream's length, if that is known.
+    /// `spectra` is the stream's length, if all of it is in hand.
     #[new]
-    fn new(py: Python<'_>, arguments: &Arguments, sizes: [usize; 3], spectra: Option<u64>) -> PyResult<Self> {
+    fn new(py: Python<'_>, arguments: Py<Arguments>, sizes: [usize; 3], spectra: Option<u64>) -> PyResult<Self> {
         let [channels, polarisations, bits] = sizes;
         py.detach(|| {
-            let Resolved { inversion, assumptions, .. } =
-                arguments.settings.inversion(channels, polarisations).map_err(error)?;
+            let Arguments { settings, engine, options, .. } = arguments.get();
+            let resolved = settings.inversion(channels, polarisations).map_err(error)?;
+            let inversion = &resolved.inversion;
             spectra.map_or(Ok(()), |spectra| inversion.check_input_length(spectra)).map_err(error)?;
             let stream_blocks = spectra.map(|spectra| inversion.geometry.blocks_in(spectra));
-            let plan = &Plan::new(inversion);
-            let options = &Options { input: format(bits)?, stream_blocks, ..arguments.options.clone() };
-            let stream = Stream::new(arguments.engine, plan, options).map_err(error)?;
+            let options = Options { input: format(bits)?, stream_blocks, ..options.clone() };
+            let stream = Stream::new(*engine, &Plan::new(inversion.clone()), &options).map_err(error)?;
             let output_bits = stream.layout().output.bits();
-            let plan = describe(arguments, plan, options)?;
-            Ok(Self { stream: stream.into(), plan, assumptions, output_bits })
+            // A stream's phase origin must be settled by the time that its first block is whole.
+            let times = spectra.unwrap_or(inversion.geometry.fft_length as u64);
+            let shape = Shape::new(times, channels, polarisations, options.input);
+            let meter = SeamMeter::new(&resolved, shape, spectra.is_some()).filter(|_| settings.seams != Some(false));
+            let inverting = Inverting { stream, resolved, meter }.into();
+            Ok(Self { inverting, arguments, options, shape, output_bits })
+        })
+    }
+
+    fn plan(&self) -> PyResult<String> {
+        let plan = Plan::new(alone(&self.inverting)?.resolved.inversion.clone());
+        describe(self.arguments.get(), &plan, &self.options)
+    }
+
+    fn assumptions(&self) -> PyResult<Vec<String>> {
+        Ok(alone(&self.inverting)?.resolved.assumptions.clone())
+    }
+
+    /// The first and the end of the spectra that `read_seams` needs next, if it needs any.
+    fn wanted_for_seams(&self) -> PyResult<Option<(u64, u64)>> {
+        let wanted = alone(&self.inverting)?.meter.as_ref().and_then(SeamMeter::wanted);
+        Ok(wanted.map(|wanted| (wanted.start, wanted.end)))
+    }
+
+    /// Takes some or all of those spectra, before they are pushed. After the last it acts on what the seams show.
+    ///
+    /// Says whether the plan has changed.
+    fn read_seams(&self, py: Python<'_>, spectra: Bytes<'_>) -> PyResult<bool> {
+        let spectra = spectra.as_slice()?;
+        py.detach(|| {
+            let Inverting { stream, resolved, meter } = &mut *alone(&self.inverting)?;
+            meter.iter_mut().for_each(|meter| meter.push(spectra));
+            let full = meter.take_if(|meter| meter.wanted().is_none());
+            let Some(seams) = full.and_then(SeamMeter::finish) else { return Ok(false) };
+            let Arguments { settings, engine, .. } = self.arguments.get();
+            let spectra = Metadata::new(self.shape);
+            let settled =
+                seams.settle(resolved.clone(), settings, &spectra, &ChannelSelection::default()).map_err(error)?;
+            let has_changed = settled.inversion != resolved.inversion;
+            if has_changed {
+                stream.replan(*engine, &Plan::new(settled.inversion.clone()), &self.options).map_err(error)?;
+            }
+            *resolved = settled;
+            Ok(has_changed)
         })
     }
 
     fn samples_from(&self, spectra: usize) -> PyResult<usize> {
-        Ok(alone(&self.stream)?.samples_from(spectra))
+        Ok(alone(&self.inverting)?.stream.samples_from(spectra))
     }
 
     fn push(&self, py: Python<'_>, spectra: Bytes<'_>, mut buffer: Buffer<'_>) -> PyResult<()> {
         let spectra = spectra.as_slice()?;
         let buffer = buffer.as_slice_mut()?;
-        py.detach(|| alone(&self.stream)?.push_bytes(spectra, buffer).map_err(error))
+        py.detach(|| alone(&self.inverting)?.stream.push_bytes(spectra, buffer).map_err(error))
     }
 }
 

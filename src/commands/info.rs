@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use ipfb::{
     formats::{At, Contents, InputFile, Reader, Shape, Source, taps, write_folder},
-    pipeline::{ChannelSelection, Levels},
+    pipeline::{ChannelSelection, Levels, Seams},
+    plan::{Inversion, Resolved},
     plots::{Bundle, level_figures, purity_figures},
     settings::{Resolver, Settings},
 };
@@ -18,7 +19,7 @@ use super::terminal::{Bar, describe, note};
 pub struct Info {
     #[command(flatten)]
     input: Input,
-    /// Plot a recording's band pass and its level against time, or a filter's response, into this folder
+    /// Plot a recording's band pass, its level against time and its seams' phase, or a filter's response, into this folder
     #[arg(long, value_name = "DIR")]
     plot: Option<PathBuf>,
     /// Replace plots that exist
@@ -54,7 +55,7 @@ impl Info {
 
     fn recording(&self, mut reader: Reader, settings: &Settings, plots: &mut Bundle) -> Result<Value> {
         note_missing(&reader);
-        let inversion = inversion(&reader, settings)?;
+        let inversion = self.inversion(&mut reader, settings, plots)?;
         let metadata = reader.known_metadata().clone();
         let observation = metadata.observation;
         let sample_time = observation.sample_time.as_ref().map(|time| time.to_f64());
@@ -88,6 +89,32 @@ impl Info {
         Ok(facts)
     }
 
+    /// What `invert` would understand and assume, if the recording has channels to join.
+    fn inversion(&self, reader: &mut Reader, settings: &Settings, plots: &mut Bundle) -> Result<Value> {
+        let mut resolver = Resolver::new(settings);
+        let spectra = reader.metadata()?.clone();
+        let selection = ChannelSelection::default();
+        let has_channels = spectra.shape.channels > 1 && !reader.storage().is_auxiliary;
+        let resolved = match has_channels.then(|| resolver.inversion(spectra.clone(), &selection)).transpose() {
+            Ok(resolved) => resolved,
+            Err(error) => return Ok(json!({"cannot_invert": error.to_string()})),
+        };
+        resolver.usage.check(settings)?;
+        let Some(resolved) = resolved else { return Ok(Value::Null) };
+        let mut facts = filterbank_facts(&resolved);
+        let Some(seams) = Seams::of_recording(&resolved, reader)? else { return Ok(facts) };
+        let shown = seam_facts(&seams, &resolved.inversion);
+        if self.plot.is_some() {
+            plots.add_figures("", &[level_figures::seams(&seams, &resolved.inversion, spectra.shape.channels)]);
+        }
+        match seams.settle(resolved, settings, &spectra, &selection) {
+            Ok(settled) => facts = filterbank_facts(&settled),
+            Err(error) => facts["cannot_invert"] = error.to_string().into(),
+        }
+        merge(&mut facts, shown);
+        Ok(facts)
+    }
+
     pub fn run(self, settings: &Settings) -> Result<bool> {
         ensure!(self.plot.is_some() || !self.force, "--force has no effect without --plot: drop it");
         let files = self.input.files();
@@ -104,26 +131,28 @@ impl Info {
     }
 }
 
-/// What `invert` would understand and assume, if the recording has channels to join.
-fn inversion(reader: &Reader, settings: &Settings) -> Result<Value> {
-    let mut resolver = Resolver::new(settings);
-    let metadata = reader.metadata()?.clone();
-    let has_channels = metadata.shape.channels > 1 && !reader.storage().is_auxiliary;
-    let facts = match has_channels.then(|| resolver.inversion(metadata, &ChannelSelection::default())) {
-        None => Value::Null,
-        Some(Err(error)) => return Ok(json!({"cannot_invert": error.to_string()})),
-        Some(Ok(resolved)) => {
-            let inversion = &resolved.inversion;
-            let analysis = &inversion.analysis;
-            let alignment = analysis.alignment();
-            json!({
-                "oversampling": inversion.geometry.oversampling, "fft_channels": analysis.channels,
-                "kept_channels": analysis.kept_channels, "channel_order": analysis.order,
-                "output_channels": inversion.geometry.groups, "taps": inversion.deripple().map(|filter| filter.taps().len()),
-                "first_spectrum": analysis.first_spectrum, "delay": alignment.delay, "mixer_origin": alignment.mixer_origin,
-                "gain": alignment.gain, "assumed": resolved.assumptions,
-            })
-        }
-    };
-    Ok(resolver.usage.check(settings).map(|()| facts)?)
+fn filterbank_facts(resolved: &Resolved) -> Value {
+    let inversion = &resolved.inversion;
+    let analysis = &inversion.analysis;
+    let alignment = analysis.alignment();
+    json!({
+        "oversampling": inversion.geometry.oversampling, "fft_channels": analysis.channels,
+        "kept_channels": analysis.kept_channels, "channel_order": analysis.order,
+        "output_channels": inversion.geometry.groups, "taps": inversion.deripple().map(|filter| filter.taps().len()),
+        "first_spectrum": analysis.first_spectrum, "delay": alignment.delay, "mixer_origin": alignment.mixer_origin,
+        "gain": alignment.gain, "assumed": resolved.assumptions,
+    })
+}
+
+/// What the seams show, beside the phase origin that was `expected` before they were read.
+fn seam_facts(seams: &Seams, expected: &Inversion) -> Value {
+    let rounded = |value: f64| (value * 1e3).round() / 1e3;
+    let expected_origin = Seams::expected_origin(expected);
+    let channels = expected.last_bank_channels();
+    json!({
+        "seams_read": seams.within_banks.len(), "seams_usable": seams.usable(),
+        "seam_coherence": seams.coherence().map(rounded),
+        "seam_phase_origin": seams.step().map(|step| rounded(step.origin_near(expected_origin, channels))),
+        "expected_phase_origin": expected_origin,
+    })
 }

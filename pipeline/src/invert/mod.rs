@@ -19,7 +19,7 @@ use serde::Serialize;
 use self::assembly::Ends;
 pub use self::assembly::{Assembly, Manifest, Place};
 pub use self::split::{Axis, PartJob};
-use crate::{Output, Progress, Result};
+use crate::{Output, Progress, Result, Seams};
 
 /// An engine, how it runs, and who is told of its progress.
 #[derive(Clone, Copy)]
@@ -67,10 +67,16 @@ pub struct Inverted {
 }
 
 impl InvertJob {
-    /// Combines the user's settings with the recording's own.
+    /// Combines the user's settings with the recording's own, and with what its [`Seams`] show.
     pub fn new(mut reader: Reader, settings: &Settings, selection: &ChannelSelection) -> Result<Self> {
         let mut resolver = Resolver::new(settings);
-        let resolved = resolver.inversion(reader.metadata()?.clone(), selection)?;
+        let spectra = reader.metadata()?.clone();
+        let mut resolved = resolver.inversion(spectra.clone(), selection)?;
+        if settings.seams != Some(false)
+            && let Some(seams) = Seams::of_recording(&resolved, &mut reader)?
+        {
+            resolved = seams.settle(resolved, settings, &spectra, selection)?;
+        }
         let geometry = resolved.inversion.geometry;
         reader.blank(resolved.selected.places(reader.shape().channels).iter().map(Option::is_none));
         let blocks = 0..reader.shape().map_times(|spectra| geometry.blocks_in(spectra));
