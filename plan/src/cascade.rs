@@ -40,12 +40,14 @@ impl Cascade {
     /// Checks that this many samples make a spectrum.
     pub fn check_input_length(&self, samples: u64) -> Result<()> {
         let least = self.samples_for(1);
-        let smaller =
-            if self.first_spectrum > 0 { "an earlier --first-spectrum" } else { "fewer --channels" };
+        let earlier = match self.banks().fold(samples, |count, bank| bank.spectra_in(count)) {
+            0 => String::new(),
+            spectra => format!(", or --first-spectrum {} or less", spectra - 1),
+        };
         require!(
             samples >= least,
             "channels",
-            "the input has {samples} samples, and one spectrum needs {least}: give more, or {smaller}"
+            "the input has {samples} samples, and one spectrum needs {least}: give more{earlier}"
         );
         Ok(())
     }

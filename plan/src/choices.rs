@@ -39,7 +39,9 @@ pub struct Choices {
     pub dc: Option<Dc>,
     /// Whether a station's filterbank is undone too, where there is one.
     pub undoes_station: bool,
-    /// Whether its pass-band ripple is then corrected.
+    /// Whether a setting speaks of the station, so that one that a recording only implies is undone too.
+    pub names_station: bool,
+    /// Whether the station's pass-band ripple is then corrected.
     pub deripples_station: bool,
     /// The dispersion measure that is removed, never zero.
     pub dm: Option<f64>,

@@ -2,6 +2,8 @@
 
 use ipfb_signal::{Oversampling, choice};
 
+use crate::{Result, require};
+
 /// How a filterbank lays its taps over its input.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Convention {
@@ -57,5 +59,17 @@ impl Channelizer {
     /// For a firmware, which has only one size: its channels, those that it keeps, and its ratio.
     pub fn firmware_sizes(self) -> Option<(usize, usize, Oversampling)> {
         (self == Self::LowCbf).then_some((256, 216, Oversampling::LOW))
+    }
+
+    /// Checks that it can have these sizes.
+    pub(crate) fn check_sizes(self, channels: usize, ratio: Oversampling) -> Result<()> {
+        let Some((size, _, own_ratio)) = self.firmware_sizes() else { return Ok(()) };
+        require!(
+            (size, own_ratio) == (channels, ratio),
+            "channelizer",
+            "{self} is the firmware's bank of {size} channels at {own_ratio}, not {channels} at {ratio}: for other \
+             sizes use --channelizer low"
+        );
+        Ok(())
     }
 }

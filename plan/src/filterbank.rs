@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use ipfb_filters::{Filter, MAX_TAPS};
 use ipfb_signal::{Oversampling, choice};
 use serde::Serialize;
@@ -11,6 +13,32 @@ choice! {
         Fft = "fft",
         /// From the lowest frequency to the highest
         Ascending = "ascending",
+        /// FFT order with the middle cut out, which leaves the kept channels
+        FftCut = "fft-cut",
+        /// The SKA model's two-stage critical output: as fft-cut, but it keeps a band one channel lower
+        Critical = "critical",
+    }
+}
+
+impl ChannelOrder {
+    /// Whether it starts at zero frequency, but holds only part of a bank.
+    pub fn is_cut(self) -> bool {
+        matches!(self, Self::FftCut | Self::Critical)
+    }
+
+    /// Whether a bank in this order can make this many output channels, each of which is one band.
+    pub(crate) fn can_split(self, parts: usize) -> bool {
+        parts == 1 || self == Self::Ascending || (self == Self::Fft && parts.is_multiple_of(2))
+    }
+
+    /// The signed number of the lowest of a bank's `kept` central channels.
+    pub fn lowest_number(self, kept: usize) -> i64 {
+        -((kept / 2) as i64) - i64::from(self == Self::Critical)
+    }
+
+    /// Where that channel lies among them. From there on they ascend, round to the one before it.
+    pub fn lowest(self, kept: usize) -> usize {
+        if self == Self::Ascending { 0 } else { (kept as i64 + self.lowest_number(kept)).max(0) as usize }
     }
 }
 
@@ -33,16 +61,25 @@ impl Alignment {
 
     pub(crate) fn checked(self) -> Result<Self> {
         let Self { delay, gain, .. } = self;
+        check_gain(gain, "rescale the taps")?;
+        require!(delay.abs() <= 1e15, "delay", "delay {delay} is past the limit: give one within ±1e15");
         require!(
-            (1e-20..=1e20).contains(&gain.abs()),
-            "gain",
-            "the channelizer's gain is {gain:e}, outside the range of 1e-20 to 1e20 that single precision can carry: \
-             rescale the taps"
+            (2.0 * delay).fract() == 0.0,
+            "delay",
+            "delay {delay} must be a whole or half number of samples: the nearest value that works is {}",
+            delay.round()
         );
-        let is_possible = (2.0 * delay).fract() == 0.0 && delay.abs() <= 1e15;
-        require!(is_possible, "delay", "delay {delay} must be a whole or half number of samples, below 1e15");
         Ok(self)
     }
+}
+
+pub(crate) fn check_gain(gain: f64, remedy: &str) -> Result<()> {
+    require!(
+        (1e-20..=1e20).contains(&gain.abs()),
+        "gain",
+        "the channelizer's gain is {gain:e}, outside the range of 1e-20 to 1e20 that single precision can carry: {remedy}"
+    );
+    Ok(())
 }
 
 /// A checked analysis filterbank.
@@ -54,9 +91,11 @@ pub struct Filterbank {
     pub convention: Convention,
     /// M: the FFT length.
     pub channels: usize,
-    /// How many channels are kept, ascending; otherwise all M, in FFT order.
+    /// How many channels are kept; otherwise all M, in FFT order.
     pub kept_channels: Option<usize>,
-    /// The signed number of the first channel that is kept.
+    /// The order of the channels, if it keeps a number of them.
+    pub kept_order: ChannelOrder,
+    /// The signed number of the lowest channel that is kept, or 0 in FFT order.
     pub first_channel: i64,
     /// The oversampling ratio ν/δ.
     pub oversampling: Oversampling,
@@ -82,19 +121,13 @@ impl Filterbank {
     /// A bank that keeps all its channels, in FFT order.
     pub fn new(name: Channelizer, channels: usize, ratio: Oversampling, filter: Filter) -> Result<Self> {
         let decimation = check_decimation(channels, ratio)?;
-        if let Some((size, _, own_ratio)) = name.firmware_sizes() {
-            require!(
-                (size, own_ratio) == (channels, ratio),
-                "channelizer",
-                "{name} is the firmware's bank of {size} channels at {own_ratio}, not {channels} at {ratio}: for \
-                 other sizes use the low channelizer, with kept channels"
-            );
-        }
+        name.check_sizes(channels, ratio)?;
         let bank = Self {
             channelizer: name,
             convention: name.convention(channels, decimation, filter.taps().len()),
             channels,
             kept_channels: None,
+            kept_order: ChannelOrder::Ascending,
             first_channel: 0,
             oversampling: ratio,
             filter,
@@ -128,7 +161,7 @@ impl Filterbank {
             self.kept_channels.is_none_or(|kept| kept == self.channels) && self.channels >= 2,
             "kept_channels",
             "the input is real, so the lower half of the channels is kept: use the low or mid channelizer, with two \
-             channels or more and no --kept-channels"
+             channels or more, and drop --kept-channels and --channel-order"
         );
         Ok(Self { kept_channels: Some(self.channels / 2), first_channel: 0, ..self })
     }
@@ -145,7 +178,16 @@ impl Filterbank {
 
     /// The order of the output's channels.
     pub fn order(&self) -> ChannelOrder {
-        if self.kept_channels.is_some() { ChannelOrder::Ascending } else { ChannelOrder::Fft }
+        if self.kept_channels.is_some() { self.kept_order } else { ChannelOrder::Fft }
+    }
+
+    /// The bins of its FFT that make a spectrum, as two runs.
+    pub fn output_bins(&self) -> [Range<usize>; 2] {
+        let kept = self.output_channels();
+        let lowest = self.first_channel.rem_euclid(self.channels as i64) as usize;
+        let lower = lowest..self.channels.min(lowest + kept);
+        let upper = 0..kept - lower.len();
+        if self.order().is_cut() { [upper, lower] } else { [lower, upper] }
     }
 
     /// The input samples that are needed to make this many spectra.

@@ -1,7 +1,7 @@
 use ipfb_signal::Oversampling;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, SettingsError, nearest_multiples, refuse, require};
+use crate::{Result, SettingsError, nearest_divisors, nearest_multiples, refuse, require};
 
 /// The most channels in a spectrum, twelve times SKA-Low's whole band.
 pub const MAX_CHANNELS: usize = 1 << 20;
@@ -35,16 +35,17 @@ impl Geometry {
         if groups > 0 && channels.is_multiple_of(groups) {
             return Ok(channels / groups);
         }
-        let divides = |count: &usize| channels.is_multiple_of(*count);
-        let fewer = (1..groups.min(channels + 1)).rev().find(divides);
-        let more = (groups.max(1)..=channels).find(divides);
-        let nearest = Vec::from_iter(fewer.iter().chain(&more).map(usize::to_string)).join(" or ");
         let cause = format!("{channels} channels do not split into {groups} equal output channels");
-        refuse!("output_channels", "{cause}: use {nearest}")
+        refuse!("output_channels", "{cause}: use {}", nearest_divisors(channels, groups, |_| true))
     }
 
     /// Checks that the sizes work together.
     pub fn checked(self) -> Result<Self> {
+        self.checked_above(0)
+    }
+
+    /// As [`Self::checked`], with no remedy that has an overlap below `least_overlap`.
+    pub(crate) fn checked_above(self, least_overlap: usize) -> Result<Self> {
         let Self { oversampling, fft_length, overlap, polarisations, .. } = self;
         check_channel_count(self.channels.saturating_mul(self.groups))?;
         let is_taken = matches!(polarisations, 1 | 2);
@@ -55,30 +56,40 @@ impl Geometry {
         }
         let nu = oversampling.numerator();
         let unit = oversampling.fft_length_unit();
+        let shortest = self.shortest_block();
         require!(
             fft_length > 0 && fft_length.is_multiple_of(unit),
             "fft_length",
             "FFT length {fft_length} at {oversampling} keeps {} bins, which must be an even, positive, whole number: {}",
             (fft_length as f64 / oversampling.ratio() * 100.0).round() / 100.0,
-            nearest_multiples(fft_length, unit, unit)
+            nearest_multiples(fft_length, unit, shortest)
         );
-        require!(
-            2 * overlap < fft_length,
-            "overlap",
-            "an overlap of {overlap} at each end leaves nothing of FFT length {fft_length}: use an overlap of at most {}, \
-             or an FFT length of at least {}",
-            (fft_length - 1) / 2 / nu * nu,
-            (2 * overlap.next_multiple_of(nu) + 1).next_multiple_of(unit)
-        );
-        if !overlap.is_multiple_of(nu) {
-            let nearest = if 2 * overlap.next_multiple_of(nu) < fft_length {
-                nearest_multiples(overlap, nu, 0)
+        let widest = (fft_length - 1) / 2 / nu * nu;
+        if 2 * overlap >= fft_length {
+            let narrower = if widest >= least_overlap {
+                format!("an overlap of at most {widest}, or ")
             } else {
-                format!("the nearest value that works is {}", overlap / nu * nu)
+                String::new()
+            };
+            let cause =
+                format!("an overlap of {overlap} at each end leaves nothing of FFT length {fft_length}");
+            refuse!("overlap", "{cause}: use {narrower}an FFT length of at least {shortest}");
+        }
+        if !overlap.is_multiple_of(nu) {
+            let nearest = if overlap < widest {
+                nearest_multiples(overlap, nu, least_overlap.min(overlap))
+            } else {
+                format!("the nearest value that works is {widest}")
             };
             refuse!("overlap", "overlap {overlap} at {oversampling} must be a multiple of {nu}: {nearest}");
         }
         Ok(self)
+    }
+
+    /// The shortest FFT length that leaves something between its overlaps.
+    pub(crate) fn shortest_block(&self) -> usize {
+        let overlap = self.overlap.next_multiple_of(self.oversampling.numerator());
+        (2 * overlap + 1).next_multiple_of(self.oversampling.fft_length_unit())
     }
 
     /// K: the bins kept of each channel.

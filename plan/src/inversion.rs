@@ -1,8 +1,8 @@
 use ipfb_filters::{Dual, Filter, Window};
 
 use crate::{
-    Alignment, ChannelOrder, Dc, Dedispersion, Filterbank, Geometry, Method, Result, Station, Synthesis,
-    refuse, require,
+    Alignment, ChannelOrder, Dc, Dedispersion, Filterbank, Geometry, Result, Station, Synthesis,
+    nearest_divisors, refuse, require,
 };
 
 /// Where the relation between a channelizer's input and output comes from.
@@ -23,8 +23,10 @@ pub struct Analysis {
     pub kept_channels: usize,
     /// The order in which the kept channels lie.
     pub order: ChannelOrder,
-    /// The signed number of the first kept channel.
+    /// The signed number of the lowest kept channel, or 0 in FFT order.
     pub first_channel: i64,
+    /// Whether the channels run on from one bank into the next, as SKA-Mid's do, so that M of them are no full band.
+    pub spans_banks: bool,
     /// The filterbank's delay, mixer origin and gain.
     pub alignment: AlignmentSource,
     /// k₀: the spectra it made before the first one given.
@@ -80,6 +82,7 @@ impl Inversion {
             dedispersion: None,
             analysis: Analysis {
                 first_channel: 0,
+                spans_banks: false,
                 channels,
                 kept_channels: channels,
                 order: ChannelOrder::Fft,
@@ -120,11 +123,19 @@ impl Inversion {
         if spectra >= needed as u64 {
             return Ok(());
         }
-        let nu = oversampling.numerator();
         let unit = oversampling.fft_length_unit();
-        let shorter = match spectra as usize / unit * unit {
-            length @ 1.. if self.method() == Method::Fft => {
-                format!(", or use FFT length {length} with overlap {}", overlap.min(length / 4 / nu * nu))
+        let length = spectra as usize / unit * unit;
+        let shorter = match self.synthesis {
+            Synthesis::Fft { .. } if length > 2 * overlap => {
+                format!(", or use FFT length {length} with overlap {overlap}")
+            }
+            // Only dedispersion cannot do with less overlap.
+            Synthesis::Fft { taper_edge, .. } if length > 0 && self.dedispersion.is_none() => {
+                let nu = oversampling.numerator();
+                let overlap = length / 4 / nu * nu;
+                let edge =
+                    if taper_edge > overlap { format!(" and taper edge {overlap}") } else { String::new() };
+                format!(", or use FFT length {length} with overlap {overlap}{edge}, which is less pure")
             }
             _ => String::new(),
         };
@@ -134,7 +145,23 @@ impl Inversion {
 
     /// Whether each output channel joins all M channels of a bank.
     pub fn is_full_band(&self) -> bool {
-        self.geometry.channels == self.analysis.channels
+        self.geometry.channels == self.analysis.channels && !self.analysis.spans_banks
+    }
+
+    /// Whether each output channel could be split into this many, in any kind of file.
+    pub(crate) fn can_split(&self, parts: usize) -> bool {
+        let Analysis { kept_channels, order, .. } = self.analysis;
+        let channels = self.geometry.channels;
+        let unit = self.station.as_ref().map_or(1, |station| station.fine_kept);
+        (channels / unit).is_multiple_of(parts) && order.can_split(kept_channels / channels * parts)
+    }
+
+    /// Where the lowest channel lies in a group whose middle is cut out, and otherwise 0.
+    ///
+    /// All else here numbers such a group's channels as if they ascended from its first place.
+    pub fn lowest_channel(&self) -> usize {
+        let order = self.analysis.order;
+        if order.is_cut() { order.lowest(self.geometry.channels) } else { 0 }
     }
 
     /// b₀: the stitched bin that becomes zero frequency.
@@ -145,6 +172,9 @@ impl Inversion {
             Dc::FirstChannel => kept / 2,
             Dc::Centre if self.is_full_band() && self.analysis.order == ChannelOrder::Ascending => {
                 (-self.analysis.first_channel).rem_euclid(channels as i64) as usize * kept + kept / 2
+            }
+            Dc::Centre if self.analysis.order.is_cut() => {
+                (channels - self.lowest_channel()) % channels * kept + kept / 2
             }
             Dc::Centre => channels / 2 * kept + kept / 2,
             Dc::BandCentre => channels * kept / 2,
@@ -173,12 +203,16 @@ impl Inversion {
     /// The groups in ascending order of frequency. Those that are cut from a bank in FFT order are rotated.
     pub fn ascending_groups(&self) -> Result<Vec<usize>> {
         let per_bank = self.analysis.kept_channels / self.geometry.channels;
+        let banks = self.geometry.groups.div_ceil(per_bank);
         let shift = if self.analysis.order == ChannelOrder::Fft { per_bank / 2 } else { 0 };
         require!(
             shift == 0 || per_bank.is_multiple_of(2),
             "output_channels",
             "one of {per_bank} output channels in FFT order would hold both edges of the band, which a header cannot say: \
-             use an even number, or write a .npy file"
+             use {}, or write a .npy file",
+            nearest_divisors(banks * self.analysis.kept_channels, self.geometry.groups, |count| {
+                count.is_multiple_of(banks) && ChannelOrder::Fft.can_split(count / banks)
+            })
         );
         let group = |output: usize| output / per_bank * per_bank + (output + shift) % per_bank;
         Ok(Vec::from_fn(self.geometry.groups, group))

@@ -3,6 +3,7 @@
 //! A [`Cascade`] of [`Filterbank`]s says how to channelize. The [`Metadata`] of some spectra and the user's [`Choices`]
 //! give an [`Inversion`], and a [`Plan`] adds the tables that the fast engines use.
 
+mod beamformer;
 mod cascade;
 mod channel_list;
 mod choices;
@@ -11,6 +12,7 @@ mod dedispersion;
 mod designs;
 mod filterbank;
 mod geometry;
+mod grouping;
 mod inversion;
 mod metadata;
 mod method;
@@ -21,8 +23,10 @@ mod resolved;
 mod selection;
 mod spectral_taper;
 mod station;
+mod station_grid;
 mod weights;
 
+pub use beamformer::Beamformer;
 pub use cascade::Cascade;
 pub use channel_list::{ChannelList, ChannelRange};
 pub use choices::{Choices, Configuration, Dc};
@@ -42,6 +46,7 @@ pub use resolved::Resolved;
 pub use selection::{ChannelSelection, Selected};
 pub use spectral_taper::{SpectralTaper, WindowChoice};
 pub use station::Station;
+pub use station_grid::STATION_CHANNELS;
 
 /// A setting that cannot work, with the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -89,4 +94,12 @@ fn nearest_multiples(value: usize, unit: usize, least: usize) -> String {
     } else {
         format!("the nearest values that work are {below} and {}", below + unit)
     }
+}
+
+/// Names the divisors of `whole` on either side of `value`, among those that `work`.
+fn nearest_divisors(whole: usize, value: usize, work: impl Fn(usize) -> bool) -> String {
+    let serves = |&count: &usize| count != value && whole.is_multiple_of(count) && work(count);
+    let fewer = (1..=value.min(whole)).rev().find(serves);
+    let more = (value.max(1)..=whole).find(serves);
+    Vec::from_iter(fewer.iter().chain(&more).map(usize::to_string)).join(" or ")
 }

@@ -32,9 +32,13 @@ impl Plan {
         let geometry = inversion.geometry;
         let taper = tukey(geometry.fft_length, inversion.taper_edge());
         let bin_response = bin_response(&inversion);
-        let channel_phases = channel_phases(&inversion);
+        // The stitched spectrum is circular, so channels that are stored rotated need only rotated tables.
+        let lowest = inversion.lowest_channel();
+        let mut channel_phases = channel_phases(&inversion);
+        channel_phases.rotate_right(lowest);
+        let dc_bin = (inversion.dc_bin() + lowest * geometry.kept_bins()) % geometry.stitched_length();
         let scale = 1.0 / (geometry.fft_length as f64 * inversion.analysis.alignment().gain);
-        Self { geometry, taper, bin_response, channel_phases, dc_bin: inversion.dc_bin(), scale, inversion }
+        Self { geometry, taper, bin_response, channel_phases, dc_bin, scale, inversion }
     }
 
     /// The same plan for only some of the output channels.

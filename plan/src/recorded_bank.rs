@@ -2,8 +2,8 @@ use ipfb_filters::Filter;
 use ipfb_signal::Oversampling;
 
 use crate::{
-    Alignment, AlignmentSource, ChannelOrder, Channelizer, Dc, Filterbank, Result, SettingsError, refuse,
-    require,
+    Alignment, AlignmentSource, Beamformer, ChannelOrder, Channelizer, Dc, Filterbank, Result, SettingsError,
+    filterbank::check_gain, refuse, require,
 };
 
 /// M, and the order of the channels that are kept.
@@ -14,11 +14,13 @@ pub(crate) type Layout = (usize, ChannelOrder);
 pub struct RecordedBank {
     /// The name of its convention.
     pub channelizer: Option<Channelizer>,
+    /// The SKA's beamformer that it is part of, if the recording is that one's own.
+    pub beamformer: Option<Beamformer>,
     /// M: its FFT length.
     pub channels: Option<usize>,
     /// How many of those channels it kept.
     pub kept_channels: Option<usize>,
-    /// The signed number of the first of them. By default they are the central ones.
+    /// The signed number of the lowest of them. By default they are the central ones.
     pub first_channel: Option<i64>,
     /// For a recording that need not hold whole banks: the number of its first channel among those of all the banks.
     pub start_channel: Option<usize>,
@@ -30,6 +32,8 @@ pub struct RecordedBank {
     pub dc: Option<Dc>,
     /// The prototype filter.
     pub filter: Option<Filter>,
+    /// Whether that filter was designed here, and so only stands in for a recording's own.
+    pub is_designed: bool,
     /// τ of its [`Alignment`].
     pub delay: Option<f64>,
     /// φ of its [`Alignment`].
@@ -66,6 +70,7 @@ impl RecordedBank {
     }
 
     pub(crate) fn alignment_over(&self, fallback: Alignment) -> Result<Alignment> {
+        self.gain.map_or(Ok(()), |gain| check_gain(gain, "give a --gain within it"))?;
         let delay = self.delay.unwrap_or(fallback.delay);
         let mixer_origin = self.mixer_origin.unwrap_or(fallback.mixer_origin);
         Alignment { delay, mixer_origin, gain: self.gain.unwrap_or(fallback.gain) }.checked()
@@ -81,26 +86,34 @@ impl RecordedBank {
         self.kept_channels.or(self.channels)
     }
 
-    /// The signed number of the first of the `kept` channels that it gives in ascending order.
+    /// The signed number of the lowest of the `kept` channels that it gives.
     pub(crate) fn first_of(&self, kept: usize) -> i64 {
-        self.first_channel.unwrap_or(-((kept / 2) as i64))
+        self.first_channel.unwrap_or(self.order.unwrap_or(ChannelOrder::Ascending).lowest_number(kept))
     }
 
     /// M and the order of a bank that gives `kept` channels, with the likeliest for whichever is unknown.
     pub(crate) fn layout(&self, kept: usize) -> Result<Layout> {
         let ratio = self.ratio()?;
+        let is_cut = self.order.is_some_and(ChannelOrder::is_cut);
+        (self.channels.is_some() || !is_cut).ok_or_else(|| SettingsError::missing("channels", "256"))?;
         // A count that gives no whole decimation cannot be all of a bank.
         let channels = self.channels.unwrap_or(kept.next_multiple_of(ratio.numerator()));
         crate::check_decimation(channels, ratio)?;
-        let fits = (1..=channels).contains(&kept);
+        self.channelizer.map_or(Ok(()), |name| name.check_sizes(channels, ratio))?;
+        let fits = kept > 0 && (kept <= channels || self.beamformer == Some(Beamformer::MidCbf));
         require!(fits, "kept_channels", "{kept} channels cannot be kept of {channels}: keep 1 to {channels}");
         let is_whole =
             if self.channelizer.is_some() { self.kept_channels.is_none() } else { kept == channels };
         let order = self.order.unwrap_or(if is_whole { ChannelOrder::Fft } else { ChannelOrder::Ascending });
         if order == ChannelOrder::Fft && kept != channels {
             let cause = format!("FFT order needs all {channels} channels, and there are {kept}");
-            refuse!("channel_order", "{cause}: use ascending order");
+            refuse!("channel_order", "{cause}: use --channel-order ascending, or --channel-order fft-cut");
         }
+        require!(
+            !is_cut || kept < channels,
+            "channel_order",
+            "{order} order leaves channels out, and all {channels} are kept: use --channel-order fft"
+        );
         Ok((channels, order))
     }
 
@@ -115,21 +128,25 @@ impl RecordedBank {
         let first_channel = self.first_of(kept);
         Ok(match order {
             ChannelOrder::Fft => whole,
-            ChannelOrder::Ascending => Filterbank { kept_channels: Some(kept), first_channel, ..whole },
+            _ => Filterbank { kept_channels: Some(kept), kept_order: order, first_channel, ..whole },
         })
     }
 
     /// Its alignment if it has M `channels`: as stated, or else from its convention, or else assumed.
     pub(crate) fn alignment(&self, channels: usize, assumed: &mut Vec<String>) -> Result<AlignmentSource> {
         let has_phase = self.delay.is_some() || self.mixer_origin.is_some();
+        // A beamformer sets its own level, whatever the scale of its taps.
+        let levelled = self.beamformer.map(|_| channels as f64);
         if self.channelizer.is_some() && self.stated_alignment().is_none() {
             let bank = Self { channels: Some(channels), ..self.clone() }.filterbank()?;
-            return Ok(match has_phase || self.gain.is_some() {
-                true => AlignmentSource::Stated(self.alignment_over(bank.alignment())?),
-                false => AlignmentSource::Derived(bank),
-            });
+            if !has_phase && self.gain.or(levelled).is_none() {
+                return Ok(AlignmentSource::Derived(bank));
+            }
+            let own = bank.alignment();
+            let own = Alignment { gain: levelled.unwrap_or(own.gain), ..own };
+            return self.alignment_over(own).map(AlignmentSource::Stated);
         }
-        let gain = channels as f64 * self.filter.as_ref().map_or(1.0, Filter::sum);
+        let gain = levelled.unwrap_or(channels as f64 * self.filter.as_ref().map_or(1.0, Filter::sum));
         if !has_phase {
             assumed.push("the mixers have zero phase at the observation's start (--delay)".into());
         }

@@ -5,8 +5,9 @@ use std::ops::Range;
 use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
 
 use crate::{
-    Analysis, ChannelOrder, ChannelSelection, Choices, Dc, Geometry, Inversion, Metadata, Observation,
-    RecordedBank, Result, Selected, method, refuse, require,
+    Analysis, Beamformer, ChannelOrder, ChannelSelection, Choices, Dc, Geometry, Inversion, Metadata,
+    Observation, RecordedBank, Result, Selected, grouping::grouping, method, require,
+    station_grid::StationGrid,
 };
 
 /// A checked inversion, with what it reads and what had to be assumed for it.
@@ -31,13 +32,27 @@ impl Resolved {
             "channels",
             "the samples are real, and channelized voltages are complex: is it the right input?"
         );
-        let (station, whole) = spectra.last_banks();
-        let station = station.filter(|_| choices.undoes_station).cloned();
+        let (station, mut whole) = spectra.last_banks();
         let oversampling = whole.ratio()?;
         let mut assumptions = Vec::new();
-        let (selected, bank) = Selected::new(selection, recorded, &whole, &mut assumptions)?;
+        let mut selection = selection.clone();
+        let is_mid = whole.beamformer == Some(Beamformer::MidCbf);
+        if is_mid {
+            whole.group_slices(recorded, choices.output_channels, &mut selection, &mut assumptions);
+        }
+        let (selected, bank) = Selected::new(&selection, recorded, &whole, &mut assumptions)?;
+        let station_channels = bank.output_channels().and_then(|kept| selected.count().checked_div(kept));
+        let joins = choices.output_channels.zip(station_channels).is_some_and(|(outputs, all)| outputs < all);
+        // A station that only the beamformer's name implies is undone where that changes more than the ripple.
+        let is_wanted =
+            |station: &&RecordedBank| station.kept_channels.is_some() || joins || choices.names_station;
+        let undone = station.filter(|_| choices.undoes_station).filter(is_wanted).cloned();
+        if let Some(grid) = StationGrid::of(&spectra, &choices.placement) {
+            let named = station.and_then(|station| station.first_channel);
+            grid.check(named, joins && undone.is_some(), &mut assumptions)?;
+        }
         let (joined, kept_channels) =
-            grouping(&bank, selected.count(), choices.output_channels.filter(|_| station.is_none()))?;
+            grouping(&bank, selected.count(), choices.output_channels.filter(|_| undone.is_none()))?;
 
         let (channels, order) = bank.layout(kept_channels)?;
         if bank.channels.is_none() {
@@ -49,6 +64,8 @@ impl Resolved {
         }
         let likeliest = if selection.range.is_some() { recorded } else { kept_channels };
         let per_bank = whole.output_channels().unwrap_or(likeliest);
+        spectra.filterbanks.pop();
+        spectra.filterbanks.push(whole);
         spectra.place_banks(&choices.placement, (channels, selected.recorded_order(order)), per_bank)?;
         spectra.observation.narrow(recorded, selected.count(), selected.half_channels(recorded, order));
 
@@ -56,19 +73,34 @@ impl Resolved {
         let groups = selected.count() / joined;
         let geometry =
             Geometry { channels: joined, groups, polarisations, oversampling, fft_length, overlap };
-        let first_channel = if order == ChannelOrder::Fft { 0 } else { -((kept_channels / 2) as i64) };
+        let first_channel = if order == ChannelOrder::Fft { 0 } else { order.lowest_number(kept_channels) };
+        let spans_banks = is_mid && recorded != channels;
         let first_spectrum = spectra.observation.samples_before;
+        let dc = match (choices.dc.or(bank.dc), order) {
+            // The first of a cut bank's channels is its central one.
+            (Some(Dc::FirstChannel), _) if order.is_cut() => Dc::Centre,
+            (Some(dc), _) => dc,
+            _ if joined != channels => Dc::BandCentre,
+            (None, ChannelOrder::Fft) => Dc::FirstChannel,
+            // This gives back an input whose zero frequency was at its edge.
+            _ if bank.first_channel == Some(0) => Dc::FirstChannel,
+            _ => Dc::Centre,
+        };
         let mut inversion = Inversion {
-            dc: choices.dc.or(bank.dc).unwrap_or(match order {
-                _ if joined != channels => Dc::BandCentre,
-                ChannelOrder::Fft => Dc::FirstChannel,
-                ChannelOrder::Ascending => Dc::Centre,
-            }),
-            analysis: Analysis { channels, kept_channels, order, first_channel, alignment, first_spectrum },
+            dc,
+            analysis: Analysis {
+                channels,
+                kept_channels,
+                order,
+                first_channel,
+                spans_banks,
+                alignment,
+                first_spectrum,
+            },
             ..Inversion::bare(geometry)
         };
-        if let Some(station) = &station {
-            inversion = inversion.with_station(station, choices)?;
+        if let Some(station) = &undone {
+            inversion = inversion.with_station(station, choices, &mut assumptions)?;
         }
         let inversion = inversion.with_method(&spectra, choices, &mut assumptions)?;
         let inversion = inversion.with_window(&spectra, &choices.spectral_taper, &mut assumptions)?;
@@ -86,7 +118,7 @@ impl Resolved {
         groups: &[usize],
         format: SampleFormat,
     ) -> Metadata {
-        let Inversion { geometry, analysis, dc, dedispersion, .. } = &self.inversion;
+        let Inversion { geometry, analysis, dedispersion, .. } = &self.inversion;
         let joined = geometry.channels as i64;
         let ratio = Exact::from(geometry.oversampling.numerator()) / geometry.oversampling.denominator();
         // All in half channels: to the first bank's centre, to its first group's, and to the middle output's.
@@ -108,7 +140,7 @@ impl Resolved {
             axes: [false, self.spectra.axes[1]],
             observation,
             joined_channels: Some(geometry.channels),
-            is_zero_at_edge: *dc == Dc::BandEdge,
+            is_zero_at_edge: self.inversion.is_zero_at_edge(),
             removed_dm: removed_dm.or(self.spectra.removed_dm),
             keys: self.spectra.keys.clone(),
             ..Metadata::new(Shape::new(times, outputs.len(), geometry.polarisations, format))
@@ -140,32 +172,4 @@ impl Inversion {
         let Analysis { order, first_channel, .. } = self.analysis;
         if order == ChannelOrder::Fft { 0 } else { 1 - channels - 2 * first_channel }
     }
-}
-
-/// The channels in each output channel, and in each filterbank, of an input of this many.
-fn grouping(bank: &RecordedBank, channels: usize, outputs: Option<usize>) -> Result<(usize, usize)> {
-    let joined = outputs.map(|outputs| Geometry::group_size(channels, outputs)).transpose()?;
-    let Some(per_bank) = bank.output_channels().or(joined) else {
-        let fitting = (2..=channels).rev().filter(|&group| channels.is_multiple_of(group));
-        refuse!(
-            "channels",
-            "nothing says which of the {channels} channels belong together: give --kept-channels with the size of a group \
-             ({}), or --output-channels, or a --preset",
-            fitting.take(40).map(|group| group.to_string()).collect::<Vec<_>>().join(", ")
-        );
-    };
-    require!(
-        channels > 0 && channels.is_multiple_of(per_bank),
-        "channels",
-        "the input has {channels} channels, and the settings describe filterbanks of {per_bank}: give --channels \
-         {channels}, or --kept-channels {channels} if they are part of a larger bank"
-    );
-    let joined = joined.unwrap_or(per_bank);
-    require!(
-        per_bank.is_multiple_of(joined),
-        "output_channels",
-        "an output channel of {joined} channels would straddle filterbanks of {per_bank}: use a multiple of {} output channels",
-        channels / per_bank
-    );
-    Ok((joined, per_bank))
 }

@@ -20,8 +20,10 @@ pub struct Selected {
     pub runs: Vec<Range<usize>>,
     /// The recording's channels that are replaced by zeros.
     pub zapped: Vec<Range<usize>>,
-    /// For a part of one bank in FFT order, how many channels above the recording's first it starts.
-    unwrapped_first: Option<i64>,
+    /// For a part of one bank that does not ascend: that bank's order, and how many channels up the part starts.
+    ///
+    /// They count from the recording's first channel in FFT order, and otherwise from its lowest.
+    unwrapped: Option<(ChannelOrder, i64)>,
 }
 
 const KEY: &str = "channel_range";
@@ -35,7 +37,7 @@ impl Selected {
         assumptions: &mut Vec<String>,
     ) -> Result<(Self, RecordedBank)> {
         let zapped = wanted.zapped.clone().unwrap_or_default().within(channels, "zap_channels")?;
-        let mut selected = Self { runs: vec![0..channels; 1], zapped, unwrapped_first: None };
+        let mut selected = Self { runs: vec![0..channels; 1], zapped, unwrapped: None };
         let per_bank = bank.output_channels().filter(|&count| count > 0);
         // Where the recording's first channel lies within its bank.
         let lead = per_bank.map_or(0, |per_bank| bank.start_channel.unwrap_or(0) % per_bank);
@@ -43,14 +45,17 @@ impl Selected {
             (Some(range), _) => range,
             (None, Some(per_bank)) if lead > 0 || !channels.is_multiple_of(per_bank) => {
                 let first = (per_bank - lead) % per_bank;
-                let range = match channels.saturating_sub(first) / per_bank * per_bank {
+                match channels.saturating_sub(first) / per_bank * per_bank {
                     0 => ChannelRange { first: 0, last: channels - 1 },
-                    whole => ChannelRange { first, last: first + whole - 1 },
-                };
-                assumptions.push(format!(
-                    "only channels {range} are wanted, since the rest make no whole group (--channel-range)"
-                ));
-                range
+                    whole => {
+                        let range = ChannelRange { first, last: first + whole - 1 };
+                        assumptions.push(format!(
+                            "only channels {range} are wanted, since the other {} make no whole group (--channel-range)",
+                            channels - whole
+                        ));
+                        range
+                    }
+                }
             }
             (None, _) => return Ok((selected, bank.clone())),
         };
@@ -64,39 +69,50 @@ impl Selected {
             if first <= last && [first, last + 1].iter().all(|edge| (edge + lead).is_multiple_of(per_bank)) {
                 return Ok((selected, bank));
             }
-            require!(
-                (first + lead) / per_bank == (last + lead) / per_bank,
-                KEY,
-                "channels {range} cross from one filterbank into the next, which starts at channel {}: give a \
-                 --channel-range within one, or of whole ones of {per_bank} channels",
-                ((first.min(last) + lead) / per_bank + 1) * per_bank - lead
-            );
             let (size, order) = bank.layout(per_bank)?;
+            let next_bank = ((first.min(last) + lead) / per_bank + 1) * per_bank - lead;
+            if first.max(last) >= next_bank {
+                // Only a whole bank is sure to be one band, unless it ascends.
+                let start = if order == ChannelOrder::Ascending {
+                    first.min(last)
+                } else {
+                    next_bank.saturating_sub(per_bank)
+                };
+                refuse!(
+                    KEY,
+                    "channels {range} cross from one filterbank into the next, which starts at channel {next_bank}: give \
+                     whole ones of {per_bank} channels, or a range within one, such as --channel-range {start}-{}",
+                    next_bank - 1
+                );
+            }
             bank.channels = Some(size);
-            if order == ChannelOrder::Fft {
-                selected.unwrap(range, per_bank)?;
+            if order != ChannelOrder::Ascending {
+                selected.unwrap(range, order, per_bank)?;
             }
         }
-        let is_forwards = first <= last || selected.unwrapped_first.is_some();
+        let is_forwards = first <= last || selected.unwrapped.is_some();
         require!(is_forwards, KEY, "channels {range} run backwards: give {last}-{first}");
         let kept_channels = Some(selected.count());
         Ok((selected, RecordedBank { kept_channels, order: Some(ChannelOrder::Ascending), ..bank }))
     }
 
-    /// Takes a range of one bank in FFT order, which may run through zero frequency.
-    fn unwrap(&mut self, range @ ChannelRange { first, last }: ChannelRange, per_bank: usize) -> Result<()> {
+    /// Takes a range of one bank that starts at zero frequency. The range may run through that.
+    fn unwrap(&mut self, range: ChannelRange, order: ChannelOrder, per_bank: usize) -> Result<()> {
+        let ChannelRange { first, last } = range;
         let base = first / per_bank * per_bank;
-        let signed = |channel: usize| ((channel + per_bank / 2) % per_bank) as i64 - (per_bank / 2) as i64;
-        let lowest = base + per_bank.div_ceil(2);
+        let lowest = order.lowest(per_bank) % per_bank;
+        let above_lowest = |channel: usize| (channel + per_bank - lowest) % per_bank;
         require!(
-            signed(first) <= signed(last),
+            above_lowest(first) <= above_lowest(last),
             KEY,
-            "channels {range} are not one band: in FFT order the band runs from channel {lowest} round to {}, so give a \
+            "channels {range} are not one band: in {order} order the band runs from channel {} round to {}, so give a \
              range such as {}-{base}",
-            lowest - 1,
+            base + lowest,
+            base + (lowest + per_bank - 1) % per_bank,
             base + per_bank - 1
         );
-        self.unwrapped_first = Some(base as i64 + signed(first));
+        let origin = if order == ChannelOrder::Fft { order.lowest_number(per_bank) } else { 0 };
+        self.unwrapped = Some((order, (base + above_lowest(first)) as i64 + origin));
         if first > last {
             self.runs = vec![first..base + per_bank, base..last + 1];
         }
@@ -132,16 +148,17 @@ impl Selected {
 
     /// The order of the recording's channels, if those that are kept have this one.
     pub(crate) fn recorded_order(&self, order: ChannelOrder) -> ChannelOrder {
-        if self.unwrapped_first.is_some() { ChannelOrder::Fft } else { order }
+        self.unwrapped.map_or(order, |(recorded, _)| recorded)
     }
 
     /// From the frequency of the recording's `channels` to that of those that are kept, which have this order.
     pub(crate) fn half_channels(&self, channels: usize, order: ChannelOrder) -> i64 {
-        let first = self.runs[0].start as i64;
-        match (self.unwrapped_first, order) {
-            (Some(first), _) => 2 * first + self.count() as i64 - 1,
-            (None, ChannelOrder::Fft) => 2 * first,
-            (None, ChannelOrder::Ascending) => 2 * first + self.count() as i64 - channels as i64,
+        let count = self.count() as i64;
+        let first = self.unwrapped.map_or(self.runs[0].start as i64, |(_, first)| first);
+        match (self.recorded_order(order), order) {
+            (_, ChannelOrder::Fft) => 2 * first,
+            (ChannelOrder::Fft, _) => 2 * first + count - 1,
+            _ => 2 * first + count - channels as i64,
         }
     }
 }

@@ -4,7 +4,7 @@ use ipfb_filters::Filter;
 
 use crate::{
     Alignment, AlignmentSource, Analysis, ChannelOrder, Choices, Dc, Geometry, Inversion, RecordedBank,
-    Result, SettingsError, method::check_pass_band, require,
+    Result, SettingsError, check_decimation, method::check_pass_band, require,
 };
 
 /// The station's part in an inversion that undoes both filterbanks.
@@ -13,6 +13,8 @@ use crate::{
 /// bank of M = S₁M₂ channels. What is left over is a factor that repeats for each station channel.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Station {
+    /// M₁: the station's FFT length.
+    pub channels: usize,
     /// S₁: the station's decimation.
     pub decimation: usize,
     /// The station's τ₁, φ₁ and G₁.
@@ -29,34 +31,54 @@ pub struct Station {
 
 impl Inversion {
     /// Turns the inversion of each station channel's fine channels into one that undoes the station's bank too.
-    pub(crate) fn with_station(self, station: &RecordedBank, choices: &Choices) -> Result<Self> {
-        let bank = station.filterbank()?;
-        let decimation = bank.decimation();
+    pub(crate) fn with_station(
+        self,
+        station: &RecordedBank,
+        choices: &Choices,
+        assumptions: &mut Vec<String>,
+    ) -> Result<Self> {
+        let channels = station.channels.ok_or_else(|| SettingsError::missing("station_size", "1024"))?;
+        let decimation = check_decimation(channels, station.ratio()?)?;
         let Analysis { channels: fine_channels, kept_channels: fine_kept, order, .. } = self.analysis;
         require!(
-            order == ChannelOrder::Ascending && fine_kept * bank.channels == fine_channels * decimation,
+            order == ChannelOrder::Ascending && fine_kept * channels == fine_channels * decimation,
             "undo_stages",
             "{fine_kept} of {fine_channels} fine channels in {order} order do not span exactly one station channel, so both \
-             filterbanks cannot be undone: use low-cbf, or --undo-stages 1"
+             filterbanks cannot be undone: use --undo-stages 1, with no --station-filter"
         );
-        let groups = choices.output_channels.unwrap_or(1);
+        // Station channels that nobody has named are joined only on request.
+        let usual_groups = if station.kept_channels.is_some() { 1 } else { self.geometry.groups };
+        let groups = choices.output_channels.unwrap_or(usual_groups);
         let joined = Geometry::group_size(self.geometry.groups, groups)
             .map_err(|error| format!("an output channel holds whole station channels, and {error}"))
             .map_err(|message| SettingsError::new("output_channels", message))?;
-        let alignment = station.alignment_over(bank.alignment())?;
+        let alignment = station.alignment(channels, assumptions)?.alignment();
+        if station.is_designed && station.delay.is_none() {
+            let delay = alignment.delay;
+            assumptions.push(format!(
+                "the station's filter is the one that `ipfb channelize` designs, with a delay of {delay} \
+                 (--station-filter, --station-delay)"
+            ));
+        }
+        if station.filter.is_none() && choices.deripples_station {
+            assumptions
+                .push("there are no station taps, so the station's ripple stays (--station-filter)".into());
+        }
         let fine_alignment = self.analysis.alignment();
-        let deripple = choices.deripples_station.then_some(bank.filter);
-        deripple.iter().try_for_each(|filter| check_pass_band(filter, bank.channels, "station_filter"))?;
+        let deripple = station.filter.clone().filter(|_| choices.deripples_station);
+        deripple.iter().try_for_each(|filter| check_pass_band(filter, channels, "station_filter"))?;
+        let first_channel = station.first_channel.unwrap_or(0);
         let of_both = alignment.followed_by(fine_alignment, decimation).checked()?;
-        let station = Station { decimation, alignment, deripple, fine_channels, fine_kept, fine_alignment };
+        let station =
+            Station { channels, decimation, alignment, deripple, fine_channels, fine_kept, fine_alignment };
         Ok(Self {
             geometry: Geometry { channels: joined * fine_kept, groups, ..self.geometry },
-            dc: choices.dc.unwrap_or(if joined == bank.channels { Dc::Centre } else { Dc::BandCentre }),
+            dc: choices.dc.unwrap_or(if joined == channels { Dc::Centre } else { Dc::BandCentre }),
             station: Some(station),
             analysis: Analysis {
                 channels: fine_channels * decimation,
                 kept_channels: self.geometry.groups * fine_kept,
-                first_channel: bank.first_channel * fine_kept as i64 - (fine_kept / 2) as i64,
+                first_channel: first_channel * fine_kept as i64 - (fine_kept / 2) as i64,
                 alignment: AlignmentSource::Stated(of_both),
                 ..self.analysis
             },

@@ -55,8 +55,9 @@ fn weigher(inversion: &Inversion) -> impl Fn(usize, usize) -> Complex64 + Sync {
     let station = inversion.station.as_ref().map(|station| station_weights(station, kept));
     let length = inversion.geometry.stitched_length();
     let lowest = lowest_bin(inversion);
+    let to_ascending = channels - inversion.lowest_channel();
     move |channel, bin| {
-        let index = channel % channels * kept + bin;
+        let index = (channel + to_ascending) % channels * kept + bin;
         let mut weight = Complex64::from(inversion.spectral_weight((index + length - lowest) % length));
         if let Some(weights) = &station {
             weight *= weights[index % weights.len()];
@@ -79,7 +80,7 @@ fn lowest_bin(inversion: &Inversion) -> usize {
     let lowest = match (inversion.is_full_band(), inversion.analysis.order) {
         (false, _) => 0,
         (true, ChannelOrder::Fft) => nyquist,
-        (true, ChannelOrder::Ascending) => nyquist - inversion.analysis.first_channel * kept,
+        (true, _) => nyquist - inversion.analysis.first_channel * kept,
     };
     lowest.rem_euclid(length) as usize
 }

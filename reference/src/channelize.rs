@@ -35,7 +35,11 @@ pub fn channelize(bank: &Filterbank, x: &[Complex64]) -> Vec<Complex64> {
     let (m, s, w) = sizes_and_window(bank);
     let Convention { lead, unused_samples, wrapped_spectra, scale, mixer_origin, .. } = bank.convention;
     let count = (x.len() as i64 - unused_samples as i64) / s;
-    let channels = bank.first_channel..bank.first_channel + bank.kept_channels.map_or(m, |kept| kept as i64);
+    let kept = bank.kept_channels.map_or(m, |kept| kept as i64);
+    let mut channels = Vec::from_iter(bank.first_channel..bank.first_channel + kept);
+    if bank.order().is_cut() {
+        channels.sort_by_key(|c| c.rem_euclid(m));
+    }
     let fft = FftPlanner::new().plan_fft_forward(m as usize);
 
     let mut spectra = Vec::new();
@@ -45,7 +49,7 @@ pub fn channelize(bank: &Filterbank, x: &[Complex64]) -> Vec<Complex64> {
             sums[(t - mixer_origin % m).rem_euclid(m) as usize] += w * x[t as usize];
         }
         fft.process(&mut sums);
-        spectra.extend(channels.clone().map(|c| scale * sums[c.rem_euclid(m) as usize]));
+        spectra.extend(channels.iter().map(|c| scale * sums[c.rem_euclid(m) as usize]));
     }
     spectra
 }

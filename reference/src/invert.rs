@@ -134,7 +134,8 @@ impl Inverter {
         let [channels, kept, dc_bin] = [self.channels, self.kept, self.dc_bin].map(|size| size as i128);
         let mut sums = vec![vec![Complex64::ZERO; self.kept]; columns.len()];
         for c in 0..self.channels {
-            let mut bins: Vec<Complex64> = (0..self.length).map(|n| sample(n, c) * self.taper[n]).collect();
+            let mut bins: Vec<Complex64> =
+                (0..self.length).map(|n| sample(n, self.place(c)) * self.taper[n]).collect();
             self.forward.process(&mut bins);
             let bins: Vec<Complex64> = self.kept_bins(group, c, &bins).collect();
             for (sums, &u1) in sums.iter_mut().zip(columns) {
@@ -155,13 +156,18 @@ impl Inverter {
         sums
     }
 
+    /// Where channel c lies in the input. In a group whose middle is cut out, c counts from the lowest.
+    fn place(&self, c: usize) -> usize {
+        (c + self.inversion.lowest_channel()) % self.channels
+    }
+
     /// (ν/δ)·K·G.
     fn divisor(&self) -> f64 {
         self.inversion.geometry.oversampling.ratio() * self.kept as f64 * self.alignment.gain
     }
 
     fn stitch(&self, group: usize, bins: &[Complex64]) -> Vec<Complex64> {
-        let channels = bins.chunks(self.length).enumerate();
+        let channels = (0..self.channels).map(|c| (c, &bins[self.place(c) * self.length..][..self.length]));
         let mut stitched = Vec::from_iter(channels.flat_map(|(c, bins)| self.kept_bins(group, c, bins)));
         stitched.rotate_left(self.dc_bin);
         stitched
@@ -196,9 +202,9 @@ impl Inverter {
         let bins = (self.channels * self.kept) as f64;
         // A full band runs from one Nyquist frequency to the other, and peaks at the bank's zero frequency.
         let middle = match analysis.order {
-            _ if self.channels < analysis.channels => self.channels * self.kept / 2,
+            _ if !self.inversion.is_full_band() => self.channels * self.kept / 2,
             ChannelOrder::Fft => self.kept / 2,
-            ChannelOrder::Ascending => central_channel(&self.inversion) * self.kept + self.kept / 2,
+            _ => central_channel(&self.inversion) * self.kept + self.kept / 2,
         };
         let cycles = (index as f64 - middle as f64) / bins;
         let f = (cycles - cycles.round()).abs();
@@ -233,11 +239,11 @@ impl Inverter {
         };
         let analysis = &self.inversion.analysis;
         let bins = (self.channels * self.kept) as i64;
-        let centre = if self.inversion.dc == Dc::BandEdge { bins / 2 } else { self.dc_bin as i64 };
+        let to_centre = self.inversion.centre(group) - self.inversion.zero_frequency(group) as f64 / 2.0;
+        let centre = self.dc_bin as i64 + (to_centre * self.kept as f64) as i64;
         // In a full band, bins past Nyquist are negative frequencies.
         let from_zero = index as i64 + analysis.first_channel * self.kept as i64 - self.kept as i64 / 2;
-        let wraps =
-            if self.channels == analysis.channels { (from_zero + bins / 2).div_euclid(bins) } else { 0 };
+        let wraps = if self.inversion.is_full_band() { (from_zero + bins / 2).div_euclid(bins) } else { 0 };
         let f0 = centres[group];
         let f = (index as i64 - wraps * bins - centre) as f64 / self.kept as f64 * spacing;
         let turns = 1e6 * (dm / 2.41e-4) * f * f / (f0 * f0 * (f0 + f));
@@ -245,11 +251,15 @@ impl Inverter {
     }
 }
 
-/// The middle channel, or in a full, ascending band the one at the bank's zero frequency.
+/// The middle channel, or in a full, ascending band or a cut one, the one at the bank's zero frequency.
 fn central_channel(inversion: &Inversion) -> usize {
     let Inversion { analysis, geometry: Geometry { channels, .. }, .. } = inversion;
-    let is_whole = *channels == analysis.channels && analysis.order == ChannelOrder::Ascending;
-    if is_whole { (-analysis.first_channel).rem_euclid(*channels as i64) as usize } else { channels / 2 }
+    let is_whole = inversion.is_full_band() && analysis.order == ChannelOrder::Ascending;
+    if is_whole || analysis.order.is_cut() {
+        (-analysis.first_channel).rem_euclid(*channels as i64) as usize
+    } else {
+        channels / 2
+    }
 }
 
 fn tukey(length: usize, edge: usize) -> Vec<f64> {

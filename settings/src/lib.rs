@@ -9,6 +9,7 @@ mod preset;
 mod resolver;
 mod settings;
 mod spectral_taper;
+mod station;
 mod table;
 mod usage;
 

@@ -1,21 +1,18 @@
 //! Lays settings over a recording's metadata and a preset, and gives checked types.
 
-use ipfb_filters::{Design, Filter, Margin};
+use ipfb_filters::{Filter, Margin};
 use ipfb_plan::{
-    Cascade, ChannelOrder, ChannelRange, ChannelSelection, Channelizer, Choices, Configuration, Filterbank,
-    Inversion, Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved, SettingsError, Taper,
-    check_channel_count, check_decimation, refuse, remembered_filter, require,
+    Beamformer, Cascade, ChannelSelection, Channelizer, Choices, Configuration, Filterbank, Inversion,
+    Metadata, Method, OverlapSave, Placement, RecordedBank, Resolved, SettingsError, Taper,
+    check_channel_count, check_decimation, refuse, require,
 };
 use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
 
-use crate::settings::{DUAL, FFT, STATION};
-use crate::{Designed, Field, FilterKind, Purpose, Result, Settings, Table, Usage, read};
+use crate::settings::{DUAL, FFT};
+use crate::{Designed, FilterKind, Purpose, Result, Settings, Table, Usage, read, station};
 
 /// About 10 dB above the rounding error of single precision.
 const DEFAULT_TARGET_DB: f64 = -125.0;
-
-/// Enough for the purity of the fine channels; the firmware has 18.
-const STATION_DESIGN: Design = Design::SingleStage { taps_per_channel: 19 };
 
 /// Turns settings into the types that one job needs, and notes which of them it reads.
 pub struct Resolver {
@@ -24,6 +21,8 @@ pub struct Resolver {
     pub(crate) settings: Settings,
     /// The channels that an inversion joins, which stand for a bank whose size nothing gives.
     joined: Option<usize>,
+    /// The SKA's beamformer that made the recording, if one did.
+    pub(crate) beamformer: Option<Beamformer>,
     /// What has been read so far.
     pub usage: Usage,
 }
@@ -68,7 +67,13 @@ impl Settings {
 impl Resolver {
     /// Starts from what a user has `given`.
     pub fn new(given: &Settings) -> Self {
-        Self { given: given.clone(), settings: given.with_preset(), joined: None, usage: Usage::default() }
+        Self {
+            given: given.clone(),
+            settings: given.with_preset(),
+            joined: None,
+            beamformer: None,
+            usage: Usage::default(),
+        }
     }
 
     /// If the section `is_idle`, refuses any of its settings.
@@ -97,51 +102,12 @@ impl Resolver {
             oversampling: read!(self.oversampling),
             order: read!(self.channel_order),
             filter: self.prototype()?,
+            is_designed: self.settings.design.is_some(),
             delay: read!(self.delay),
             mixer_origin: read!(self.mixer_origin),
             gain: read!(self.gain),
             ..RecordedBank::default()
         })
-    }
-
-    /// The station's bank but for its taps, if the settings name its channels.
-    fn station_sizes(&mut self) -> Result<Option<RecordedBank>> {
-        let Some(range @ ChannelRange { first, last }) = read!(self.station_channels) else {
-            let is_restated =
-                |field: &Field<_>| field.key == "undo_stages" && self.settings.undo_stages != Some(2);
-            let given = self.settings.given().find(|field| field.section == STATION && !is_restated(field));
-            let Some(field) = given else { return Ok(None) };
-            return Err(field.refusal("on only one filterbank", ", or give --station-channels"));
-        };
-        let channels = read!(self.station_size).unwrap_or(1024);
-        let ratio = self.settings.station_oversampling.unwrap_or(Oversampling::STATION);
-        check_decimation(channels, ratio).map_err(|error| SettingsError::new("station_size", error))?;
-        if first.max(last) >= channels {
-            let end = channels - 1;
-            refuse!("station_channels", "there are no station channels {range}: give a range within 0-{end}");
-        }
-        Ok(Some(RecordedBank {
-            channelizer: Some(Channelizer::Low),
-            channels: Some(channels),
-            kept_channels: Some((last + channels - first) % channels + 1),
-            first_channel: Some(first as i64 - if 2 * first < channels { 0 } else { channels as i64 }),
-            oversampling: Some(ratio),
-            ..RecordedBank::default()
-        }))
-    }
-
-    /// What is said of the station's bank, if there is one.
-    fn station(&mut self) -> Result<Option<RecordedBank>> {
-        let Some(mut station) = self.station_sizes()? else { return Ok(None) };
-        let channels = station.channels.unwrap_or_default();
-        let filter = match (read!(self.station_filter), self.settings.station_taps.clone()) {
-            (Some(path), _) => ipfb_formats::taps::read(&path, None).map_err(|error| error.to_string()),
-            (None, Some(taps)) => Ok(taps),
-            _ => remembered_filter(STATION_DESIGN, channels, station.ratio()?)
-                .map_err(|error| error.to_string()),
-        };
-        station.filter = Some(filter.map_err(|message| SettingsError::new("station_filter", message))?);
-        Ok(Some(self.settings.station_timing.into_iter().fold(station, RecordedBank::with_alignment)))
     }
 
     /// Time and sky. They count as used only by [`Usage::with_output`], or with a DM.
@@ -168,8 +134,10 @@ impl Resolver {
     /// The time between the first filterbank's input samples in microseconds, if the settings give it.
     pub fn input_sample_time(&mut self) -> Result<Option<Exact>> {
         self.usage.note("sample_time");
-        let station =
-            self.station_sizes()?.and_then(|station| Some(station.oversampling?.critical(station.channels?)));
+        let station = self
+            .station_sizes()?
+            .filter(|station| station.kept_channels.is_some())
+            .and_then(|station| Some(station.oversampling?.critical(station.channels?)));
         Ok(self.placement(false)?.sample_time.map(|time| time / station.unwrap_or(1)))
     }
 
@@ -182,9 +150,9 @@ impl Resolver {
 
     fn choices(&mut self, has_sample_time: bool) -> Result<Choices> {
         let method = read!(self.method).unwrap_or(Method::Fft);
-        let cause = format!("with the {method} method");
         for (section, owner) in [(FFT, Method::Fft), (DUAL, Method::Dual)] {
-            self.rule_out(section, method != owner, &cause, &format!(", or use --method {owner}"))?;
+            let cause = format!("with the {method} method, but only with --method {owner}");
+            self.rule_out(section, method != owner, &cause, "")?;
         }
         let taps = read!(self.dual_margin);
         let target = read!(self.target_db);
@@ -219,6 +187,7 @@ impl Resolver {
             output_channels: read!(self.output_channels),
             dc: read!(self.dc),
             undoes_station,
+            names_station: self.station_setting().is_some(),
             deripples_station: !keeps_ripple && overlap_save.deripple != Some(false),
             dm: self.dm(),
             placement: self.placement(has_sample_time)?,
@@ -227,7 +196,7 @@ impl Resolver {
 
     /// The filterbanks in their own conventions, and all that is said of them.
     fn named_cascade(&mut self) -> Result<(Cascade, Vec<RecordedBank>)> {
-        let station = self.station()?;
+        let station = self.station(true)?;
         let bank = self.bank()?;
         let cascade = Cascade {
             station: station.as_ref().map(RecordedBank::filterbank).transpose()?,
@@ -253,11 +222,15 @@ impl Resolver {
     }
 
     /// Puts what the settings say of the filterbanks of `spectra` over what those say themselves.
-    fn describe_banks(&mut self, spectra: &mut Metadata) -> Result<bool> {
+    ///
+    /// Says whether there is a station among them.
+    fn describe_banks(&mut self, spectra: &mut Metadata, purpose: Purpose) -> Result<bool> {
         let last = spectra.filterbanks.pop().unwrap_or_default();
         let all_channels = self.given.channels.or(last.channels).or(self.settings.channels);
-        let station =
-            spectra.filterbanks.iter().find_map(|station| station_settings(station, &last, spectra));
+        let station = spectra
+            .filterbanks
+            .iter()
+            .find_map(|station| station::recorded_settings(station, &last, spectra));
         // A preset's name must not stand for a bank whose whole alignment is recorded.
         let likeliest = last.stated_alignment().map(|known| Channelizer::with_origin(known.mixer_origin));
         let recorded = Settings {
@@ -273,39 +246,59 @@ impl Resolver {
             ..station.unwrap_or_default()
         };
         self.settings = self.given.clone().over(recorded).with_preset();
-        let station = self.station()?;
+        self.beamformer = last.beamformer;
+        // Only an array, or a file whose delay ipfb has recorded, can have come from ipfb's own station.
+        let is_simulated = last.beamformer.is_none() && (spectra.keys.is_empty() || last.delay.is_some());
+        let station = match purpose {
+            Purpose::Invert => self.station(is_simulated)?,
+            _ if last.beamformer.is_none() => self.station(true)?,
+            _ => self.station_setting().map_or(Ok(None), |field| {
+                Err(field.refusal("on a copy of the SKA's recording, but only on its inversion", ""))
+            })?,
+        };
         let has_station = station.is_some();
         if let Some(station) = station {
-            let found = spectra.shape.channels;
-            let named = station.kept_channels.unwrap_or_default();
-            let each = self.settings.kept_channels.or(self.settings.channels).unwrap_or(found / named);
-            require!(
-                last.start_channel.is_some() || named.checked_mul(each) == Some(found),
-                "station_channels",
-                "the input has {found} channels, and not {each} for each of {named} station channels: give \
-                 --station-channels the range of the whole input"
-            );
-            spectra.filterbanks = vec![station];
+            spectra.filterbanks =
+                vec![self.fit_station(station, spectra.shape.channels, last.start_channel)?];
         }
         let is_rearranged = self.given.kept_channels.is_some() || self.given.channel_order.is_some();
         let first_channel = last.first_channel.filter(|_| !is_rearranged);
-        let RecordedBank { start_channel, dc, .. } = last;
-        spectra.filterbanks.push(RecordedBank { first_channel, start_channel, dc, ..self.bank()? });
+        let RecordedBank { beamformer, start_channel, dc, .. } = last;
+        let mut bank = RecordedBank { beamformer, first_channel, start_channel, dc, ..self.bank()? };
+        // A beamformer's delay does not follow from taps that only stand in for its own.
+        let named = self.given.channelizer.or(last.channelizer);
+        if bank.is_designed
+            && beamformer.is_some_and(|own| named.is_none_or(|name| name == own.channelizer()))
+        {
+            bank.channelizer = None;
+        }
+        spectra.filterbanks.push(bank);
         Ok(has_station)
     }
 
     /// The inversion of some channels of `spectra`.
     pub fn inversion(&mut self, mut spectra: Metadata, selection: &ChannelSelection) -> Result<Resolved> {
+        self.usage.note("seams");
         let outputs = self.settings.output_channels.filter(|_| selection.range.is_none());
         self.joined = outputs.and_then(|outputs| spectra.shape.channels.checked_div(outputs));
-        if !self.describe_banks(&mut spectra)? {
+        if !self.describe_banks(&mut spectra, Purpose::Invert)? {
             spectra.filterbanks.drain(..spectra.filterbanks.len() - 1);
         }
         let choices = self.choices(spectra.observation.sample_time.is_some())?;
         if !choices.undoes_station {
             self.usage.forget("station_filter");
+            self.usage.forget("station_delay");
         }
-        Resolved::new(spectra, &choices, selection)
+        Resolved::new(spectra, &choices, selection).map_err(|error| self.completed(error))
+    }
+
+    /// An error whose remedy is the FFT method, with the setting that has to go too.
+    fn completed(&self, error: SettingsError) -> SettingsError {
+        let is_of_dual = ["method", "target_db", "dual_margin"].contains(&error.key);
+        match self.given.given().find(|field| is_of_dual && field.section == DUAL) {
+            Some(field) => SettingsError::new(error.key, format!("{error}, with no --{}", field.flag())),
+            None => error,
+        }
     }
 
     /// The inversion of spectra that are made up, with a bank's delay and taps only if the settings name any.
@@ -342,7 +335,7 @@ impl Resolver {
         let placement = self.placement(has_sample_time)?;
         let has_bank = !recording.filterbanks.is_empty() || self.settings.oversampling.is_some();
         if recording.shape.channels > 1 && (has_bank || !has_sample_time) {
-            self.describe_banks(&mut recording)?;
+            self.describe_banks(&mut recording, Purpose::Convert)?;
             self.usage.note("first_spectrum");
             recording.place_spectra(&placement)?;
         } else {
@@ -353,25 +346,4 @@ impl Resolver {
         self.usage = self.usage.clone().with_output(true);
         Ok(recording)
     }
-}
-
-/// The first of two filterbanks, if all of it is recorded and their channels form one even grid.
-fn station_settings(station: &RecordedBank, last: &RecordedBank, spectra: &Metadata) -> Option<Settings> {
-    let size = station.channels?;
-    let ratio = station.oversampling?;
-    let kept = last.kept_channels?;
-    let count = spectra.shape.channels.checked_div(kept)?;
-    let is_even = kept.checked_mul(ratio.numerator())? == last.channels?.checked_mul(ratio.denominator())?;
-    let is_ascending = [station.order, last.order] == [Some(ChannelOrder::Ascending); 2];
-    let is_only = spectra.filterbanks.len() == 1;
-    (is_only && is_even && is_ascending && (1..=size).contains(&count)).then_some(())?;
-    let first = station.first_channel?.rem_euclid(i64::try_from(size).ok()?) as usize;
-    Some(Settings {
-        station_channels: Some(ChannelRange { first, last: (first + count - 1) % size }),
-        station_size: Some(size),
-        station_oversampling: Some(ratio),
-        station_taps: Some(station.filter.clone()?),
-        station_timing: Some(station.stated_alignment()?),
-        ..Settings::default()
-    })
 }

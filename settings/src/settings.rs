@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use ipfb_filters::Filter;
-use ipfb_plan::{Alignment, ChannelOrder, ChannelRange, Channelizer, Dc, Method, SpectralTaper, Taper};
+use ipfb_plan::{
+    Alignment, ChannelOrder, ChannelRange, Channelizer, Dc, MAX_CHANNELS, Method, SpectralTaper, Taper,
+};
 use ipfb_signal::{Oversampling, choice};
 
 use self::Purpose::{Bench, Channelize, Convert, Design, Generate, Grade, Info, Invert, Judge, Tune};
@@ -75,7 +77,7 @@ table! {
         channelizer: Channelizer = "NAME" for ALL;
         /// The analysis FFT length
         channels: usize = "M" for ALL;
-        /// Only this many central channels are kept, in ascending order
+        /// Only this many central channels are kept, by default in ascending order
         kept_channels: usize = "n" for RUN | TUNE | STIMULUS | RECORD | INFO | DESIGN;
         /// The oversampling ratio, such as 4/3
         oversampling: Oversampling = "RATIO" for ALL;
@@ -141,8 +143,10 @@ table! {
         station_channels: ChannelRange = "FIRST-LAST" for RUN | TUNE | STIMULUS | RECORD | INFO | DESIGN;
         /// The station's FFT length, at 32/27 [default: 1024]
         station_size: usize = "M" for RUN | TUNE | STIMULUS | RECORD | INFO;
-        /// The station's taps [default: a single-stage design of 19 for each channel]
+        /// The station's taps [default: none for a telescope's recording, or else a design of 19 for each channel]
         station_filter: PathBuf = "FILE" for RUN | TUNE | GENERATE | RECORD | INFO, only "where the station is run or undone";
+        /// The input time that the station's spectrum 0 describes [default: the centre of its taps; 9216 for SKA-Low]
+        station_delay: f64 = "τ" for INVERT, only "where the station is undone";
         /// Leave the station filter's pass-band ripple uncorrected
         station_deripple: bool = "false" for RUN | TUNE, only "where the station is undone";
         /// Undo only the last filterbank, or both [default: both]
@@ -228,7 +232,7 @@ impl Settings {
         self.or(weaker)
     }
 
-    /// These settings, with the gaps filled from their preset and from any firmware that they name.
+    /// These settings, with the gaps filled from their preset, and from any firmware or order that fixes a size.
     #[must_use]
     pub fn with_preset(&self) -> Self {
         let mut settings = self.clone().over(self.preset.map_or_default(Preset::settings));
@@ -236,6 +240,12 @@ impl Settings {
             settings.channels.get_or_insert(channels);
             settings.kept_channels.get_or_insert(kept);
             settings.oversampling.get_or_insert(ratio);
+        }
+        if settings.channel_order == Some(ChannelOrder::Critical)
+            && let (Some(channels @ ..=MAX_CHANNELS), Some(ratio)) =
+                (settings.channels, settings.oversampling)
+        {
+            settings.kept_channels.get_or_insert(ratio.critical(channels));
         }
         settings
     }

@@ -1,6 +1,6 @@
 //! Resolves the spectral taper, and the limits that one is fitted to.
 
-use ipfb_plan::{Channelizer, SettingsError, SpectralTaper, Window, WindowChoice, require};
+use ipfb_plan::{Beamformer, Channelizer, SettingsError, SpectralTaper, Window, WindowChoice, require};
 use ipfb_requirements::{Limits, Telescope};
 
 use crate::{Preset, Resolver, Result, read};
@@ -32,7 +32,8 @@ impl Resolver {
     ///
     /// Without a sample time, that telescope's is used.
     pub fn limits(&mut self) -> Result<Limits> {
-        let (telescope, preset) = match (self.settings.preset, self.settings.channelizer) {
+        let channelizer = self.settings.channelizer.or(self.beamformer.map(Beamformer::channelizer));
+        let (telescope, preset) = match (self.settings.preset, channelizer) {
             (Some(Preset::SkaMid | Preset::SkaMidModel), _) | (None, Some(Channelizer::Mid)) => {
                 (Telescope::SkaMid, Preset::SkaMid)
             }

@@ -56,12 +56,13 @@ pub fn plan(
         // The taper keeps its own overlap, and the sizes that the user gives are those with the smearing added.
         edge = given_edge.unwrap_or(usual.overlap).min(MAX_FFT_LENGTH);
         inversion.geometry = Geometry { overlap: edge, ..usual.checked()? };
-        let sky = sky(&inversion, spectra)?;
+        let sky = sky(&inversion, spectra, choices)?;
         inversion = inversion.dedispersed(dm, sky, given)?;
     } else {
         let overlap = given.overlap.unwrap_or(usual.overlap);
         let fft_length = given.fft_length.unwrap_or(usual.fft_length);
-        inversion.geometry = Geometry { fft_length, overlap, ..usual }.checked()?;
+        inversion.geometry =
+            Geometry { fft_length, overlap, ..usual }.checked_above(given_edge.unwrap_or(0))?;
         edge = given_edge.unwrap_or(overlap);
         require!(
             edge <= overlap,
@@ -74,7 +75,7 @@ pub fn plan(
 }
 
 /// The sky frequency of the first bank's zero frequency, and the spacing of its channels, in MHz.
-fn sky(inversion: &Inversion, spectra: &Metadata) -> Result<[f64; 2]> {
+fn sky(inversion: &Inversion, spectra: &Metadata, choices: &Choices) -> Result<[f64; 2]> {
     if let Some((dm, _)) = spectra.removed_dm {
         let remedy = "drop --dm, or start from the original recording";
         refuse!("dm", "DM {dm} has already been removed from the input: {remedy}");
@@ -82,7 +83,12 @@ fn sky(inversion: &Inversion, spectra: &Metadata) -> Result<[f64; 2]> {
     const MISSING: &str = "dedispersion needs to know where the band is";
     let Observation { frequency, bandwidth, .. } = &spectra.observation;
     let Some(bandwidth) = bandwidth else {
-        refuse!("sample_time", "{MISSING}: give --sample-time or a --preset")
+        let also = if frequency.is_none() && choices.placement.sky_frequency.is_none() {
+            ", and --sky-frequency"
+        } else {
+            ""
+        };
+        refuse!("sample_time", "{MISSING}: give --sample-time or a --preset{also}")
     };
     let Some(frequency) = frequency else { refuse!("sky_frequency", "{MISSING}: give --sky-frequency") };
     let spacing = bandwidth / (inversion.geometry.channels * inversion.geometry.groups);

@@ -19,6 +19,19 @@ pub fn launched() -> Option<usize> {
     first_set(&["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"]).or_else(with_pmix)
 }
 
+/// Refuses to be one of several tasks that `srun` started without MPI, since each would do the whole job.
+pub fn check_not_plain_task() -> Result<()> {
+    // A batch script has SLURM_NTASKS too, but only the tasks of a step have this.
+    let Some(tasks @ 2..) = first_set(&["SLURM_STEP_NUM_TASKS"]).filter(|_| launched().is_none()) else {
+        return Ok(());
+    };
+    let task = first_set(&["SLURM_PROCID"]).unwrap_or(0);
+    bail!(
+        "srun started {tasks} tasks without MPI, so every task would do the whole job: give each its part by \
+         $SLURM_PROCID, here --shard {task}/{tasks}, and merge their outputs; or give --no-mpi for separate jobs"
+    )
+}
+
 /// A rank's machine, and the cores that it may use.
 type Seat = (String, Vec<usize>);
 

@@ -41,8 +41,9 @@ impl Split {
     pub fn role(&self, is_dry_run: bool) -> Result<Role> {
         Ok(match self.shard {
             Some(shard) => Role::Shard(shard),
-            None if !self.no_mpi && !is_dry_run && ranks::launched() > Some(1) => Role::Rank(Ranks::join()?),
-            None => Role::Whole,
+            None if self.no_mpi || is_dry_run => Role::Whole,
+            None if ranks::launched() > Some(1) => Role::Rank(Ranks::join()?),
+            None => ranks::check_not_plain_task().map(|()| Role::Whole)?,
         })
     }
 }
