@@ -146,7 +146,7 @@ impl Metadata {
             ChannelOrder::Ascending if self.shape.is_real => {
                 Exact::from(2 * kept - 2 - bank.channels as i64) / 2
             }
-            ChannelOrder::Ascending => Exact::from(2 * bank.first_channel + kept - 1),
+            _ => Exact::from(2 * bank.first_channel + kept - 1),
         };
         let mut delayed = input.clone();
         delayed.advance(Exact::from((2.0 * bank.alignment().delay) as i64) / 2);
