@@ -1,4 +1,4 @@
-use std::{ops::Range, path::Path};
+use std::{collections::VecDeque, io::Read, ops::Range, path::Path};
 
 use bytemuck::{cast_slice_mut, zeroed_vec};
 use ipfb_plan::Metadata;
@@ -19,6 +19,8 @@ pub struct Reader {
     /// Bytes of each row that are replaced by zeros.
     blanked: Vec<Range<usize>>,
     next_time: u64,
+    /// Rows of a pipe that have been put back.
+    unread: VecDeque<u8>,
 }
 
 impl Reader {
@@ -40,7 +42,9 @@ impl Reader {
             Format::of_contents(&first).or(Format::of_name(&first.path)).unwrap_or(Format::usual(true));
         let Opened { metadata, storage, decoder } = (format.open)(first, files, contents)?;
         let files = files.clone();
-        Ok(Self { files, contents, format, metadata, storage, decoder, blanked: Vec::new(), next_time: 0 })
+        let unread = VecDeque::new();
+        let blanked = Vec::new();
+        Ok(Self { files, contents, format, metadata, storage, decoder, blanked, next_time: 0, unread })
     }
 
     /// The name of its first file.
@@ -106,12 +110,23 @@ impl Reader {
         self.read_any(aligned(&mut Vec::new(), bytes)).map(drop)
     }
 
+    /// Puts back `rows`, which are all that has been read of a pipe of complex samples, with no channel blanked.
+    pub fn unread(&mut self, rows: Vec<u8>) {
+        self.next_time = 0;
+        self.unread = rows.into();
+        // Heaps that have been unpacked cannot be given whole.
+        self.storage.packing = None;
+    }
+
     /// As [`Source::read`], but a NaN or an infinity is read like any value.
     pub fn read_any(&mut self, rows: &mut [u8]) -> Result<usize> {
         self.check_readable()?;
         let shape = self.shape();
         let wanted = (shape.times - self.next_time).min((rows.len() / shape.row_bytes()) as u64) as usize;
-        let (count, spare) = self.decoder.read(&mut rows[..wanted * shape.stored_row_bytes()], shape)?;
+        let stored = &mut rows[..wanted * shape.stored_row_bytes()];
+        let again = self.unread.read(stored).expect("memory can be read");
+        let (fresh, spare) = self.decoder.read(&mut stored[again..], shape)?;
+        let count = again / shape.stored_row_bytes() + fresh;
         self.advance(count, wanted, spare)?;
         let rows = &mut rows[..count * shape.row_bytes()];
         if shape.is_real && count > 0 {
