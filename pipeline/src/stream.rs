@@ -32,7 +32,12 @@ impl Stream {
     ///
     /// # Panics
     /// If a block has been inverted already, or the sizes differ.
-    pub fn replan(&mut self, engine: &dyn EngineFactory, plan: &Plan, options: &Options) -> Result<(), Error> {
+    pub fn replan(
+        &mut self,
+        engine: &dyn EngineFactory,
+        plan: &Plan,
+        options: &Options,
+    ) -> Result<(), Error> {
         assert_eq!(self.blocks_in(self.rows_seen), 0, "a block has been inverted");
         assert_eq!(plan.geometry, self.layout().geometry, "the sizes differ");
         self.driver = Driver::new(engine, plan, options)?;

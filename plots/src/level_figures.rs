@@ -44,7 +44,8 @@ pub fn of(levels: &Levels, shape: Shape, sample_time_us: Option<f64>) -> [Figure
 
 /// The phase of each usable seam in a recording of this many `channels`, less the one that `inversion` expects within a bank.
 pub fn seams(seams: &Seams, inversion: &Inversion, channels: usize) -> Figure {
-    let expected = Complex64::cis(TAU * Seams::expected_origin(inversion) / inversion.last_bank_channels() as f64);
+    let expected =
+        Complex64::cis(TAU * Seams::expected_origin(inversion) / inversion.last_bank_channels() as f64);
     let points = |label: &str, seams: &[Seam]| {
         let point = |seam: &Seam| [seam.channel as f64 + 0.5, (seam.coherence / expected).arg().to_degrees()];
         Series::new(label, Style::Points, seams.iter().filter(|seam| seam.is_usable).map(point))

@@ -179,9 +179,8 @@ def invert(
             raise Error("this is not the whole of a recording: invert its file, or its samples with their settings")
         return _invert_files(given._files, out, settings)
     if _arguments.is_path(given) or (isinstance(given, list | tuple) and given and _arguments.is_path(given[0])):
-        of_files = {
-            key: settings.pop(key) for key in ("weights", "no_weights", "polarisation_first") if key in settings
-        }
+        keys = ("weights", "no_weights", "polarisation_first", "header")
+        of_files = {key: settings.pop(key) for key in keys if key in settings}
         return _invert_files(_dada.files(given, **of_files), out, settings)
     return Inverter(**settings)._push(given, out, is_whole=True)
 

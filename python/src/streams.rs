@@ -66,7 +66,12 @@ pub struct Inverter {
 impl Inverter {
     /// `spectra` is the stream's length, if all of it is in hand.
     #[new]
-    fn new(py: Python<'_>, arguments: Py<Arguments>, sizes: [usize; 3], spectra: Option<u64>) -> PyResult<Self> {
+    fn new(
+        py: Python<'_>,
+        arguments: Py<Arguments>,
+        sizes: [usize; 3],
+        spectra: Option<u64>,
+    ) -> PyResult<Self> {
         let [channels, polarisations, bits] = sizes;
         py.detach(|| {
             let Arguments { settings, engine, options, .. } = arguments.get();
@@ -80,7 +85,8 @@ impl Inverter {
             // A stream's phase origin must be settled by the time that its first block is whole.
             let times = spectra.unwrap_or(inversion.geometry.fft_length as u64);
             let shape = Shape::new(times, channels, polarisations, options.input);
-            let meter = SeamMeter::new(&resolved, shape, spectra.is_some()).filter(|_| settings.seams != Some(false));
+            let meter =
+                SeamMeter::new(&resolved, shape, spectra.is_some()).filter(|_| settings.seams != Some(false));
             let inverting = Inverting { stream, resolved, meter }.into();
             Ok(Self { inverting, arguments, options, shape, output_bits })
         })
@@ -113,11 +119,14 @@ impl Inverter {
             let Some(seams) = full.and_then(SeamMeter::finish) else { return Ok(false) };
             let Arguments { settings, engine, .. } = self.arguments.get();
             let spectra = Metadata::new(self.shape);
-            let settled =
-                seams.settle(resolved.clone(), settings, &spectra, &ChannelSelection::default()).map_err(error)?;
+            let settled = seams
+                .settle(resolved.clone(), settings, &spectra, &ChannelSelection::default())
+                .map_err(error)?;
             let has_changed = settled.inversion != resolved.inversion;
             if has_changed {
-                stream.replan(*engine, &Plan::new(settled.inversion.clone()), &self.options).map_err(error)?;
+                stream
+                    .replan(*engine, &Plan::new(settled.inversion.clone()), &self.options)
+                    .map_err(error)?;
             }
             *resolved = settled;
             Ok(has_changed)

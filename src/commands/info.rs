@@ -95,7 +95,8 @@ impl Info {
         let spectra = reader.metadata()?.clone();
         let selection = ChannelSelection::default();
         let has_channels = spectra.shape.channels > 1 && !reader.storage().is_auxiliary;
-        let resolved = match has_channels.then(|| resolver.inversion(spectra.clone(), &selection)).transpose() {
+        let resolved = match has_channels.then(|| resolver.inversion(spectra.clone(), &selection)).transpose()
+        {
             Ok(resolved) => resolved,
             Err(error) => return Ok(json!({"cannot_invert": error.to_string()})),
         };
@@ -105,7 +106,10 @@ impl Info {
         let Some(seams) = Seams::of_recording(&resolved, reader)? else { return Ok(facts) };
         let shown = seam_facts(&seams, &resolved.inversion);
         if self.plot.is_some() {
-            plots.add_figures("", &[level_figures::seams(&seams, &resolved.inversion, spectra.shape.channels)]);
+            plots.add_figures(
+                "",
+                &[level_figures::seams(&seams, &resolved.inversion, spectra.shape.channels)],
+            );
         }
         match seams.settle(resolved, settings, &spectra, &selection) {
             Ok(settled) => facts = filterbank_facts(&settled),

@@ -49,7 +49,12 @@ impl Recording {
     fn save(&self, name: &str, keys: Option<&str>, lost: usize) {
         let sizes = "UTC_START 2025-01-01-00:00:00\nTSAMP 24\nFREQ 100\nBW 1\nOS_FACTOR 4/3\nNSTAGE 1\nNCHAN_PFB_0 32";
         let header = keys.map(|keys| format!("{sizes}\nPFB_NCHAN 32\n{keys}"));
-        self.work.save(name, header.as_deref(), self.bank.channels, &self.spectra[lost * self.bank.channels..]);
+        self.work.save(
+            name,
+            header.as_deref(),
+            self.bank.channels,
+            &self.spectra[lost * self.bank.channels..],
+        );
     }
 
     /// Inverts spectra that lack this many at their start. Gives the error, and what was said.
@@ -62,7 +67,10 @@ impl Recording {
     /// Checks that the seams make an inversion right, that it says so, and that it is wrong without them.
     fn is_put_right(&self, words: &str, lost: usize) {
         let (error, notes) = self.invert(words, lost);
-        assert!(error < -60.0 && notes.contains("as the seams between channels show"), "{words}: {error} dB\n{notes}");
+        assert!(
+            error < -60.0 && notes.contains("as the seams between channels show"),
+            "{words}: {error} dB\n{notes}"
+        );
         let (error, notes) = self.invert(&format!("{words} --no-seams"), lost);
         assert!(error > -10.0 && !notes.contains("seams"), "{words} --no-seams: {error} dB\n{notes}");
     }
@@ -137,7 +145,9 @@ fn another_convention_is_named_and_never_guessed_at() {
         let work = &recording.work;
         work.refuses(&format!("invert in.npy {SIZES} -o out.npy"), named);
         work.refuses(&format!("invert in.npy {SIZES} --channel-range 3-14 -o out.npy"), named);
-        assert!(work.json(&format!("info in.npy {SIZES}"))["cannot_invert"].as_str().unwrap().contains(named));
+        assert!(
+            work.json(&format!("info in.npy {SIZES}"))["cannot_invert"].as_str().unwrap().contains(named)
+        );
         work.pass(&format!("invert in.npy {SIZES} --no-seams -o out.npy"));
     }
 }
@@ -149,7 +159,8 @@ fn another_order_of_a_partial_band_is_named() {
     for (actual, first, second) in orders.clone() {
         work.save("in.npy", None, 24, &bank.kept(&spectra, first.chain(second)));
         for (told, ..) in &orders {
-            let words = format!("invert in.npy {SIZES} --kept-channels 24 --channel-order {told} -o out.npy --force");
+            let words =
+                format!("invert in.npy {SIZES} --kept-channels 24 --channel-order {told} -o out.npy --force");
             match *told == actual {
                 true => drop(work.pass(&words)),
                 false => work.refuses(&words, &format!("give --channel-order {actual}")),
@@ -161,7 +172,9 @@ fn another_order_of_a_partial_band_is_named() {
 #[test]
 fn a_residual_delay_is_reported_with_its_echo_and_left() {
     let mut recording = Recording::usual();
-    recording.bank.weigh(&mut recording.spectra, |channel| Complex64::cis(-TAU * 1.3 * channel as f64 / 32.0));
+    recording
+        .bank
+        .weigh(&mut recording.spectra, |channel| Complex64::cis(-TAU * 1.3 * channel as f64 / 32.0));
     recording.save("beam.npy", None, 0);
     for stated in ["", "--channelizer low"] {
         let (_, notes) = recording.invert(&format!("beam.npy {SIZES} {stated}"), 0);
@@ -172,12 +185,12 @@ fn a_residual_delay_is_reported_with_its_echo_and_left() {
     }
     // The echo that is quoted is the one in the output, M samples from the signal.
     let output = recording.work.load("out.npy").2;
-    let first = 288 + 64 * 24;
-    let [signal, echo] = [first, first + 32].map(|first| {
-        let delayed = filtered(recording.series.clone(), |frequency| Complex64::cis(-TAU * 1.3 * frequency));
-        output.iter().zip(&delayed[first..]).map(|(found, input)| found * input.conj()).sum::<Complex64>().norm()
-    });
-    assert!((20.0 * (echo / signal).log10() + 27.5).abs() < 1.5, "{echo} beside {signal}");
+    let delayed = filtered(recording.series, |frequency| Complex64::cis(-TAU * 1.3 * frequency));
+    let signal = &delayed[288 + 64 * 24..];
+    let errors = output.iter().zip(signal).map(|(found, input)| found - input);
+    let echo: Complex64 = errors.zip(&signal[32..]).map(|(error, later)| error * later.conj()).sum();
+    let echo_db = 20.0 * (echo.norm() / output.len() as f64).log10();
+    assert!((echo_db + 27.5).abs() < 1.0, "{echo_db} dB");
 }
 
 #[test]
@@ -192,9 +205,12 @@ fn pipes_shards_and_the_dual_method_find_the_same_origin() {
         work.pass(&format!("invert {input} {flags} -o whole.npy"));
         let script = format!("cat {input} | {PROGRAM} invert - {flags} -o piped.npy");
         assert!(work.command("bash", "-c").arg(script).output().unwrap().status.success());
-        (0..3).for_each(|part| drop(work.pass(&format!("invert {input} {flags} --shard {part}/3 -o part{part}.npy"))));
+        (0..3).for_each(|part| {
+            drop(work.pass(&format!("invert {input} {flags} --shard {part}/3 -o part{part}.npy")))
+        });
         work.pass("merge part0.npy.part part1.npy.part part2.npy.part -o merged.npy --force");
-        let [whole, piped, merged] = ["whole", "piped", "merged"].map(|name| work.load(&format!("{name}.npy")).2);
+        let [whole, piped, merged] =
+            ["whole", "piped", "merged"].map(|name| work.load(&format!("{name}.npy")).2);
         assert!(whole == piped && whole == merged, "{input}");
     }
     let plan = &work.json(&format!("invert late.npy {SIZES} --method dual -o dual.npy"))["plan"];
@@ -209,7 +225,7 @@ fn a_silent_start_and_spoilt_channels_do_not_hide_the_origin() {
     recording.spectra.iter_mut().skip(5).step_by(32).for_each(|value| value.re = f64::NAN);
     recording.save("in.npy", None, 1);
     let done = recording.work.json(&format!("invert in.npy {SIZES} --zap-channels 5 -o out.npy"));
-    assert_eq!(number(&done["plan"]["mixer_origin"]), -24.0);
+    assert_eq!(number(&done["plan"]["mixer_origin"]), -288.0 - 24.0);
 }
 
 #[test]
@@ -221,7 +237,8 @@ fn channels_that_hold_only_aliases_are_not_believed() {
         work.save("all.npy", None, 32, &spectra);
         work.save("some.npy", None, 16, &bank.kept(&spectra, -8..8));
         for input in ["all.npy --channel-range 24-7", "some.npy --kept-channels 16"] {
-            let (_, notes) = work.exits(0, &format!("invert {input} {SIZES} --channelizer low -o out.npy --force"));
+            let (_, notes) =
+                work.exits(0, &format!("invert {input} {SIZES} --channelizer low -o out.npy --force"));
             assert!(!notes.contains("seams"), "{notes}");
         }
         assert_eq!(work.json(&format!("info some.npy {SIZES} --kept-channels 16"))["seams_usable"], 0);
@@ -236,9 +253,9 @@ fn the_seams_between_station_channels_show_the_stations_origin() {
     write_taps(&work, "taps.txt", fine);
     let series = Vec::from_iter(gaussian_noise(2).take(station.samples_for(fine.samples_for(270))));
     let coarse = station.spectra(&series);
-    let banks = Vec::from_iter((3..5).map(|channel| {
-        fine.kept(&fine.spectra(&station.kept(&coarse, channel..channel + 1)), -54..54)
-    }));
+    let banks = Vec::from_iter(
+        (3..5).map(|channel| fine.kept(&fine.spectra(&station.kept(&coarse, channel..channel + 1)), -54..54)),
+    );
     let spectra = (1..270).flat_map(|time| banks.iter().flat_map(move |bank| &bank[time * 108..][..108]));
     work.save("in.npy", None, 216, &Vec::from_iter(spectra.copied()));
     let words = format!(
@@ -271,14 +288,15 @@ fn info_shows_the_seams_and_plots_their_phase() {
     assert_eq!([&facts["seams_read"], &facts["seams_usable"]], [31, 31]);
     assert!(number(&facts["seam_coherence"]) > 0.99);
     assert!((number(&facts["seam_phase_origin"]) + 8.0).abs() < 0.05, "{facts}");
-    assert_eq!([&facts["expected_phase_origin"], &facts["mixer_origin"]].map(number), [0.0, -24.0]);
+    assert_eq!([&facts["expected_phase_origin"], &facts["mixer_origin"]].map(number), [0.0, -288.0 - 24.0]);
     assert!(work.read("plots/seams.svg").matches("<circle").count() == 31);
 
     // A pipe is read once, for the seams and the levels together.
     let script = format!("cat late.npy | {PROGRAM} info - {SIZES} --plot piped");
     assert!(work.command("bash", "-c").arg(script).output().unwrap().status.success());
     for figure in ["seams.svg", "level.svg"] {
-        let [of_file, of_pipe] = ["plots", "piped"].map(|folder| fs::read(work.path(folder).join(figure)).unwrap());
+        let [of_file, of_pipe] =
+            ["plots", "piped"].map(|folder| fs::read(work.path(folder).join(figure)).unwrap());
         assert!(of_file == of_pipe, "{figure}");
     }
 

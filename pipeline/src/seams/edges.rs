@@ -110,7 +110,8 @@ impl<'a> Edges<'a> {
             }
         };
         let columns = pair.channels.map(|channel| {
-            self.channels.binary_search(&channel).expect("each pair's channels were kept") * self.polarisations
+            self.channels.binary_search(&channel).expect("each pair's channels were kept")
+                * self.polarisations
         });
         move |distance| {
             let bins = centres.map(|centre| (centre + distance).rem_euclid(length) as usize);

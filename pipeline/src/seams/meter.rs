@@ -74,7 +74,8 @@ impl SeamMeter {
 
     /// The spectra that it needs next, if any.
     pub fn wanted(&self) -> Option<Range<u64>> {
-        Some(self.stretch.start + self.gathered() as u64..self.stretch.end).filter(|wanted| !wanted.is_empty())
+        Some(self.stretch.start + self.gathered() as u64..self.stretch.end)
+            .filter(|wanted| !wanted.is_empty())
     }
 
     /// Takes some or all of the spectra that are wanted, from the first of them on, as aligned rows.
@@ -128,9 +129,11 @@ impl SeamMeter {
 fn stretch_length(oversampling: Oversampling, times: u64) -> Option<usize> {
     let unit = 2 * oversampling.numerator();
     let mut lengths = (LEAST_SPECTRA.next_multiple_of(unit)..=MOST_SPECTRA).step_by(unit);
-    let wanted = lengths.find(|&length| shared_bins(oversampling, length) >= WANTED_BINS).unwrap_or(MOST_SPECTRA);
+    let wanted =
+        lengths.find(|&length| shared_bins(oversampling, length) >= WANTED_BINS).unwrap_or(MOST_SPECTRA);
     let length = times.min(wanted as u64) as usize / unit * unit;
-    (oversampling.numerator() <= MOST_NUMERATOR && shared_bins(oversampling, length) >= LEAST_BINS).then_some(length)
+    (oversampling.numerator() <= MOST_NUMERATOR && shared_bins(oversampling, length) >= LEAST_BINS)
+        .then_some(length)
 }
 
 impl Seams {

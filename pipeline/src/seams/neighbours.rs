@@ -45,7 +45,9 @@ impl Neighbours {
         let analysis = &inversion.analysis;
         let kept = inversion.station.as_ref().map_or(analysis.kept_channels, |station| station.fine_kept);
         let mut ascending = Vec::from_iter(selected.runs.iter().cloned().flatten());
-        ascending.chunks_exact_mut(kept).for_each(|bank| bank.rotate_left(analysis.order.lowest(kept) % kept));
+        ascending
+            .chunks_exact_mut(kept)
+            .for_each(|bank| bank.rotate_left(analysis.order.lowest(kept) % kept));
         let banks = Vec::from_iter(ascending.chunks_exact(kept));
 
         let places = selected.places(channels);
@@ -54,15 +56,17 @@ impl Neighbours {
         let within = Vec::from_iter(within.map(|(rank, &channels)| Pair { channels, rank }).filter(is_live));
         let runs = Vec::from_iter(within.chunks(RUN));
         let joins = banks.array_windows().filter(|_| inversion.station.is_some());
-        let between = joins.map(|[lower, upper]| Pair { channels: [lower[kept - 1], upper[0]], rank: kept - 1 });
+        let between =
+            joins.map(|[lower, upper]| Pair { channels: [lower[kept - 1], upper[0]], rank: kept - 1 });
         let between = Vec::from_iter(between.filter(is_live));
 
-        let is_partial_band = kept < inversion.last_bank_channels();
+        let is_partial_band = kept < inversion.last_bank_channels() || analysis.spans_banks;
         let trials = |order| {
             let trials = evenly(&banks, MOST_BANKS).filter_map(|bank| OrderTrial::new(order, bank));
             Vec::from_iter(trials.filter(|trial| trial.pairs().all(|pair| is_live(&pair))))
         };
-        let orders = ChannelOrder::ALL.iter().filter(|&&order| order != ChannelOrder::Fft || !is_partial_band);
+        let orders =
+            ChannelOrder::ALL.iter().filter(|&&order| order != ChannelOrder::Fft || !is_partial_band);
         Self {
             within_banks: evenly(&runs, MOST_SEAMS / RUN).flatten().copied().collect(),
             between_stations: evenly(&between, MOST_STATION_SEAMS).collect(),

@@ -26,6 +26,9 @@ const MOST_ROLL_OFF: f64 = 0.9;
 const TRIAL_SEAMS: usize = 32;
 const LEAST_TRIAL_SPREAD: f64 = 80.0;
 
+/// Its coherence must also be this far above that of the assumed convention, and of most others.
+const LEAST_LEAD: f64 = 0.35;
+
 /// The seams of one stretch of a recording.
 #[derive(Clone, Debug)]
 pub struct Seams {
@@ -91,7 +94,11 @@ impl PhaseStep {
         let scatter: f64 = near.iter().map(|seam| from(mean, seam).powi(2)).sum();
         // A few seams can agree by luck, more closely than their noise allows.
         let noise: f64 = near.iter().map(|seam| (1.0 - seam.coherence.norm_sqr()) / seam.spread).sum();
-        Some(Self { turns: mean.arg() / TAU, error: scatter.max(noise).sqrt() / count / TAU, seams: near.len() })
+        Some(Self {
+            turns: mean.arg() / TAU,
+            error: scatter.max(noise).sqrt() / count / TAU,
+            seams: near.len(),
+        })
     }
 }
 
@@ -107,7 +114,7 @@ impl Seams {
         }
         let misfit = match mean_coherence(&within_banks) {
             Some(INCOHERENT..) => other_order(edges, neighbours),
-            _ => other_pairing(edges, pairs),
+            _ => other_pairing(edges, pairs, &within_banks),
         };
         Self { spectra, within_banks, between_stations, misfit }
     }
@@ -154,23 +161,28 @@ fn are_aliases(edges: &Edges<'_>, pairs: impl Iterator<Item = Pair>) -> bool {
 }
 
 /// The convention, if any, in which channels that seem unrelated hold the same signal.
-fn other_pairing(edges: &Edges<'_>, pairs: &[Pair]) -> Option<Misfit> {
-    let fits = |pairs: &[Pair], pairing| {
-        let seams = measure(edges, pairs, pairing);
-        let spread: f64 = seams.iter().filter(|seam| seam.is_coherent()).map(|seam| seam.spread).sum();
-        spread >= LEAST_TRIAL_SPREAD && mean_coherence(&seams) >= Some(INCOHERENT)
-    };
-    if fits(pairs, Pairing::Mirrored) {
-        return Some(Misfit::Mirrored);
-    }
+fn other_pairing(edges: &Edges<'_>, pairs: &[Pair], direct: &[Seam]) -> Option<Misfit> {
     // The signal may fill only part of the band, so the many trials are spent where there is any.
-    let strong = Vec::from_iter(pairs.iter().copied().filter(|&pair| edges.seam(pair, Pairing::Direct).is_usable));
-    let few = Vec::from_iter(evenly(&strong, TRIAL_SEAMS));
-    let is_unrotated = |is_mirrored| {
-        (0..edges.oversampling().numerator()).any(|offset| fits(&few, Pairing::Unrotated { is_mirrored, offset }))
+    let strong = pairs.iter().zip(direct).filter(|(_, seam)| seam.is_usable).map(|(&pair, _)| pair);
+    let few = Vec::from_iter(evenly(&Vec::from_iter(strong), TRIAL_SEAMS));
+    let unrotated = |is_mirrored, misfit| {
+        let offsets = 0..edges.oversampling().numerator();
+        offsets.map(move |offset| (Pairing::Unrotated { is_mirrored, offset }, misfit))
     };
-    let misfits = [(false, Misfit::Unrotated), (true, Misfit::MirroredAndUnrotated)];
-    misfits.into_iter().find_map(|(is_mirrored, misfit)| is_unrotated(is_mirrored).then_some(misfit))
+    let pairings = unrotated(true, Misfit::MirroredAndUnrotated)
+        .chain(unrotated(false, Misfit::Unrotated))
+        .chain([(Pairing::Mirrored, Misfit::Mirrored)]);
+    let mut trials = Vec::from_iter(pairings.filter_map(|(pairing, misfit)| {
+        let seams = measure(edges, &few, pairing);
+        Some((mean_coherence(&seams)?, misfit, seams))
+    }));
+    trials.sort_by(|(a, ..), (b, ..)| a.total_cmp(b));
+    let (best, misfit, seams) = trials.last()?;
+    // A short pulse is coherent in any pairing, so the one that fits must stand out.
+    let (typical, ..) = trials[(trials.len() - 1) / 2];
+    let rival = typical.max(mean_coherence(direct)?);
+    let spread: f64 = seams.iter().filter(|seam| seam.is_coherent()).map(|seam| seam.spread).sum();
+    (*best >= COHERENT && best - rival >= LEAST_LEAD && spread >= LEAST_TRIAL_SPREAD).then_some(*misfit)
 }
 
 /// The order, if any, that has the ends of the band at the one seam of each filterbank that is broken.
@@ -183,7 +195,8 @@ fn other_order(edges: &Edges<'_>, neighbours: &Neighbours) -> Option<Misfit> {
     };
     let fits = |trial: &OrderTrial| {
         let is_parted = coherence(trial.parted)? < INCOHERENT;
-        let weakest = trial.joined.into_iter().try_fold(1.0, |weakest, pair| Some(coherence(pair)?.min(weakest)))?;
+        let weakest =
+            trial.joined.into_iter().try_fold(1.0, |weakest, pair| Some(coherence(pair)?.min(weakest)))?;
         Some(is_parted && weakest >= CLEARLY_COHERENT)
     };
     neighbours.other_orders.iter().find_map(|(order, trials)| {

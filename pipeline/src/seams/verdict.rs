@@ -10,7 +10,8 @@ use super::survey::{Misfit, PhaseStep, Seams, wrapped};
 
 type Result<T> = std::result::Result<T, SettingsError>;
 
-/// Fewer seams than this could agree by the chance of their channels' gains.
+/// Fewer seams than this could fit one of the 2ν moves by the chance of their channels' gains, though hardly the
+/// commonest: the half turn of a filter with an odd number of taps for each channel.
 const LEAST_SEAMS: usize = 3;
 
 /// An origin fits if it is within this many standard errors of the one that is shown.
@@ -70,7 +71,7 @@ impl Difference {
     ///
     /// `centres` are where the filter's own centre could put the origin, as moves.
     fn shift(&self, centres: &[f64]) -> Option<Shift> {
-        if self.is_nil() || self.seams < LEAST_SEAMS || 3.0 * self.tolerance > self.unit() {
+        if self.is_nil() || 3.0 * self.tolerance > self.unit() {
             return None;
         }
         let decimation = self.oversampling.critical(self.channels as usize) as f64;
@@ -85,7 +86,10 @@ impl Difference {
                 lost_spectra: (start == 0.0).then_some(lost),
             })
         });
-        shifts.find(|shift| wrapped(self.samples - shift.samples, self.channels).abs() <= self.tolerance)
+        let shift = shifts
+            .find(|shift| wrapped(self.samples - shift.samples, self.channels).abs() <= self.tolerance)?;
+        let is_half_turn = shift.samples.rem_euclid(self.channels) == self.channels / 2.0;
+        (self.seams >= LEAST_SEAMS || is_half_turn).then_some(shift)
     }
 
     /// The sentence that reports a difference which is left as it is, unless it does no harm.
@@ -116,7 +120,10 @@ fn flags(from: Alignment, to: Alignment) -> String {
 }
 
 fn last_alignment(inversion: &Inversion) -> Alignment {
-    inversion.station.as_ref().map_or_else(|| inversion.analysis.alignment(), |station| station.fine_alignment)
+    inversion
+        .station
+        .as_ref()
+        .map_or_else(|| inversion.analysis.alignment(), |station| station.fine_alignment)
 }
 
 /// τ − φ, modulo M, with no loss to rounding however large they are.
@@ -147,7 +154,8 @@ impl Hearing<'_> {
     fn is_origin_stated(&self) -> bool {
         let Settings { channelizer, first_spectrum, delay, mixer_origin, .. } = self.settings;
         let given = RecordedBank { channelizer, delay, mixer_origin, ..RecordedBank::default() };
-        first_spectrum.is_some() || self.spectra.filterbanks.last().into_iter().chain([&given]).any(states_origin)
+        first_spectrum.is_some()
+            || self.spectra.filterbanks.last().into_iter().chain([&given]).any(states_origin)
     }
 
     /// Where the centre of the taps would put the origin, each way round, if no convention has placed it already.
@@ -181,7 +189,10 @@ impl Hearing<'_> {
         if self.is_origin_stated() {
             let first_spectrum = |lost| inversion.analysis.first_spectrum.saturating_add(lost as u64);
             let if_lost = shift.lost_spectra.map_or_default(|lost| {
-                format!("--first-spectrum {} if spectra are missing from the start, or else ", first_spectrum(lost))
+                format!(
+                    "--first-spectrum {} if spectra are missing from the start, or else ",
+                    first_spectrum(lost)
+                )
             });
             refuse!(
                 "mixer_origin",
@@ -201,10 +212,12 @@ impl Hearing<'_> {
     /// A seam between station channels has the step of those `within` them, and the station's own on top of that.
     fn settle_station(&mut self, within: PhaseStep, between: PhaseStep) -> Result<()> {
         let Some(station) = &self.resolved.inversion.station else { return Ok(()) };
-        let channels = station.fine_channels * station.decimation / station.fine_kept;
+        let channels = station.channels;
         // The fine channels that are kept span one station channel, so they give the station's ratio.
         let [all, kept] = [station.fine_channels, station.fine_kept].map(|count| u16::try_from(count).ok());
-        let Some(Ok(ratio)) = all.zip(kept).map(|(all, kept)| Oversampling::new(all, kept)) else { return Ok(()) };
+        let Some(Ok(ratio)) = all.zip(kept).map(|(all, kept)| Oversampling::new(all, kept)) else {
+            return Ok(());
+        };
         let fine_origin = station.fine_alignment.mixer_origin % channels as i64 * station.decimation as i64;
         let used = (origin_of(station.alignment, channels) + fine_origin as f64).rem_euclid(channels as f64);
         let error = between.error.hypot(within.error);
@@ -214,27 +227,31 @@ impl Hearing<'_> {
             self.findings.extend(difference.report("the seams between station channels", ""));
             return Ok(());
         };
-        let moved = wrapped(shift.samples, channels as f64);
-        let cause = format!("the seams between station channels show a phase origin {moved:+} samples in {channels}");
+        let delay = station.alignment.delay;
+        let fitting = delay + wrapped(shift.samples, channels as f64);
         let recorded = self.spectra.filterbanks.iter().rev().nth(1);
-        if self.settings.station_timing.is_some() || recorded.is_some_and(states_origin) {
+        let is_given = self.settings.station_delay.is_some() || self.settings.station_timing.is_some();
+        if is_given || recorded.is_some_and(states_origin) {
             refuse!(
-                "undo_stages",
-                "{cause} from the one that is stated: correct the header's IPFB_MIXER_ORIGIN_0 to {}, or give \
-                 --undo-stages 1; {OVERRIDE}",
-                shifted(station.alignment, moved).mixer_origin
+                "station_delay",
+                "the seams between station channels contradict the station's delay of {delay}, which the header or the \
+                 flags state: give --station-delay {fitting}; {OVERRIDE}"
             );
         }
-        self.findings.push(format!("{cause} from the usual one, and that they are right (--no-seams)"));
-        self.settings.station_timing = Some(shifted(station.alignment, moved));
+        self.findings.push(format!(
+            "the station's delay is not {delay}, as the seams between station channels show (--station-delay {fitting}, \
+             or --no-seams)"
+        ));
+        self.settings.station_delay = Some(fitting);
         self.resolve_again()
     }
 }
 
 impl Misfit {
-    fn refusal(self) -> SettingsError {
+    fn refusal(self, inversion: &Inversion) -> SettingsError {
         const MIRRORED: &str = "conjugated or of the other FFT sign, which look alike";
-        const MIRROR: &str = "conjugate them or reverse their channels about zero frequency, whichever their maker calls for";
+        const MIRROR: &str =
+            "conjugate them or reverse their channels about zero frequency, whichever their maker calls for";
         const UNROTATED: &str = "not rotated from one spectrum to the next";
         const ROTATE: &str = "multiply channel c of spectrum k by exp(-2πi·c·k/ratio)";
         let (key, found, remedy) = match self {
@@ -244,7 +261,10 @@ impl Misfit {
                 ("seams", format!("{UNROTATED}, and {MIRRORED}"), format!("{MIRROR}, and then {ROTATE}"))
             }
             Self::Order(order) => {
-                ("channel_order", format!("in {order} order"), format!("give --channel-order {order}"))
+                let is_all = inversion.analysis.kept_channels == inversion.analysis.channels;
+                let sizes =
+                    if is_all && order.is_cut() { ", with --channels and --kept-channels" } else { "" };
+                ("channel_order", format!("in {order} order"), format!("give --channel-order {order}{sizes}"))
             }
         };
         let cause = format!("the seams between channels fit only spectra that are {found}");
@@ -273,9 +293,10 @@ impl Seams {
         spectra: &Metadata,
         selection: &ChannelSelection,
     ) -> Result<Resolved> {
-        self.misfit.map_or(Ok(()), |misfit| Err(misfit.refusal()))?;
+        self.misfit.map_or(Ok(()), |misfit| Err(misfit.refusal(&resolved.inversion)))?;
         let Some(step) = self.step() else { return Ok(resolved) };
-        let mut hearing = Hearing { resolved, settings: settings.clone(), spectra, selection, findings: Vec::new() };
+        let mut hearing =
+            Hearing { resolved, settings: settings.clone(), spectra, selection, findings: Vec::new() };
         hearing.settle_last_bank(step)?;
         if let Some(between) = PhaseStep::of(&self.between_stations) {
             hearing.settle_station(step, between)?;

@@ -56,12 +56,14 @@ impl Kind {
                 let period = (size * 64f64.powf(share) / 2.0) as usize;
                 Vec::from_fn(length, |time| f64::from(time % period == 0).into())
             }
-            Self::TenthOfTheBand => {
-                filtered(noise.collect(), |frequency| f64::from((frequency + share).rem_euclid(1.0) < 0.1).into())
-            }
+            Self::TenthOfTheBand => filtered(noise.collect(), |frequency| {
+                f64::from((frequency + share).rem_euclid(1.0) < 0.1).into()
+            }),
             Self::DispersedPulsar => {
                 let pulses = noise.enumerate().map(|(time, value)| value * f64::from(time % 5000 < 100));
-                filtered(pulses.collect(), |frequency| Complex64::cis(TAU * 8000.0 * share * frequency * frequency))
+                filtered(pulses.collect(), |frequency| {
+                    Complex64::cis(TAU * 8000.0 * share * frequency * frequency)
+                })
             }
             Self::Interference => {
                 let carrier = tone(share - 0.5).map(|value| value * 100f64.powf(share));
@@ -78,11 +80,17 @@ impl Kind {
                 let turns = (1.4 * share - 0.7) / (2 * bank.ratio[0]) as f64;
                 bank.weigh(&mut spectra, |channel| Complex64::cis(TAU * turns * channel as f64));
             }
-            Self::RandomGains => bank.weigh(&mut spectra, |channel| (3.0 * share * of_channel(channel)).exp()),
-            Self::DeadChannels => bank.weigh(&mut spectra, |channel| f64::from(of_channel(channel).re > share - 0.8).into()),
+            Self::RandomGains => {
+                bank.weigh(&mut spectra, |channel| (3.0 * share * of_channel(channel)).exp())
+            }
+            Self::DeadChannels => {
+                bank.weigh(&mut spectra, |channel| f64::from(of_channel(channel).re > share - 0.8).into())
+            }
             Self::Interference => {
                 let mut bursts = Vec::from_iter(gaussian_noise(seed ^ 1).take(spectra.len()));
-                bank.weigh(&mut bursts, |channel| (size * 10.0 * f64::from(of_channel(channel).re > 0.8)).into());
+                bank.weigh(&mut bursts, |channel| {
+                    (size * 10.0 * f64::from(of_channel(channel).re > 0.8)).into()
+                });
                 spectra.iter_mut().zip(bursts).for_each(|(value, burst)| *value += burst);
             }
             _ => {}
