@@ -113,7 +113,7 @@ fn where_it_cannot_be_exact_it_says_why_and_names_the_other_method() {
         "purity --preset ska-low --method dual --overlap 8",
         "overlap has no effect with the dual method",
     );
-    work.refuses("purity --preset ska-low --target-db -100", "use --method dual");
+    work.refuses("purity --preset ska-low --target-db -100", "only with --method dual");
     work.refuses("purity --preset ska-low --method dual --target-db 100", "give a negative number");
     work.refuses("purity --preset ska-low --method dual --engine cpu-staged", "has no dual method");
 }
