@@ -78,6 +78,7 @@ fn run(matches: &ArgMatches) -> anyhow::Result<bool> {
     let (_, flags) = matches.subcommand().expect("a command is required");
     let settings = &settings::read(flags)?;
     keep_inputs_claimed();
+    commands::notes::print();
     // No other output may share standard output with the JSON.
     let wants_json = matches!(flags.try_get_one("json"), Ok(Some(true)));
     let _json = wants_json.then(|| Claim::output("-".as_ref())).transpose()?;

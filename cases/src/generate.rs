@@ -1,5 +1,7 @@
 //! Makes test signals.
 
+mod ephemeris;
+
 use std::path::{Path, PathBuf, absolute};
 
 use ipfb_formats::{At, FormatError, Source};
@@ -11,13 +13,20 @@ use ipfb_settings::{Purpose, Resolver, Settings, Table, table};
 use ipfb_signal::{Complex32, Complex64, SampleFormat, Shape, choice, narrow};
 use serde::{Deserialize, Serialize};
 
+use self::ephemeris::Ephemeris;
 use crate::{FORMAT_VERSION, kinds::timing::pulsar_of};
 
 /// More than a day of SKA-Low's station channel.
 const MAX_SAMPLES: u64 = 1 << 37;
 
 /// What DSPSR needs to be told of a signal that was never observed.
-const MADE_UP_KEYS: [(&str, &str); 2] = [("SOURCE", "ipfb"), ("MODE", "PSR")];
+const MADE_UP_KEYS: [(&str, &str); 5] = [
+    ("TELESCOPE", ephemeris::TELESCOPE),
+    ("SOURCE", ephemeris::NAME),
+    ("RA", ephemeris::POSITION[0]),
+    ("DEC", ephemeris::POSITION[1]),
+    ("MODE", "PSR"),
+];
 pub(crate) const MADE_UP_MHZ: i32 = 1400;
 const MADE_UP_START: &str = "2000-01-01-00:00:00";
 
@@ -100,6 +109,7 @@ pub struct Generator {
     pub metadata: Metadata,
     /// What is needed to grade an inversion of it. Noise and pulsars have none.
     pub description: Option<Description>,
+    ephemeris: Option<Ephemeris>,
     polarisations: Vec<Series>,
     times_left: u64,
 }
@@ -145,12 +155,27 @@ impl Generator {
         let stimulus = stimulus.checked()?;
         let mut series = Vec::from_fn(2, |polarisation| stimulus.samples(polarisation));
         let description = Description { format_version: FORMAT_VERSION, stimulus, start, settings };
+        let mut ephemeris = None;
         if signal == Signal::Pulsar {
-            series = dispersed_pulsar(own, dm, &metadata)?.into();
+            let (samples, timing) = dispersed_pulsar(own, dm, &metadata)?;
+            series = samples.into();
+            ephemeris = has_metadata.then_some(timing);
         }
         series.truncate(polarisations);
         let description = is_graded.then_some(description);
-        Ok(Self { metadata, description, polarisations: series, times_left: times })
+        Ok(Self { metadata, description, ephemeris, polarisations: series, times_left: times })
+    }
+
+    /// Each file that may lie beside the signal at `path`, with its text if this signal has one.
+    ///
+    /// Those are its [`Description`], and a pulsar's parameters and true arrival times for tempo2.
+    pub fn companions(&self, path: &Path) -> [(PathBuf, Option<String>); 3] {
+        let json = |description| serde_json::to_string_pretty(description).expect("its keys are all text");
+        [
+            (Description::beside(path), self.description.as_ref().map(json)),
+            (path.with_added_extension("par"), self.ephemeris.as_ref().map(Ephemeris::parameters)),
+            (path.with_added_extension("tim"), self.ephemeris.as_ref().map(Ephemeris::arrival_times)),
+        ]
     }
 }
 
@@ -228,7 +253,11 @@ fn fitted(stimulus: Stimulus, own: &SignalSettings, tail: u64) -> Result<(Stimul
 }
 
 /// Dispersion takes one FFT of the whole signal, so this is made in memory.
-fn dispersed_pulsar(own: &SignalSettings, dm: Option<f64>, metadata: &Metadata) -> Result<[Series; 2]> {
+fn dispersed_pulsar(
+    own: &SignalSettings,
+    dm: Option<f64>,
+    metadata: &Metadata,
+) -> Result<([Series; 2], Ephemeris)> {
     let band = [&metadata.observation.frequency, &metadata.observation.bandwidth];
     let [Some(frequency), Some(rate)] = band.map(|megahertz| Some(megahertz.as_ref()?.to_f64())) else {
         return Err(SettingsError::missing("sample_time", "1.08").into());
@@ -246,8 +275,16 @@ fn dispersed_pulsar(own: &SignalSettings, dm: Option<f64>, metadata: &Metadata) 
     let lead = ((smearing / source.period).ceil() * source.period).round().min(MAX_SAMPLES as f64) as usize;
     let length = pulsar::quick_length(metadata.shape.times as usize + 2 * lead);
     check_memory(5 * length * size_of::<Complex64>(), "use fewer --samples or a smaller --dm")?;
-    Ok(source.samples(length, own.seed.unwrap_or(1).into()).map(|mut series| {
+    let ephemeris = Ephemeris {
+        observation: metadata.observation.clone(),
+        samples: metadata.shape.times,
+        period: source.period,
+        first_peak: (source.period / 2.0 - lead as f64).rem_euclid(source.period),
+        dm: dm.unwrap_or(0.0),
+    };
+    let series = source.samples(length, own.seed.unwrap_or(1).into()).map(|mut series| {
         medium.iter().for_each(|medium| pulsar::filter(&mut series, |cycles| medium.transfer(cycles)));
         Box::new(series.into_iter().skip(lead)) as Series
-    }))
+    });
+    Ok((series, ephemeris))
 }

@@ -31,6 +31,12 @@ macro_rules! bail {
 }
 pub(crate) use bail;
 
+/// Tells the user something about the file at `path` that does not stop the job.
+macro_rules! note {
+    ($path:expr, $($message:tt)+) => { log::warn!("{}: {}", $path.display(), format_args!($($message)+)) };
+}
+pub(crate) use note;
+
 /// Names the file that an error concerns.
 pub trait At<T> {
     /// Blames any error on the file at `path`.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use ipfb_plan::Metadata;
 use ipfb_signal::{Packing, SampleFormat, Shape};
 
-use crate::{Dropped, InputFile, Result, dada, has_extension, npy};
+use crate::{Dropped, InputFile, Result, dada, has_extension, input::Payload, npy};
 
 /// A file is in the first of these that recognises it.
 const FORMATS: [&Format; 2] = [&npy::FORMAT, &dada::FORMAT];
@@ -51,24 +51,39 @@ impl Format {
 pub struct Files {
     /// One file, or those of one observation in any order. `-` is standard input.
     pub paths: Vec<PathBuf>,
+    /// The DADA header of the one file's samples, in place of any that it has.
+    pub header: Option<PathBuf>,
     /// For the SKA's voltage recorder: the files of each packet's scale.
     pub weights: Vec<PathBuf>,
     /// Whether the voltage recorder's integers are read with no scales.
     pub no_weights: bool,
-    /// Whether the voltage recorder's packets are ordered polarisation, channel, time.
+    /// Whether polarisation comes before channel, in plain DADA or in the voltage recorder's packets.
     pub polarisation_first: bool,
 }
 
 impl Files {
-    /// Refuses whatever is given for the SKA's voltage recorder.
+    /// Refuses whatever is given for a DADA file.
     pub fn check_plain(&self) -> Result<(), String> {
+        self.header.is_none().ok_or("--header is only for DADA's samples: drop it")?;
+        self.check_no_layout()
+    }
+
+    /// Refuses whatever is said of weights and of order.
+    pub(crate) fn check_no_layout(&self) -> Result<(), String> {
+        const RECORDER: &str = "the heaps of LowCBF and MidCBF";
         let flags = [
-            ("weights", !self.weights.is_empty()),
-            ("no-weights", self.no_weights),
-            ("polarisation-first", self.polarisation_first),
+            ("weights", !self.weights.is_empty(), ""),
+            ("no-weights", self.no_weights, ""),
+            (
+                "polarisation-first",
+                self.polarisation_first,
+                ", and plain DADA of several channels and polarisations",
+            ),
         ];
-        let Some((flag, _)) = flags.into_iter().find(|&(_, is_given)| is_given) else { return Ok(()) };
-        Err(format!("--{flag} is only for the heaps of LowCBF and MidCBF: drop it"))
+        let Some((flag, _, also)) = flags.into_iter().find(|&(_, is_given, _)| is_given) else {
+            return Ok(());
+        };
+        Err(format!("--{flag} is only for {RECORDER}{also}: drop it"))
     }
 }
 
@@ -102,8 +117,6 @@ pub struct Storage {
     pub is_auxiliary: bool,
     /// Bytes at the end that make no whole time sample or heap. For a pipe they are known once it has ended.
     pub spare_bytes: u64,
-    /// Bytes that its header promises and that are not there.
-    pub missing_bytes: u64,
     /// Why its samples cannot be read as they were meant.
     pub(crate) unreadable: Option<&'static str>,
     /// Why its metadata hold only what is needed to read the samples.
@@ -129,6 +142,9 @@ pub(crate) trait Decoder: Send {
 
     /// Passes over up to this many of the first times, and says how many.
     fn skip(&mut self, times: u64, shape: Shape) -> Result<u64>;
+
+    /// The bytes that it reads.
+    fn payload(&mut self) -> &mut Payload;
 
     /// The packets that have been found missing since the last call.
     fn take_dropped(&mut self) -> Vec<Dropped> {

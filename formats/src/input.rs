@@ -9,8 +9,9 @@ use std::{
 };
 
 use ipfb_signal::{Shape, human_bytes};
+use memchr::memmem::Finder;
 
-use crate::{Claim, Result, error::At, format::Decoder, is_standard_stream, require_of};
+use crate::{Claim, Result, error::At, format::Decoder, is_standard_stream, note, require_of};
 
 /// Enough to tell any format by.
 const START_BYTES: u64 = 4096;
@@ -46,6 +47,11 @@ impl InputFile {
 
     pub(crate) fn start(&self) -> &[u8] {
         self.bytes.get_ref().0.get_ref()
+    }
+
+    /// Its bytes, unless it is a pipe.
+    pub(crate) fn length(&self) -> Option<u64> {
+        self.length
     }
 
     /// All of the file, which may have at most `limit` bytes.
@@ -99,6 +105,24 @@ impl Extent {
     }
 }
 
+/// Looks for the start of a second file, in bytes that come in pieces.
+struct Lookout {
+    signature: Finder<'static>,
+    /// The end of the last piece, in which a signature may have begun.
+    tail: Vec<u8>,
+}
+
+impl Lookout {
+    fn finds(&mut self, piece: &[u8]) -> bool {
+        let reach = self.signature.needle().len() - 1;
+        self.tail.extend(piece.iter().take(reach));
+        let is_found = self.signature.find(&self.tail).or_else(|| self.signature.find(piece)).is_some();
+        self.tail.extend(&piece[piece.len().saturating_sub(reach).max(reach).min(piece.len())..]);
+        self.tail.drain(..self.tail.len().saturating_sub(reach));
+        is_found
+    }
+}
+
 /// The bytes after the headers of an observation's files, in order.
 pub(crate) struct Payload {
     pub first: Extent,
@@ -108,13 +132,53 @@ pub(crate) struct Payload {
     later: VecDeque<Extent>,
     /// Files that have been read stay claimed.
     passed: Vec<Extent>,
+    /// The bytes that have been read.
+    count: u64,
+    /// The FILE_SIZE of a pipe that has not yet ended.
+    promised: Option<u64>,
+    lookout: Option<Lookout>,
 }
 
 impl Payload {
     pub fn new(mut extents: VecDeque<Extent>) -> Result<Self> {
         let bytes = extents.iter().map(|extent| extent.bytes).sum();
         let mut first = extents.pop_front().expect("a recording has a file");
-        Ok(Self { current: first.open()?, first, bytes, later: extents, passed: Vec::new() })
+        Ok(Self {
+            current: first.open()?,
+            first,
+            bytes,
+            later: extents,
+            passed: Vec::new(),
+            count: 0,
+            promised: None,
+            lookout: None,
+        })
+    }
+
+    /// Notes a first file that has fewer bytes than were `promised`, and refuses samples that hold a file's `signature`.
+    pub fn expect(&mut self, promised: Option<u64>, signature: Option<&'static [u8]>) {
+        self.lookout =
+            signature.map(|signature| Lookout { signature: Finder::new(signature), tail: Vec::new() });
+        self.promised = promised;
+        self.first.bytes.into_iter().for_each(|bytes| self.check_promise(bytes));
+    }
+
+    fn check_promise(&mut self, bytes: u64) {
+        // Some writers count the header too.
+        let promised = self.promised.take().filter(|&size| size > bytes && size != self.first.start + bytes);
+        if let Some(missing) = promised.map(|size| size - bytes) {
+            note!(
+                self.first.path,
+                "it is {missing} bytes shorter than its FILE_SIZE, and what is there is used"
+            );
+        }
+    }
+
+    /// Makes a lone file end after at most this many bytes.
+    pub fn end_after(&mut self, bytes: u64) {
+        self.bytes = self.bytes.map(|all| all.min(bytes));
+        self.current.set_limit(self.current.limit().min(bytes));
+        self.promised = None;
     }
 
     /// Goes on to the next file, if there is one.
@@ -138,7 +202,22 @@ impl Payload {
                 Err(error) => return Err(error).at(&self.first.path),
             }
         }
+        self.count += filled as u64;
+        if filled < bytes.len() {
+            self.check_promise(self.count);
+        }
+        let has_second = self.lookout.as_mut().is_some_and(|lookout| lookout.finds(&bytes[..filled]));
+        let remedy = "name the files that were run together, each on its own";
+        require_of!(&self.first.path, !has_second, "a second file's header lies among its samples: {remedy}");
         Ok(filled)
+    }
+
+    /// Reads all that is left, and says how many bytes that was.
+    pub fn drain(&mut self) -> Result<u64> {
+        let before = self.count;
+        let mut piece = vec![0; START_BYTES as usize];
+        while self.fill(&mut piece)? > 0 {}
+        Ok(self.count - before)
     }
 
     /// Passes over bytes that are known to be there.
@@ -168,5 +247,28 @@ impl Decoder for Payload {
 
     fn skip(&mut self, times: u64, shape: Shape) -> Result<u64> {
         self.skip_bytes(times * shape.stored_row_bytes() as u64).map(|()| times)
+    }
+
+    fn payload(&mut self) -> &mut Payload {
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_signature_is_found_however_the_bytes_are_cut() {
+        for size in 1..30 {
+            let finds = |bytes: &[u8]| {
+                let mut lookout = Lookout { signature: Finder::new(b"HDR_SIZE"), tail: Vec::new() };
+                bytes.chunks(size).any(|piece| lookout.finds(piece))
+            };
+            assert!(
+                finds(b"some bytes, HDR_SIZE and more") && !finds(b"HDR_ some bytes, SIZE HDR_SIZ"),
+                "{size}"
+            );
+        }
     }
 }

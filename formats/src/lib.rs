@@ -1,15 +1,15 @@
 //! The files that ipfb reads and writes.
 //!
 //! A [`Reader`] is the [`Source`] of a recording in any [`Format`], and a [`Writer`] is the [`Sink`]. Both describe it
-//! by the same `Metadata`.
+//! by the same `Metadata`. What is odd about a file and does not stop the job is told through the `log` crate, as a warning.
 
 mod claim;
 pub mod dada;
 mod error;
+mod foreign;
 mod format;
 mod input;
 mod integers;
-mod mat;
 mod npy;
 mod output;
 mod reader;
@@ -21,6 +21,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use claim::{Claim, keep_inputs_claimed};
 pub use dada::Dropped;
+use error::note;
 pub use error::{At, FormatError};
 pub use format::{Contents, Files, Format, Storage};
 pub use input::{InputFile, read_text};

@@ -63,6 +63,10 @@ impl Decoder for Array {
         self.next_in_runs = self.next_in_runs.and(Some(times));
         self.payload.skip(times, shape)
     }
+
+    fn payload(&mut self) -> &mut Payload {
+        &mut self.payload
+    }
 }
 
 fn open(mut file: InputFile, files: &Files, contents: Contents) -> Result<Opened> {

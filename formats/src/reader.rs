@@ -151,6 +151,20 @@ impl Reader {
         self.advance(count, (wanted * times) as usize, spare).map(|()| count / times as usize)
     }
 
+    /// Reads a pipe to its end, since only that shows whether it was cut short or holds more than one recording.
+    pub fn finish(&mut self) -> Result<()> {
+        if self.storage.is_seekable {
+            return Ok(());
+        }
+        let row_bytes = self.shape().row_bytes();
+        let mut buffer = Vec::new();
+        while self.next_time < self.shape().times {
+            self.read_any(aligned(&mut buffer, PIECE_BYTES.next_multiple_of(row_bytes)))?;
+        }
+        self.storage.spare_bytes += self.decoder.payload().drain()?;
+        Ok(())
+    }
+
     /// Notes that `count` times were read. Fewer than `wanted` end a pipe, and show that a file was cut short.
     fn advance(&mut self, count: usize, wanted: usize, spare_bytes: usize) -> Result<()> {
         self.next_time += count as u64;

@@ -113,6 +113,8 @@ pub struct Channelized {
     pub output: Written,
     /// The samples at the end that were too few for another spectrum.
     pub unused_samples: u64,
+    /// The packets that were lost, if the recording can say.
+    pub dropped_packets: Option<u64>,
     /// Bytes at the end of the input that made no whole sample or heap.
     pub spare_bytes: u64,
 }
@@ -122,7 +124,7 @@ impl ChannelizeJob {
     pub fn new(reader: Reader, settings: &Settings) -> Result<Self> {
         reader.check_readable()?;
         let mut resolver = Resolver::new(settings);
-        let cascade = resolver.cascade()?.for_input(reader.shape())?;
+        let cascade = reader.known_metadata().fit(resolver.cascade()?)?;
         let placement = resolver.placement(reader.known_metadata().observation.sample_time.is_some())?;
         Ok(Self { reader, placement, cascade, usage: resolver.usage })
     }
@@ -168,8 +170,10 @@ impl ChannelizeJob {
         let mut writer = Writer::create(destination, kind, output)?;
         let source = &mut Counted(&mut self.reader, 0);
         pump(Input::Source(source), &mut splitter, Output::Sink(&mut writer), progress)?;
+        let dropped_packets = source.0.storage().knows_losses.then_some(source.1);
+        self.reader.finish()?;
         let unused_samples = self.reader.shape().times - self.cascade.samples_for(self.shape().times);
         let spare_bytes = self.reader.storage().spare_bytes;
-        Ok(Channelized { output: writer.finish()?, unused_samples, spare_bytes })
+        Ok(Channelized { output: writer.finish()?, unused_samples, dropped_packets, spare_bytes })
     }
 }

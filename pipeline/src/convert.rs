@@ -37,5 +37,6 @@ pub fn convert(
     let mut writer = Writer::create(destination, kind, metadata)?;
     let mut source = Counted(reader, 0);
     copy(&mut source, Output::Sink(&mut writer), progress)?;
+    source.0.finish()?;
     Ok((writer.finish()?, source.1))
 }

@@ -6,6 +6,7 @@ use ipfb_signal::Exact;
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde::{Deserialize, Serialize};
 
+const UNIX_EPOCH_MJD: i32 = 40_587;
 const UTC_FORMAT: &str = "%Y-%m-%d-%H:%M:%S";
 
 /// A UTC time, exactly, in seconds since 1970 without leap seconds.
@@ -26,6 +27,16 @@ impl FromStr for StartTime {
 }
 
 impl StartTime {
+    /// The time of a Modified Julian Date.
+    pub fn of_mjd(days: &Exact) -> Self {
+        Self((days - UNIX_EPOCH_MJD) * 86_400)
+    }
+
+    /// Its Modified Julian Date.
+    pub fn mjd(&self) -> Exact {
+        &self.0 / 86_400 + UNIX_EPOCH_MJD
+    }
+
     /// The whole second as text, and the nearest picosecond after it. None outside the calendar.
     pub fn split(&self) -> Option<(String, i64)> {
         let per_second = Exact::power_of_ten(12);
@@ -96,9 +107,24 @@ impl Observation {
         }
     }
 
+    /// How the bandwidth disagrees with the sample time, if their product is further from `cycles` than rounding explains.
+    pub fn disagreement(&self, cycles: &Exact) -> Option<String> {
+        let sample_time = self.sample_time.as_ref()?;
+        let bandwidth = self.bandwidth.as_ref()?.abs();
+        let expected = cycles / sample_time;
+        ((&bandwidth - &expected).abs() * 1000 > expected).then(|| {
+            let [bandwidth, time, expected] =
+                [&bandwidth, sample_time, &expected].map(|value| value.to_f64() as f32);
+            format!(
+                "BW is {bandwidth} MHz wide, but TSAMP of {time} µs makes these channels {expected} MHz wide"
+            )
+        })
+    }
+
     /// Puts the `stated` in place of its own. Wherever the sample time is then known, so is the bandwidth.
     pub(crate) fn place(&mut self, stated: &Placement, grid: Grid) {
         let recorded_time = self.sample_time.clone();
+        let is_overruled = stated.sample_time.is_some() && self.disagreement(&grid.width).is_some();
         // The start of the whole observation stays, whatever the samples since have taken.
         self.advance(Exact::default() - self.samples_before);
         self.sample_time =
@@ -107,7 +133,11 @@ impl Observation {
         self.samples_before = stated.first_spectrum.unwrap_or(self.samples_before);
 
         let Some(sample_time) = &self.sample_time else { return };
-        let width = self.bandwidth.take().zip(recorded_time).map_or(grid.width, |(width, time)| width * time);
+        let width = match self.bandwidth.take().zip(recorded_time) {
+            Some((bandwidth, _)) if is_overruled => grid.width * if bandwidth.is_negative() { -1 } else { 1 },
+            Some((bandwidth, time)) => bandwidth * time,
+            None => grid.width,
+        };
         let recorded = width / sample_time;
         let is_flipped = stated.is_lower_sideband.is_some_and(|is_lower| is_lower != recorded.is_negative());
         let bandwidth = &recorded * if is_flipped { -1 } else { 1 };

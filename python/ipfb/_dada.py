@@ -11,7 +11,7 @@ from . import _arrays
 from ._arguments import Path, listed
 from ._native import Error, FileReader
 
-Files = tuple[list[Path], list[Path], bool, bool]
+Files = tuple[list[Path], list[Path], bool, bool, Path | None]
 
 
 def files(
@@ -19,11 +19,12 @@ def files(
     weights: Path | Iterable[Path] | None = None,
     no_weights: bool = False,
     polarisation_first: bool = False,
+    header: Path | None = None,
 ) -> Files:
     """Names a recording for the library."""
     if no_weights and weights is not None:
         raise Error("both weights and no_weights are given: drop one")
-    return listed(paths), listed(weights), no_weights, polarisation_first
+    return listed(paths), listed(weights), no_weights, polarisation_first, header
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,7 @@ def read_dada(
     weights: Path | Iterable[Path] | None = None,
     no_weights: bool = False,
     polarisation_first: bool = False,
+    header: Path | None = None,
 ) -> Recording:
     """Reads a recording in time order, whatever its layout on disk.
 
@@ -61,14 +63,15 @@ def read_dada(
         count: The most times that are read; by default all.
         weights: The files of packet scales, for the SKA's voltage recorder.
         no_weights: Read that recorder's integers with no scales.
-        polarisation_first: Its packets are ordered polarisation, channel, time, as in 2023.
+        polarisation_first: Polarisation comes before channel: in plain DADA, or in that recorder's packets of 2023.
+        header: The file that holds the samples' header. By default it is their own, or has their name with `.hdr`.
 
     Raises:
         Error: A file cannot be read.
     """
     if min(start, count or 0) < 0:
         raise Error(f"start is {start} and count is {count}: give zero or more")
-    source = files(paths, weights, no_weights, polarisation_first)
+    source = files(paths, weights, no_weights, polarisation_first, header)
     reader = FileReader(source, start)
     times, channels, polarisations, bits = reader.shape
     wanted = times - start if count is None else min(count, times - start)
@@ -76,9 +79,10 @@ def read_dada(
     reader.read(_arrays.as_bytes(samples))
     samples = samples.real if reader.is_real else samples
     samples.flags.writeable = False
-    header = {key.upper(): value for key, value in reversed(reader.header)}
-    recording = Recording(samples, dict(reversed(header.items())), reader.start_utc, reader.sample_time_us)
+    keys = {key.upper(): value for key, value in reversed(reader.header)}
+    recording = Recording(samples, dict(reversed(keys.items())), reader.start_utc, reader.sample_time_us)
     if wanted == times:
-        anywhere = ([abspath(path) for path in source[0]], [abspath(path) for path in source[1]], *source[2:])
+        data, scales = ([abspath(path) for path in named] for named in source[:2])
+        anywhere = (data, scales, no_weights, polarisation_first, header and abspath(header))
         object.__setattr__(recording, "_files", anywhere)
     return recording

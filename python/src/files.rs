@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Mutex};
 
 use ipfb::{
-    formats::{Contents, Files, FormatError, Reader, Shape, require_of},
+    formats::{Contents, Files, FormatError, Reader, Shape, dada::Header, require_of},
     pipeline::{ChannelSelection, InvertJob, RunContext},
     plan::Metadata,
     settings::Purpose,
@@ -14,12 +14,13 @@ use pyo3::prelude::*;
 
 use crate::{alone, arguments::Arguments, error};
 
-/// The fields of [`Files`], in order.
-type Named = (Vec<PathBuf>, Vec<PathBuf>, bool, bool);
+/// The fields of [`Files`].
+type Named = (Vec<PathBuf>, Vec<PathBuf>, bool, bool, Option<PathBuf>);
 
 fn open(named: Named, contents: Contents) -> Result<Reader, FormatError> {
-    let (paths, weights, no_weights, polarisation_first) = named;
-    let reader = Reader::open_files(&Files { paths, weights, no_weights, polarisation_first }, contents)?;
+    let (paths, weights, no_weights, polarisation_first, header) = named;
+    let reader =
+        Reader::open_files(&Files { paths, header, weights, no_weights, polarisation_first }, contents)?;
     let is_file = reader.storage().is_seekable;
     require_of!(reader.path(), is_file, "a pipe has no length, which an array needs: name a file");
     reader.check_readable().map(|()| reader)
@@ -62,7 +63,8 @@ impl FileReader {
             let start_utc = observation.start.map(|start| start.to_string());
             let sample_time_us = observation.sample_time.map(|time| time.to_f64());
             let reader = reader.into();
-            Ok(Self { reader, shape: sizes(shape), header: keys, is_real, start_utc, sample_time_us })
+            let header = keys.iter().map(|(key, value)| (Header::shown(key), Header::shown(value))).collect();
+            Ok(Self { reader, shape: sizes(shape), header, is_real, start_utc, sample_time_us })
         });
         opened.map_err(error)
     }

@@ -4,6 +4,7 @@ mod arguments;
 mod files;
 mod function;
 mod judging;
+mod notes;
 mod signals;
 mod streams;
 
@@ -40,6 +41,12 @@ mod _native {
         signals::{Generator, grade},
         streams::{Channelizer, Inverter, design, plan},
     };
+
+    #[pymodule_init]
+    fn start(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::notes::warn();
+        Ok(())
+    }
 
     /// The keywords that are settings.
     #[pyo3::pyfunction]

@@ -1,7 +1,9 @@
 //! Resolves the settings of a filter, which is read or designed.
 
+use std::path::Path;
+
 use ipfb_filters::{Design, Dual, Filter, MAX_TAPS, Measurement};
-use ipfb_formats::{FormatError, InputFile, taps};
+use ipfb_formats::{FormatError, InputFile, taps, taps::Hints};
 use ipfb_plan::{Channelizer, Method, SettingsError, SpectralTaper, remembered_filter, require};
 use ipfb_signal::choice;
 use serde::Serialize;
@@ -68,8 +70,7 @@ impl Resolver {
         let has_taps = path.is_some() || self.settings.taps.is_some();
         require!(!has_taps || designer.is_none(), "design", "both --filter and a design are given: drop one");
         if let Some(path) = path {
-            let filter = InputFile::open(&path).and_then(|file| self.filter_in(file));
-            return filter.map(Some).map_err(|error| SettingsError::new("filter", error));
+            return self.taps_at(&path).map(Some).map_err(|error| SettingsError::new("filter", error));
         }
         let design = match designer {
             None => return Ok(self.settings.taps.clone()),
@@ -92,10 +93,30 @@ impl Resolver {
         filter.map(Some).map_err(|error| SettingsError::new("design", error))
     }
 
-    /// The taps in a file, from the variable that the settings name if it has variables.
+    /// The taps in the file at `path`, with whatever the settings say of its base and width.
+    ///
+    /// The variable that they name is the prototype's, and so is looked for only in its file.
+    pub fn taps_at(&mut self, path: &Path) -> Result<Filter, FormatError> {
+        let is_prototype = self.settings.filter.as_deref() == Some(path);
+        self.read_taps(InputFile::open(path)?, self.settings.filter_variable.clone().filter(|_| is_prototype))
+    }
+
+    /// The prototype's taps, in a file that is open.
     pub fn filter_in(&mut self, file: InputFile) -> Result<Filter, FormatError> {
-        let variable = if taps::has_variables(&file) { read!(self.filter_variable) } else { None };
-        taps::read_file(file, variable.as_deref())
+        self.read_taps(file, self.settings.filter_variable.clone())
+    }
+
+    fn read_taps(&mut self, file: InputFile, variable: Option<String>) -> Result<Filter, FormatError> {
+        let given = Hints { variable, base: self.settings.taps_base, bits: self.settings.taps_bits };
+        let mut left = given.clone();
+        let filter = taps::read_file(file, &mut left)?;
+        let used = [
+            ("filter_variable", left.variable != given.variable),
+            ("taps_base", left.base != given.base),
+            ("taps_bits", left.bits != given.bits),
+        ];
+        used.into_iter().filter(|&(_, is_used)| is_used).for_each(|(key, _)| self.usage.note(key));
+        Ok(filter)
     }
 
     /// Designs a filter. A dual is g of `docs/maths.md`, for `low` unless another channelizer is named.

@@ -3,7 +3,7 @@ use clap::Args;
 use ipfb::{Settings, engines, formats::Contents, pipeline::ChannelizeJob};
 use serde_json::json;
 
-use super::files::{Input, Recording, note_spare, note_written};
+use super::files::{Input, Recording, note_dropped, note_spare, note_written};
 use super::flags::OneEngine;
 use super::terminal::{Bar, describe, note, say_json};
 
@@ -55,6 +55,7 @@ impl Channelize {
             job.run_on(self.engine.engine, &options, &destination, &Bar::new("channelizing").progress())?;
         note_written(&destination.path, done.output);
         note_spare(done.spare_bytes);
+        note_dropped(done.dropped_packets);
         if done.unused_samples > 0 {
             note(format_args!("the last {} samples were too few for another spectrum", done.unused_samples));
         }

@@ -2,8 +2,8 @@ use anyhow::Result;
 use clap::Args;
 use ipfb::{Settings, formats::Contents, pipeline};
 
-use super::files::{Input, Recording, note_spare, note_written};
-use super::terminal::{Bar, note};
+use super::files::{Input, Recording, note_dropped, note_spare, note_written};
+use super::terminal::Bar;
 
 #[derive(Args)]
 #[command(
@@ -24,9 +24,7 @@ impl Convert {
             pipeline::convert(&mut reader, settings, &destination, &Bar::new("converting").progress())?;
         note_written(&destination.path, written);
         note_spare(reader.storage().spare_bytes);
-        if reader.storage().knows_losses {
-            note(format_args!("{dropped} packets were dropped, and are zeros"));
-        }
+        note_dropped(reader.storage().knows_losses.then_some(dropped));
         Ok(true)
     }
 }

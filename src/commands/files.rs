@@ -22,32 +22,34 @@ pub struct Input {
     /// A .npy or DADA file, the DADA files of one observation in any order, or - for standard input
     #[arg(value_name = "IN", required = true)]
     paths: Vec<PathBuf>,
-    /// The file, or files, of each packet's scale
+    /// The DADA header of IN's samples, in place of any that it has [default: its own, or IN's name with .hdr]
+    #[arg(long, value_name = "FILE")]
+    header: Option<PathBuf>,
+    /// The file, or files, of each packet's scale and weights
     #[arg(long, value_name = "FILE", num_args = 1.., help_heading = HEAPS)]
     weights: Vec<PathBuf>,
     /// Read the integers with no scales
     #[arg(long, conflicts_with = "weights", help_heading = HEAPS)]
     no_weights: bool,
-    /// Packets are ordered polarisation, channel, time, as in 2023, and not channel, polarisation, time
-    #[arg(long, help_heading = HEAPS)]
+    /// Polarisation comes before channel: in DADA from the Python package baseband, or in the SKA's packets of 2023
+    #[arg(long)]
     polarisation_first: bool,
 }
 
 impl Input {
     pub fn files(&self) -> Files {
         let Self { no_weights, polarisation_first, .. } = *self;
-        Files { paths: self.paths.clone(), weights: self.weights.clone(), no_weights, polarisation_first }
+        Files {
+            paths: self.paths.clone(),
+            header: self.header.clone(),
+            weights: self.weights.clone(),
+            no_weights,
+            polarisation_first,
+        }
     }
 
     pub fn open(&self, contents: Contents) -> Result<Reader> {
-        Ok(Reader::open_files(&self.files(), contents).inspect(note_missing)?)
-    }
-}
-
-pub fn note_missing(reader: &Reader) {
-    if let bytes @ 1.. = reader.storage().missing_bytes {
-        let name = reader.path().display();
-        note(format_args!("{name} is {bytes} bytes shorter than its FILE_SIZE, and what is there is used"));
+        Ok(Reader::open_files(&self.files(), contents)?)
     }
 }
 
@@ -89,6 +91,12 @@ pub fn note_spare(bytes: u64) {
     }
 }
 
+pub fn note_dropped(packets: Option<u64>) {
+    if let Some(count) = packets {
+        note(format_args!("{count} packets were dropped or have flagged channels, which count as zeros"));
+    }
+}
+
 /// Says what an inversion did.
 pub fn report(done: &Inverted, path: &Path, plan: Option<Value>, as_json: bool) -> Result<bool> {
     note_written(path, done.output);
@@ -96,9 +104,7 @@ pub fn report(done: &Inverted, path: &Path, plan: Option<Value>, as_json: bool) 
     let Inverted { unused_spectra: [first, last], unused_samples: [before, after], .. } = done;
     let lost = format!("{before} and {after} output samples");
     note(format_args!("the first {first} and the last {last} spectra could not be inverted: {lost}"));
-    if let Some(count) = done.dropped_packets {
-        note(format_args!("{count} packets were dropped, and count as zeros"));
-    }
+    note_dropped(done.dropped_packets);
     if let Some(path) = &done.validity {
         note(format_args!("the valid fraction of each block is in {}", path.display()));
     }

@@ -2,8 +2,8 @@ use anyhow::Result;
 use clap::Args;
 use ipfb::{
     Settings,
-    cases::{Description, Generator, Signal, SignalSettings},
-    formats::{Format, OutputFile, Writer},
+    cases::{Generator, Signal, SignalSettings},
+    formats::{At, Format, OutputFile, Writer},
     pipeline::{Output, copy},
 };
 
@@ -13,7 +13,7 @@ use super::terminal::{Bar, note};
 
 #[derive(Args)]
 #[command(
-    after_help = "All but noise and pulsars are also described in FILE.json, which `ipfb grade` reads."
+    after_help = "All but noise and pulsars are also described in FILE.json, which `ipfb grade` reads. A pulsar in DADA gets its parameters in FILE.par and its true arrival times in FILE.tim."
 )]
 pub struct Generate {
     /// The signal
@@ -29,14 +29,26 @@ impl Generate {
         let kind = destination.kind(Format::usual(settings.with_preset().sample_time.is_some()));
         let mut generator = Generator::new(self.signal, own, settings, kind.has_metadata)?;
         let mut writer = Writer::create(&destination, kind, generator.metadata.clone())?;
-        let description =
-            generator.description.take().filter(|_| Format::of_name(&destination.path).is_some());
-        let path = Description::beside(&destination.path);
-        let file = description.as_ref().map(|_| OutputFile::create(&path, destination.force)).transpose()?;
+        let is_named = Format::of_name(&destination.path).is_some();
+        let mut companions = Vec::new();
+        let mut stale = Vec::new();
+        for (path, text) in generator.companions(&destination.path).into_iter().filter(|_| is_named) {
+            match text {
+                Some(text) => companions.push((OutputFile::create(&path, destination.force)?, path, text)),
+                // Left in place, it would be taken for the new signal's.
+                None if destination.force && path.is_file() => {
+                    stale.push((OutputFile::reserve(&path, true)?, path))
+                }
+                None => {}
+            }
+        }
         copy(&mut generator, Output::Sink(&mut writer), &Bar::new("generating").progress())?;
         note_written(&destination.path, writer.finish()?);
-        if let Some(file) = file {
-            file.finish_with(serde_json::to_string_pretty(&description)?.as_bytes())?;
+        for (_claim, path) in stale {
+            std::fs::remove_file(&path).at(&path)?;
+        }
+        for (file, path, text) in companions {
+            file.finish_with(text.as_bytes())?;
             note(format_args!("described it in {}", path.display()));
         }
         Ok(true)

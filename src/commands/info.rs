@@ -10,7 +10,7 @@ use ipfb::{
 };
 use serde_json::{Value, json};
 
-use super::files::{Input, note_missing};
+use super::files::Input;
 use super::terminal::{Bar, describe, note};
 
 #[derive(Args)]
@@ -53,7 +53,6 @@ impl Info {
     }
 
     fn recording(&self, mut reader: Reader, settings: &Settings, plots: &mut Bundle) -> Result<Value> {
-        note_missing(&reader);
         let inversion = inversion(&reader, settings)?;
         let metadata = reader.known_metadata().clone();
         let observation = metadata.observation;

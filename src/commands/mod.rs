@@ -13,6 +13,7 @@ pub mod grade;
 pub mod info;
 pub mod invert;
 pub mod merge;
+pub mod notes;
 pub mod precision;
 pub mod purity;
 mod results;

@@ -2,12 +2,40 @@ use std::{fmt::Display, io::Read, str::FromStr};
 
 use ipfb_filters::Filter;
 
-use crate::error::bail;
+use crate::{InputFile, error::bail};
 
 const BLOCK: usize = 4096;
 
 /// Enough for the longest filter's taps.
 pub const MAX_HEADER_BYTES: usize = 128 << 20;
+
+/// A byte that is not UTF-8 is held as this private-use letter plus its value, so that it can be written as it was.
+const RAW_BYTES: u32 = 0x10_FF00;
+
+/// The byte that `letter` stands for, if it is one of [`RAW_BYTES`].
+fn raw_byte(letter: char) -> Option<u8> {
+    u8::try_from(u32::from(letter).checked_sub(RAW_BYTES)?).ok()
+}
+
+fn to_text(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().filter_map(|&byte| char::from_u32(RAW_BYTES + u32::from(byte))));
+    }
+    text
+}
+
+fn to_bytes(text: &str) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(text.len());
+    for letter in text.chars() {
+        match raw_byte(letter) {
+            Some(byte) => bytes.push(byte),
+            None => bytes.extend(letter.encode_utf8(&mut [0; 4]).bytes()),
+        }
+    }
+    bytes
+}
 
 /// The `KEY value` lines of a header, in order. Keys that ipfb does not know are carried through.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,41 +45,39 @@ pub struct Header {
 }
 
 impl Header {
-    /// Reads a header, and not a byte past it.
-    pub fn read(mut file: impl Read) -> Result<Self, String> {
-        /// Headers are multiples of this in practice, so the search for HDR_SIZE stops within even a short one.
-        const STEP: usize = 32;
+    /// Whether a file that starts so starts with a header.
+    pub(crate) fn begins(start: &[u8]) -> bool {
+        Self::parse(start).text("HDR_SIZE").is_some()
+    }
+
+    /// Reads the header that a file [`Self::begins`] with, and not a byte past it.
+    pub(crate) fn read(file: &mut InputFile) -> Result<Self, String> {
+        let stated = Self::parse(file.start()).text("HDR_SIZE").unwrap_or_default().to_owned();
+        let impossible = || {
+            let stated: String = stated.chars().take(24).collect();
+            format!("HDR_SIZE is {stated:?}: it must be the header's size in bytes, up to {MAX_HEADER_BYTES}")
+        };
+        let size =
+            stated.parse().ok().filter(|&size| size <= MAX_HEADER_BYTES as u64).ok_or_else(impossible)?;
         let mut bytes = Vec::new();
-        let mut read_up_to = |size: usize, bytes: &mut Vec<u8>| {
-            let missing = size.saturating_sub(bytes.len()) as u64;
-            file.by_ref().take(missing).read_to_end(bytes).map_err(|error| error.to_string())
-        };
-        let size = loop {
-            let has_ended = read_up_to(bytes.len() + STEP, &mut bytes)? < STEP || bytes.len() >= BLOCK;
-            let last_break = bytes.iter().rposition(|byte| b"\n\r\0".contains(byte)).unwrap_or(0);
-            let whole_lines = Self::parse(if has_ended { &bytes } else { &bytes[..last_break] });
-            if let Some(size) = whole_lines.text("HDR_SIZE") {
-                break size.to_owned();
-            }
-            (!has_ended)
-                .ok_or("this is neither a .npy file nor a DADA file, whose first 4096 bytes name HDR_SIZE")?;
-        };
-        let possible = size.parse().ok().filter(|size| (bytes.len()..=MAX_HEADER_BYTES).contains(size));
-        let size = possible.ok_or_else(|| {
-            format!("HDR_SIZE is {size:?}: it must be the header's size in bytes, up to {MAX_HEADER_BYTES}")
-        })?;
-        read_up_to(size, &mut bytes)?;
-        Ok(Self::parse(&bytes))
+        file.take(size).read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        let header = Self::parse(&bytes);
+        (header.text("HDR_SIZE") == Some(&stated)).then_some(header).ok_or_else(impossible)
+    }
+
+    /// A key or a value as people should see it, with any byte that is not UTF-8 taken for Latin-1.
+    pub fn shown(text: &str) -> String {
+        text.chars().map(|letter| raw_byte(letter).map_or(letter, char::from)).collect()
     }
 
     /// Reads the lines before the first NUL.
     pub fn parse(bytes: &[u8]) -> Self {
-        let text = crate::decode(bytes.split(|&byte| byte == 0).next().unwrap_or_default());
+        let text = to_text(bytes.split(|&byte| byte == 0).next().unwrap_or_default());
         let entry = |line: &str| {
             let (key, value) = line.split('#').next()?.trim().split_once(char::is_whitespace)?;
             Some((key.to_owned(), value.trim().to_owned()))
         };
-        Self { entries: text.split(['\n', '\r']).filter_map(entry).collect() }
+        Self { entries: text.trim_start_matches('\u{FEFF}').split(['\n', '\r']).filter_map(entry).collect() }
     }
 
     fn values(&self, key: &str) -> impl Iterator<Item = &str> {
@@ -86,7 +112,7 @@ impl Header {
     /// The taps of filterbank `stage`, if the header holds them.
     pub fn filter(&self, stage: usize) -> Result<Option<Filter>, String> {
         let Some(text) = self.text(&format!("COEFF_{stage}")) else { return Ok(None) };
-        let taps = crate::taps::from_text(text).map_err(|error| format!("COEFF_{stage}: {error}"))?;
+        let taps = crate::taps::from_list(text).map_err(|error| format!("COEFF_{stage}: {error}"))?;
         let held = taps.len();
         if let Some(count) = self.get::<usize>(&format!("NTAP_{stage}"))?.filter(|&count| count != held) {
             bail!("NTAP_{stage} is {count}, but COEFF_{stage} holds {held} taps: is HDR_SIZE too small?");
@@ -126,6 +152,7 @@ impl Header {
         self.remove(|key| key == "HDR_SIZE" || key == "HEADER");
         self.entries.sort_by_key(|(key, _)| key.starts_with("COEFF_"));
         let body: String = self.entries.iter().map(|(key, value)| format!("{key:<19} {value}\n")).collect();
+        let body = to_bytes(&body);
         let start = |size: usize| format!("{:<19} DADA\n{:<19} {size}\n", "HEADER", "HDR_SIZE");
         // A stream's header leaves space for the FILE_SIZE that it will get at the end.
         let spare = if self.text("FILE_SIZE").is_some() { 1 } else { 64 };
@@ -134,7 +161,7 @@ impl Header {
         if size > MAX_HEADER_BYTES {
             bail!("the header needs more than {MAX_HEADER_BYTES} bytes: write a .npy file");
         }
-        let mut bytes = (start(size) + &body).into_bytes();
+        let mut bytes = [start(size).into_bytes(), body].concat();
         bytes.resize(size, 0);
         Ok(bytes)
     }
@@ -164,7 +191,7 @@ mod tests {
         let mut header = Header::parse(b"MY_KEY some words\n");
         header.set_filter(0, &filter);
         let bytes = header.into_bytes(0).unwrap();
-        let read = Header::read(bytes.as_slice()).unwrap();
+        let read = Header::parse(&bytes);
         assert_eq!((read.get("HDR_SIZE"), bytes.len()), (Ok(Some(65536)), 65536));
         assert_eq!((read.text("MY_KEY"), read.filter(0)), (Some("some words"), Ok(Some(filter))));
     }

@@ -1,274 +1,237 @@
-//! Recordings that keep the order of the packets in which a beamformer sent them.
+//! Recordings that keep the order of the packets in which an instrument sent them.
 //!
-//! A heap is a few spectra. It is a run of packets, each of which holds some channels, with time running fastest.
-
-use std::ops::Range;
+//! A heap is a few spectra. It is a run of packets, each of which holds some channels, as a [`Packing`] describes.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use ipfb_signal::{Complex, Complex32, Component, Packing, Shape, narrow, with_component};
+use ipfb_signal::{Complex, Complex32, Packing, Shape, narrow, with_component};
 
-use super::{Header, Joined};
-use crate::error::{At, bail};
-use crate::{Files, Result, aligned, format::Decoder, input::Payload};
+use super::{Dropped, Joined, weights::Weights};
+use crate::{Result, aligned, error::At, format::Decoder, input::Payload};
 
-const MEERKAT_TIMES: usize = 256;
-
-/// A heap is held in memory whole. SKA-Low's largest has 21 MB.
-const MAX_HEAP_BYTES: usize = 1 << 30;
-
-/// The samples of a packet that never arrived, which are read as zeros.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Dropped {
-    /// Counted from the recording's first spectrum.
-    pub times: Range<u64>,
-    /// The channels that it held.
-    pub channels: Range<usize>,
+/// How an instrument's heaps depart from their [`Packing`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quirk {
+    /// They are ordered channel, time, polarisation.
+    PolarisationLast,
+    /// Each two times are stored the later first.
+    SwappedPairs,
+    /// Their 16-bit integers count from the most negative value.
+    OffsetBinary,
 }
 
 /// How a recording's heaps are laid out.
 #[derive(Clone, Copy, Debug)]
-pub struct HeapLayout {
-    pub times: usize,
-    packet_channels: usize,
-    /// Whether a packet is ordered polarisation, channel, time, and not channel, polarisation, time.
-    is_polarisation_first: bool,
-    /// Whether each packet has a scale in a second file.
-    pub has_scales: bool,
+pub struct Layout {
+    pub packing: Packing,
+    pub quirk: Option<Quirk>,
 }
 
-impl HeapLayout {
-    /// None for samples in time order. An order that is not understood is refused.
-    pub fn of(header: &Header, shape: Shape, files: &Files) -> Result<Option<Self>, String> {
-        let instrument = header.text("INSTRUMENT").unwrap_or_default();
-        let layout = match &*instrument.to_lowercase() {
-            "mkbf" => Self {
-                times: MEERKAT_TIMES,
-                packet_channels: shape.channels,
-                is_polarisation_first: true,
-                has_scales: false,
-            },
-            "lowcbf" | "midcbf" => Self {
-                times: header.require("UDP_NSAMP")?,
-                packet_channels: header.require("UDP_NCHAN")?,
-                is_polarisation_first: files.polarisation_first,
-                has_scales: true,
-            },
-            "mkbfro" => bail!("INSTRUMENT is {instrument}: ipfb does not read that order of heaps"),
-            _ => match header.text("ORDER").unwrap_or("TFP") {
-                order if ["TFP", "TF", "T"].contains(&&*order.to_uppercase()) => return Ok(None),
-                order => bail!("ORDER is {order}: ipfb reads TFP, and the heaps of MKBF, LowCBF and MidCBF"),
-            },
+impl Layout {
+    /// The packing, if it says all that an engine needs to unpack the heaps itself.
+    pub fn for_engines(self) -> Option<Packing> {
+        let Shape { times, format, is_real, .. } = self.packing.heap;
+        (self.quirk.is_none() && times > 1 && !is_real && !format.is_float()).then_some(self.packing)
+    }
+
+    pub fn describe(self) -> String {
+        let Shape { times, channels, .. } = self.packing.heap;
+        let quirk = match self.quirk {
+            None => "",
+            Some(Quirk::PolarisationLast) => ", polarisation last",
+            Some(Quirk::SwappedPairs) => ", swapped in pairs",
+            Some(Quirk::OffsetBinary) => ", offset binary",
         };
-        let Self { times, packet_channels, .. } = layout;
-        let Shape { channels, is_real, .. } = shape;
-        let fits = (1..=MAX_HEAP_BYTES / shape.row_bytes()).contains(&times);
-        if is_real || !channels.is_multiple_of(packet_channels) || !fits {
-            bail!(
-                "{channels} channels do not make heaps of complex packets of {packet_channels} channels by {times} times: \
-                 check NCHAN, NDIM, UDP_NCHAN and UDP_NSAMP"
-            );
+        match (times, channels) {
+            (1, _) => "time, polarisation, channel".into(),
+            (_, 1) => format!("heaps of {times} samples{quirk}"),
+            _ => format!("heaps of {times} spectra{quirk}"),
         }
-        Ok(Some(layout))
     }
 
-    pub fn describe(self, files: &Files) -> String {
-        let if_given = |is_given: bool, words: &'static str| if is_given { words } else { "" };
-        let order = if_given(files.polarisation_first, ", polarisation first");
-        let scaled = if_given(!files.weights.is_empty(), ", scaled");
-        format!("heaps of {} spectra{order}{scaled}{}", self.times, if_given(files.no_weights, ", bare"))
+    /// The bytes of a heap in a file.
+    pub fn bytes(self) -> usize {
+        self.packing.heap.times as usize * self.packing.heap.stored_row_bytes()
     }
 
-    /// How the heaps of a recording of this `shape` lie in memory, with their scales if they are `scaled`.
-    pub fn packing(self, shape: Shape, is_scaled: bool) -> Packing {
-        let Self { packet_channels, is_polarisation_first, .. } = self;
-        let heap = Shape { times: self.times as u64, ..shape };
-        Packing { heap, packet_channels, is_polarisation_first, has_scales: is_scaled }
+    /// The samples from a packet's start to the first of one of its channels and polarisations.
+    fn start_of(self, channel: usize, polarisation: usize) -> usize {
+        let Packing { heap, packet_channels, is_polarisation_first, .. } = self.packing;
+        let times = heap.times as usize;
+        match self.quirk {
+            Some(Quirk::PolarisationLast) => channel * times * heap.polarisations + polarisation,
+            _ if is_polarisation_first => (polarisation * packet_channels + channel) * times,
+            _ => (channel * heap.polarisations + polarisation) * times,
+        }
     }
 
-    /// An f32 scale, and a u16 weight for each channel.
-    fn record_bytes(self) -> usize {
-        4 + 2 * self.packet_channels
+    /// The samples from there to that of `time`.
+    fn to_time(self, time: usize) -> usize {
+        match self.quirk {
+            Some(Quirk::PolarisationLast) => time * self.packing.heap.polarisations,
+            Some(Quirk::SwappedPairs) => time ^ 1,
+            _ => time,
+        }
+    }
+
+    /// Zeroes one channel of a heap whose time runs fastest.
+    fn blank(self, heap: &mut [u8], channel: usize) {
+        let Packing { heap: shape, packet_channels, .. } = self.packing;
+        let run_bytes = shape.times as usize * shape.format.bytes();
+        let within = channel % packet_channels;
+        let packet = &mut heap[(channel - within) * shape.polarisations * run_bytes..];
+        for polarisation in 0..shape.polarisations {
+            packet[self.start_of(within, polarisation) * shape.format.bytes()..][..run_bytes].fill(0);
+        }
+    }
+}
+
+/// Heaps as they are stored, but in two's complement and with their flagged channels zeroed.
+struct StoredHeaps {
+    layout: Layout,
+    data: Payload,
+    weights: Option<Weights>,
+    /// The spectra before the next heap.
+    next_time: u64,
+    dropped: Vec<Dropped>,
+}
+
+impl StoredHeaps {
+    /// Reads the next heap, or else gives the bytes at the end that made none.
+    fn read(&mut self, heap: &mut [u8]) -> Result<Option<usize>> {
+        let filled = self.data.fill(heap)?;
+        if filled < heap.len() {
+            return Ok(Some(filled));
+        }
+        if self.layout.quirk == Some(Quirk::OffsetBinary) {
+            cast_slice_mut(heap).iter_mut().for_each(|part: &mut i16| *part ^= i16::MIN);
+        }
+        if let Some(weights) = &mut self.weights {
+            let losses = weights.read(self.next_time)?;
+            let flagged = losses.iter().flat_map(|packet| packet.flagged.iter().flatten());
+            flagged.for_each(|&channel| self.layout.blank(heap, channel));
+            self.dropped.extend(losses);
+        }
+        self.next_time += self.layout.packing.heap.times;
+        Ok(None)
     }
 }
 
 /// Puts heaps into time order.
 pub struct Heaps {
-    layout: HeapLayout,
-    /// Of the samples as they are stored.
-    shape: Shape,
-    data: Payload,
-    scales: Option<Payload>,
+    stored: StoredHeaps,
     /// The present heap, aligned for any format.
     heap: Vec<u64>,
-    records: Vec<u8>,
-    /// Spectra given so far, from the first heap on.
-    given: u64,
-    dropped: Vec<Dropped>,
-}
-
-impl Decoder for Heaps {
-    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize)> {
-        let heap_bytes = self.heap_bytes();
-        let wanted = rows.len() / shape.row_bytes();
-        let mut done = 0;
-        while done < wanted {
-            let first = (self.given % self.layout.times as u64) as usize;
-            if first == 0 {
-                let filled = self.data.fill(aligned(&mut self.heap, heap_bytes))?;
-                if filled < heap_bytes {
-                    return Ok((done, filled));
-                }
-                self.read_scales()?;
-            }
-            let count = (self.layout.times - first).min(wanted - done);
-            let rows = &mut rows[done * shape.row_bytes()..][..count * shape.row_bytes()];
-            with_component!(self.shape.format, T => match self.scales {
-                None => self.transpose(first, cast_slice_mut(rows), |_| |sample: Complex<T>| sample),
-                Some(_) => self.transpose(first, cast_slice_mut(rows), |packet| {
-                    let scale = self.scale(packet);
-                    move |sample: Complex<T>| if scale.is_nan() { Complex32::ZERO } else { narrow(sample) / scale }
-                }),
-            });
-            done += count;
-            self.given += count as u64;
-        }
-        Ok((done, 0))
-    }
-
-    fn read_heaps(&mut self, heaps: &mut [u8]) -> Result<(usize, usize)> {
-        let packing = self.layout.packing(self.shape, self.scales.is_some());
-        let mut done = 0;
-        for heap in heaps.chunks_exact_mut(packing.bytes()) {
-            let (scales, samples) = heap.split_at_mut(packing.scale_bytes());
-            let filled = self.data.fill(&mut samples[..packing.sample_bytes()])?;
-            if filled < packing.sample_bytes() {
-                return Ok((done, filled));
-            }
-            self.read_scales()?;
-            let packets = 0..self.shape.channels / self.layout.packet_channels;
-            cast_slice_mut(scales)
-                .iter_mut()
-                .zip(packets)
-                .for_each(|(scale, packet)| *scale = self.scale(packet));
-            done += self.layout.times;
-            self.given += self.layout.times as u64;
-        }
-        Ok((done, 0))
-    }
-
-    fn skip(&mut self, times: u64, _: Shape) -> Result<u64> {
-        let heaps = times / self.layout.times as u64;
-        self.given = self.data.skip(heaps * self.layout.times as u64, self.shape)?;
-        self.scales.iter_mut().try_for_each(|scales| scales.skip_bytes(heaps * self.records.len() as u64))?;
-        Ok(self.given)
-    }
-
-    fn take_dropped(&mut self) -> Vec<Dropped> {
-        std::mem::take(&mut self.dropped)
-    }
+    /// The first of its times that has not been given.
+    first: usize,
+    /// Where each channel and polarisation of a packet starts.
+    starts: Vec<usize>,
 }
 
 impl Heaps {
-    pub fn new(layout: HeapLayout, shape: Shape, joined: Joined, weights: Option<Joined>) -> Result<Self> {
-        let (header, data) = joined;
-        let offset = header.offset().at(&data.first.path)?;
-        let bytes = (layout.times * shape.row_bytes()) as u64;
+    pub fn new(layout: Layout, data: Joined, weights: Option<Joined>) -> Result<Self> {
+        let path = &data.1.first.path;
+        let offset = data.0.offset().at(path)?;
+        let bytes = layout.bytes() as u64;
         if !offset.is_multiple_of(bytes) {
             let cause = format!("OBS_OFFSET {offset} is no whole number of heaps, which have {bytes} bytes");
-            return Err(format!("{cause}: check it")).at(&data.first.path);
+            return Err(format!("{cause}: check it")).at(path);
         }
-        let records = vec![0; shape.channels / layout.packet_channels * layout.record_bytes()];
-        let (weights_header, scales) = weights.unzip();
-        let heaps =
-            Self { layout, shape, data, scales, heap: Vec::new(), records, given: 0, dropped: Vec::new() };
-        if let Some((weights_header, scales)) = weights_header.zip(heaps.scales.as_ref()) {
-            heaps.check_scales(&weights_header, scales, &header).at(&scales.first.path)?;
-        }
-        Ok(heaps)
+        let weights = weights.map(|weights| Weights::new(weights, &data, layout.packing)).transpose()?;
+        let polarisations = layout.packing.heap.polarisations;
+        let starts = Vec::from_fn(layout.packing.packet_channels * polarisations, |column| {
+            layout.start_of(column / polarisations, column % polarisations)
+        });
+        let stored = StoredHeaps { layout, data: data.1, weights, next_time: 0, dropped: Vec::new() };
+        Ok(Self { stored, heap: Vec::new(), first: 0, starts })
     }
 
-    fn heap_bytes(&self) -> usize {
-        self.layout.times * self.shape.row_bytes()
-    }
-
-    fn scale(&self, packet: usize) -> f32 {
-        let record = &self.records[packet * self.layout.record_bytes()..];
-        f32::from_le_bytes(*record.first_chunk().expect("a record starts with its scale"))
-    }
-
-    fn read_scales(&mut self) -> Result<()> {
-        let Some(scales) = &mut self.scales else { return Ok(()) };
-        let path = &scales.first.path.clone();
-        let first = self.given;
-        if scales.fill(&mut self.records)? < self.records.len() {
-            let cause = format!("the weights end at spectrum {first}, before the data do");
-            return Err(format!("{cause}: give all their files")).at(path);
-        }
-        let width = self.layout.packet_channels;
-        for (packet, channel) in (0..self.shape.channels).step_by(width).enumerate() {
-            let scale = self.scale(packet);
-            if scale.is_nan() {
-                let times = first..first + self.layout.times as u64;
-                self.dropped.push(Dropped { times, channels: channel..channel + width });
-            } else if !scale.is_normal() {
-                let cause = format!("the scale at spectrum {first}, channel {channel} is {scale}");
-                return Err(format!("{cause}: make it NaN if the packet was lost")).at(path);
-            }
-        }
-        Ok(())
-    }
-
-    /// Fills `rows` from time `first` of the heap, through what `converter(packet)` gives.
-    fn transpose<T: Component, To: Pod, Convert: Fn(Complex<T>) -> To>(
+    /// Fills `rows` from the present heap, through what `converter(packet)` gives.
+    fn transpose<From: Pod, To: Pod, Convert: Fn(From) -> To>(
         &self,
-        first: usize,
-        rows: &mut [To],
+        rows: &mut [u8],
         converter: impl Fn(usize) -> Convert,
     ) {
         /// Columns that are gathered together, so that their runs stay in the first-level cache.
         const STRIP: usize = 64;
-        let HeapLayout { times, packet_channels, is_polarisation_first, .. } = self.layout;
-        let polarisations = self.shape.polarisations;
-        let heap: &[Complex<T>] = cast_slice(&cast_slice::<u64, u8>(&self.heap)[..self.heap_bytes()]);
-        let run = |column: usize| match is_polarisation_first {
-            true => (column % polarisations * packet_channels + column / polarisations) * times,
-            false => column * times,
-        };
-        let runs: Vec<usize> = (0..packet_channels * polarisations).map(run).collect();
-        for (packet, samples) in heap.chunks(runs.len() * times).enumerate() {
+        let layout = self.stored.layout;
+        let shape = layout.packing.heap;
+        let rows: &mut [To] = cast_slice_mut(rows);
+        let heap: &[From] = cast_slice(&cast_slice::<u64, u8>(&self.heap)[..layout.bytes()]);
+        for (packet, samples) in heap.chunks(self.starts.len() * shape.times as usize).enumerate() {
             let convert = converter(packet);
-            for (start, runs) in (packet * runs.len()..).step_by(STRIP).zip(runs.chunks(STRIP)) {
-                for (time, row) in (first..).zip(rows.chunks_exact_mut(self.shape.width())) {
-                    for (place, run) in row[start..].iter_mut().zip(runs) {
-                        *place = convert(samples[run + time]);
+            for (column, starts) in
+                (packet * self.starts.len()..).step_by(STRIP).zip(self.starts.chunks(STRIP))
+            {
+                for (time, row) in (self.first..).zip(rows.chunks_exact_mut(shape.width())) {
+                    let samples = &samples[layout.to_time(time)..];
+                    for (place, &start) in row[column..].iter_mut().zip(starts) {
+                        *place = convert(samples[start]);
                     }
                 }
             }
         }
     }
+}
 
-    /// Checks that a weights file belongs to these heaps, which have `data_header`.
-    fn check_scales(&self, header: &Header, scales: &Payload, data_header: &Header) -> Result<(), String> {
-        const SHARED_KEYS: &str = "UTC_START NCHAN UDP_NCHAN UDP_NSAMP START_CHANNEL SCAN_ID BEAM_ID";
-        let differs = |key: &&str| header.text(key).zip(data_header.text(key)).is_some_and(|(a, b)| a != b);
-        if let Some(key) = SHARED_KEYS.split(' ').find(differs) {
-            bail!("its {key} differs from the data's: give the weights of the same scan");
+impl Decoder for Heaps {
+    fn read(&mut self, rows: &mut [u8], shape: Shape) -> Result<(usize, usize)> {
+        let layout = self.stored.layout;
+        let times = layout.packing.heap.times as usize;
+        let row_bytes = shape.stored_row_bytes();
+        let wanted = rows.len() / row_bytes;
+        let mut done = 0;
+        while done < wanted {
+            if self.first == 0
+                && let Some(spare) = self.stored.read(aligned(&mut self.heap, layout.bytes()))?
+            {
+                return Ok((done, spare));
+            }
+            let count = (times - self.first).min(wanted - done);
+            let rows = &mut rows[done * row_bytes..][..count * row_bytes];
+            with_component!(layout.packing.heap.format, T => match &self.stored.weights {
+                None if shape.is_real => self.transpose(rows, |_| |sample: T| sample),
+                None => self.transpose(rows, |_| |sample: Complex<T>| sample),
+                Some(weights) => self.transpose(rows, |packet| {
+                    let scale = weights.scales[packet];
+                    move |sample: Complex<T>| if scale.is_nan() { Complex32::ZERO } else { narrow(sample) / scale }
+                }),
+            });
+            done += count;
+            self.first = (self.first + count) % times;
         }
-        let weights = self.layout.record_bytes() - 4;
-        let sizes = [header.get("PACKET_SCALES_SIZE")?, header.get("PACKET_WEIGHTS_SIZE")?];
-        if sizes != [Some(4), Some(weights)] {
-            let wanted = format!("PACKET_SCALES_SIZE 4 and PACKET_WEIGHTS_SIZE {weights}");
-            bail!("these are not this recording's weights, which have {wanted}");
+        Ok((done, 0))
+    }
+
+    fn read_heaps(&mut self, heaps: &mut [u8]) -> Result<(usize, usize)> {
+        let packing = self.stored.layout.packing;
+        let mut done = 0;
+        for heap in heaps.chunks_exact_mut(packing.bytes()) {
+            let (scales, samples) = heap.split_at_mut(packing.scale_bytes());
+            if let Some(spare) = self.stored.read(&mut samples[..packing.sample_bytes()])? {
+                return Ok((done, spare));
+            }
+            if let Some(weights) = &self.stored.weights {
+                cast_slice_mut(scales)[..weights.scales.len()].copy_from_slice(&weights.scales);
+            }
+            done += packing.heap.times as usize;
         }
-        let [heap_bytes, scale_bytes] = [self.heap_bytes(), self.records.len()].map(|bytes| bytes as u64);
-        let first_heap = data_header.offset()? / heap_bytes;
-        if u128::from(header.offset()?) != u128::from(first_heap) * u128::from(scale_bytes) {
-            let start = header.offset()? as f64 / scale_bytes as f64;
-            bail!("it starts at heap {start}, and the data at heap {first_heap}: give the matching file");
-        }
-        let counts =
-            scales.bytes.zip(self.data.bytes).map(|(own, data)| (own / scale_bytes, data / heap_bytes));
-        let Some((covered, heaps)) = counts.filter(|(covered, heaps)| covered < heaps) else { return Ok(()) };
-        bail!("it covers {covered} of the data's {heaps} heaps: give all the weights files")
+        Ok((done, 0))
+    }
+
+    fn skip(&mut self, times: u64, _: Shape) -> Result<u64> {
+        let StoredHeaps { layout, data, weights, next_time, .. } = &mut self.stored;
+        let heaps = times / layout.packing.heap.times;
+        data.skip_bytes(heaps * layout.bytes() as u64)?;
+        weights.iter_mut().try_for_each(|weights| weights.skip(heaps))?;
+        *next_time = heaps * layout.packing.heap.times;
+        Ok(*next_time)
+    }
+
+    fn payload(&mut self) -> &mut Payload {
+        &mut self.stored.data
+    }
+
+    fn take_dropped(&mut self) -> Vec<Dropped> {
+        std::mem::take(&mut self.stored.dropped)
     }
 }

@@ -1,15 +1,16 @@
 //! The keys that say how samples are stored, and where they lie in time and frequency.
 
-use ipfb_plan::{Dc, MAX_CHANNELS, Metadata, Observation, StartTime};
+use std::path::Path;
+
+use ipfb_plan::{Dc, MAX_CHANNELS, Metadata, Observation};
 use ipfb_signal::{Exact, Oversampling, SampleFormat, Shape};
 
 use super::Header;
-use crate::error::bail;
-
-const UNIX_EPOCH_MJD: i32 = 40_587;
+use crate::{error::bail, note};
 
 /// Keys that describe the input's files and packets, and no file that is made from them.
-const STORAGE_KEYS: [&str; 5] = ["FILE_NAME", "FILE_SIZE", "OBS_OVERLAP", "ORDER", "WT_NSAMP"];
+const STORAGE_KEYS: [&str; 8] =
+    ["ENCODING", "FILE_NAME", "FILE_SIZE", "NDAT", "OBS_OVERLAP", "ORDER", "WT_NSAMP", "WT_VALID"];
 
 /// What DSPSR and `baseband` need, and its value unless the input has one.
 const NEEDED_KEYS: [(&str, &str); 4] =
@@ -18,10 +19,8 @@ const NEEDED_KEYS: [(&str, &str); 4] =
 impl Header {
     /// The layout of the samples, with no times yet. One that is not understood is refused, never guessed.
     pub(super) fn shape(&self) -> Result<Shape, String> {
-        for (key, understood) in [("ENDIAN", "LITTLE"), ("ENCODING", "TWOSCOMPLEMENT")] {
-            if let Some(value) = self.text(key).filter(|value| !value.eq_ignore_ascii_case(understood)) {
-                bail!("{key} is {value}: ipfb reads only {understood}");
-            }
+        if let Some(order) = self.text("ENDIAN").filter(|order| !order.eq_ignore_ascii_case("LITTLE")) {
+            bail!("ENDIAN is {order}: ipfb reads only LITTLE");
         }
         let is_voltage = |state: &str| ["analytic", "nyquist"].contains(&&*state.to_lowercase());
         if let Some(state) = self.text("STATE").filter(|state| !is_voltage(state)) {
@@ -57,14 +56,36 @@ impl Header {
         Ok(self.get("OBS_OFFSET")?.unwrap_or(0))
     }
 
-    /// Fills in the description of samples whose shape, as they are stored, is known already.
-    pub(super) fn describe(&self, metadata: &mut Metadata) -> Result<(), String> {
+    /// Whether ipfb has channelized or inverted the samples. Its first release left DSB and NDAT as they had been.
+    pub(super) fn has_passed_ipfb(&self) -> bool {
+        ["IPFB_INVERTED", "IPFB_CHANNELIZER_0"].iter().any(|key| self.text(key).is_some())
+    }
+
+    /// Fills in the description of the file at `path`, whose samples' shape, as they are stored, is known already.
+    pub(super) fn describe(&self, metadata: &mut Metadata, path: &Path) -> Result<(), String> {
+        let shape = metadata.shape;
         metadata.keys = self.entries.clone();
-        metadata.observation = self.observation(metadata.shape)?;
+        metadata.observation = self.observation(shape)?;
         metadata.joined_channels = self.get("IPFB_INVERTED")?;
-        metadata.is_zero_at_edge = self.text("IPFB_DC").is_some();
         metadata.removed_dm = self.get("IPFB_DM")?.zip(Some(self.get("IPFB_DM_FREQ")?));
         metadata.filterbanks = self.filterbanks()?;
+        let ratio = metadata.filterbanks.last().and_then(|bank| bank.oversampling);
+
+        let says_edge = !shape.is_real && self.get::<i32>("DSB")? == Some(0) && !self.has_passed_ipfb();
+        let is_centred = shape.channels > 1 && ratio.is_some();
+        if says_edge && is_centred {
+            note!(
+                path,
+                "DSB 0 is not heeded, since zero frequency is in the middle of an oversampled channel"
+            );
+        }
+        metadata.is_zero_at_edge = self.text("IPFB_DC").is_some() || (says_edge && !is_centred);
+        if let Some(disagreement) = metadata.observation.disagreement(&cycles(shape, ratio)) {
+            note!(path, "{disagreement}");
+        }
+        if let Some(other) = self.other_start() {
+            note!(path, "MJD_START is {other}, which disagrees with UTC_START and is not heeded");
+        }
         Ok(())
     }
 
@@ -76,32 +97,17 @@ impl Header {
             let cause = format!("OBS_OFFSET {offset} is no whole number of time samples");
             bail!("{cause}, which have {row_bytes} bytes: check it, NBIT, NPOL and NCHAN");
         }
-        let fraction = self.get::<Exact>("PICOSECONDS")?.unwrap_or_default() / Exact::power_of_ten(12);
-        let bandwidth = self.get::<Exact>("BW")?.filter(|bandwidth| !bandwidth.is_zero());
-        let start = self.get::<StartTime>("UTC_START")?.map(|start| StartTime(start.0 + fraction));
-        let samples_before = offset / row_bytes;
-        let sample_time = self.sample_time(bandwidth.as_ref(), shape)?;
-        let frequency = self.get("FREQ")?;
-        let mut observation = Observation { start, samples_before, sample_time, frequency, bandwidth };
-        observation.advance(samples_before);
+        let [sample_time, bandwidth] =
+            self.sample_time_and_bandwidth(&cycles(shape, self.get("OS_FACTOR")?))?;
+        let mut observation = Observation {
+            start: self.start()?,
+            samples_before: offset / row_bytes,
+            sample_time,
+            frequency: self.get("FREQ")?,
+            bandwidth,
+        };
+        observation.advance(observation.samples_before);
         Ok(observation)
-    }
-
-    /// TSAMP is often rounded, so the exact value from the bandwidth is used where it agrees to every digit given.
-    fn sample_time(&self, bandwidth: Option<&Exact>, shape: Shape) -> Result<Option<Exact>, String> {
-        let ratio = self.get::<Oversampling>("OS_FACTOR")?;
-        let (nu, de) = ratio.map_or((1, 1), |ratio| (ratio.numerator(), ratio.denominator()));
-        let cycles = Exact::from(shape.channels) * de / nu / if shape.is_real { 2 } else { 1 };
-        let derived = bandwidth.map(|bandwidth| cycles / bandwidth.abs());
-        let Some(stated) = self.get::<Exact>("TSAMP")? else { return Ok(derived) };
-        if stated <= Exact::default() {
-            bail!("TSAMP is {stated}: it must be a positive number of microseconds");
-        }
-        let last_digit =
-            self.text("TSAMP").and_then(|text| Exact::parse_decimal(text).ok()).unwrap_or_default().1;
-        // A short value such as `1` is meant as it stands, so rounding explains a part in a thousand at most.
-        let rounding = last_digit.min(&stated / 1000);
-        Ok(derived.filter(|derived| (derived - &stated).abs() < rounding).or(Some(stated)))
     }
 
     fn set_observation(&mut self, observation: &Observation, shape: Shape) -> Result<(), String> {
@@ -115,7 +121,7 @@ impl Header {
             whole.start.as_ref().map(|start| start.split().ok_or(outside)).transpose()?.unzip();
         self.update("UTC_START", second);
         self.update("PICOSECONDS", picoseconds);
-        self.update("MJD_START", whole.start.map(|start| (start.0 / 86_400 + UNIX_EPOCH_MJD).fixed(20)));
+        self.update("MJD_START", whole.start.map(|start| start.mjd().fixed(20)));
         self.set("OBS_OFFSET", u128::from(observation.samples_before) * shape.stored_row_bytes() as u128);
         self.set("TSAMP", sample_time);
         self.update("FREQ", whole.frequency);
@@ -123,6 +129,12 @@ impl Header {
         self.set("BYTES_PER_SECOND", Exact::from(shape.stored_row_bytes()) * 1_000_000 / sample_time);
         Ok(())
     }
+}
+
+/// The bandwidth times the sample time, for channels that are oversampled by `ratio`.
+fn cycles(shape: Shape, ratio: Option<Oversampling>) -> Exact {
+    let critical = Exact::from(shape.channels) / if shape.is_real { 2 } else { 1 };
+    ratio.into_iter().fold(critical, |cycles, ratio| cycles * ratio.denominator() / ratio.numerator())
 }
 
 /// The stored header of a recording, with what DSPSR and `baseband` need beside its metadata.
@@ -133,6 +145,7 @@ pub(super) fn encode(metadata: &Metadata, least_bytes: usize) -> Result<Vec<u8>,
     header.set_filterbanks(&metadata.filterbanks);
     header.update("IPFB_INVERTED", metadata.joined_channels);
     header.update("IPFB_DC", metadata.is_zero_at_edge.then_some(Dc::BandEdge));
+    header.set("DSB", u8::from(!shape.is_real && !metadata.is_zero_at_edge));
     header.update("IPFB_DM", metadata.removed_dm.map(|(dm, _)| dm));
     header.update("IPFB_DM_FREQ", metadata.removed_dm.and_then(|(_, frequency)| frequency));
     header.update("IPFB_SCALE", (metadata.scale != 1.0).then(|| format!("{:e}", metadata.scale)));
@@ -179,6 +192,16 @@ mod tests {
         let time = |stated| observation(&format!("{mid}{stated}")).unwrap().sample_time.unwrap();
         assert_eq!(time("16.2760416667"), Exact::ratio(3125, 192));
         assert_eq!(time("16.28123"), Exact::ratio(1_628_123, 100_000));
+    }
+
+    #[test]
+    fn a_rounded_bandwidth_leaves_the_sample_time_as_it_is() {
+        for bandwidth in ["1.736", "1.73611111", "-1.736111111111"] {
+            let found =
+                observation(&format!("NCHAN 480\nOS_FACTOR 4/3\nTSAMP 207.360000\nBW {bandwidth}")).unwrap();
+            assert_eq!(found.sample_time, Some(Exact::ratio(20_736, 100)));
+            assert_eq!(found.bandwidth.unwrap().abs(), Exact::ratio(125, 72));
+        }
     }
 
     #[test]

@@ -75,6 +75,8 @@ pub fn mismatches(readers: [&Reader; 2]) -> Vec<String> {
     if readers.iter().all(|reader| reader.format().has_metadata) {
         let [found, expected] = readers.map(|reader| reader.shape().channels);
         mismatches.extend((found != expected).then(|| format!("NCHAN is {found}, and should be {expected}")));
+        let [found, expected] = readers.map(|reader| u8::from(!reader.known_metadata().is_zero_at_edge));
+        mismatches.extend((found != expected).then(|| format!("DSB is {found}, and should be {expected}")));
         // What cannot be understood cannot be said to agree.
         mismatches.extend(readers.iter().filter_map(|reader| Some(reader.metadata().err()?.to_string())));
     }

@@ -1,13 +1,18 @@
-//! The real vectors of a MAT v5 file, which MATLAB writes with `-v6` and `-v7`.
+//! The arrays of a MAT v5 file, which MATLAB writes with `-v6` and `-v7`.
 
 use ipfb_filters::MAX_TAPS;
 
+use super::arrays::{self, Array};
 use crate::error::bail;
+
+pub const MAGIC: &[u8] = b"MATLAB";
 
 const HEADER_BYTES: usize = 128;
 const MATRIX: u32 = 14;
 const COMPRESSED: u32 = 15;
 const NUMERIC_CLASSES: std::ops::RangeInclusive<u32> = 6..=15;
+/// Objects of MATLAB's newer classes, which have no dimensions.
+const OPAQUE_CLASS: u32 = 17;
 const COMPLEX_FLAG: u32 = 0x800;
 
 /// What all of a file's variables may come to once they are decompressed: a few of the longest filter.
@@ -62,30 +67,30 @@ impl<'a> Elements<'a> {
         by_kind!(1 => i8, 2 => u8, 3 => i16, 4 => u16, 5 => i32, 6 => u32, 7 => f32, 9 => f64, 12 => i64, 13 => u64)
     }
 
-    /// The name of the numeric vector that these elements make up, and its values unless they are complex.
-    fn vector(mut self) -> Option<Option<(String, Option<Vec<f64>>)>> {
+    /// The variable that these elements make up.
+    fn array(mut self) -> Option<Array<Vec<f64>>> {
         let flags = *self.numbers()?.first()? as u32;
-        if !NUMERIC_CLASSES.contains(&(flags & 0xFF)) {
-            return Some(None);
+        let class = flags & 0xFF;
+        let sizes = if class == OPAQUE_CLASS { Vec::new() } else { self.numbers()? };
+        let name: String = String::from_utf8_lossy(self.next()?.1).chars().take(64).collect();
+        // MATLAB keeps its objects' own data in an array that has no name.
+        if !NUMERIC_CLASSES.contains(&class) || name.is_empty() {
+            return Some(Array::of_other(name));
         }
-        let dimensions = self.numbers()?;
-        let name = String::from_utf8_lossy(self.next()?.1).chars().take(64).collect();
-        if dimensions.iter().filter(|&&size| size != 1.0).count() != 1 {
-            return Some(None);
-        }
-        let count = dimensions.iter().product::<f64>().min(MAX_TAPS as f64 + 1.0);
+        let count = sizes.iter().product::<f64>().min(MAX_TAPS as f64 + 1.0);
         let values = self.numbers().filter(|values| values.len() as f64 == count)?;
-        Some(Some((name, (flags & COMPLEX_FLAG == 0).then_some(values))))
+        let values = (flags & COMPLEX_FLAG == 0).then_some(values).ok_or_else(|| arrays::complex(&name));
+        Some(Array::of_numbers(name, &Vec::from_iter(sizes.iter().map(|&size| size as usize)), values))
     }
 }
 
-/// Every numeric vector. None if the file is damaged.
-fn vectors(file: &[u8]) -> Option<Vec<(String, Option<Vec<f64>>)>> {
+/// Every variable. None if the file is damaged.
+fn variables(file: &[u8]) -> Option<Vec<Array<Vec<f64>>>> {
     let (header, bytes) = file.split_at_checked(HEADER_BYTES)?;
     let is_big_endian = header.ends_with(b"MI");
     let mut variables = Elements { bytes, is_big_endian };
     let mut allowance = MAX_INFLATED_BYTES;
-    let mut vectors = Vec::new();
+    let mut arrays = Vec::new();
     while !variables.bytes.is_empty() {
         let inflated;
         let (mut kind, mut bytes) = variables.next()?;
@@ -95,36 +100,27 @@ fn vectors(file: &[u8]) -> Option<Vec<(String, Option<Vec<f64>>)>> {
             (kind, bytes) = Elements { bytes: &inflated, is_big_endian }.next()?;
         }
         if kind == MATRIX && !bytes.is_empty() {
-            vectors.extend(Elements { bytes, is_big_endian }.vector()?);
+            arrays.push(Elements { bytes, is_big_endian }.array()?);
         }
     }
-    Some(vectors)
+    Some(arrays)
 }
 
-/// The vector called `variable`; by default `h`, or the only one.
-pub fn read_vector(file: &[u8], variable: Option<&str>) -> Result<Vec<f64>, String> {
+pub fn arrays(file: &[u8]) -> Result<Vec<Array<Vec<f64>>>, String> {
     if file.starts_with(b"MATLAB 7.3") {
         bail!("this is a MAT 7.3 (HDF5) file: {REMEDY}");
     }
-    let mut vectors =
-        vectors(file).ok_or_else(|| format!("this MAT file is damaged, cut short or too large: {REMEDY}"))?;
-    let wanted = variable.unwrap_or("h");
-    let place = vectors.iter().position(|(name, _)| name == wanted);
-    let (name, values) = match (place, variable, vectors.len()) {
-        (Some(index), ..) => vectors.swap_remove(index),
-        (None, None, 1) => vectors.remove(0),
-        (.., 0) => bail!("this MAT file holds no numeric vector: {REMEDY}"),
-        _ => {
-            let names = Vec::from_iter(vectors.iter().take(20).map(|(name, _)| &**name)).join(", ");
-            bail!("there is no vector named {wanted}: pick one of {names} with --filter-variable")
-        }
-    };
-    values.ok_or_else(|| format!("{name} is complex: give the prototype's real taps"))
+    variables(file).ok_or_else(|| format!("this MAT file is damaged, cut short or too large: {REMEDY}"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::taps::Hints;
+
+    fn read_vector(file: &[u8]) -> Result<Vec<f64>, String> {
+        arrays::choose(arrays(file)?, "taps.mat".as_ref(), &mut Hints::default())
+    }
 
     /// A row of three doubles, stored as bytes, as MATLAB does for small whole numbers.
     fn variable(name: u8, columns: u32) -> Vec<u8> {
@@ -142,17 +138,15 @@ mod tests {
         let compressed =
             [&COMPRESSED.to_le_bytes()[..], &(packed.len() as u32).to_le_bytes(), &packed].concat();
         for file in [file(&[variable(b'c', 3)]), file(&[compressed, variable(b'c', 3)])] {
-            assert_eq!(read_vector(&file, None), Ok(vec![1.0, 2.0, 1.0]));
+            assert_eq!(read_vector(&file), Ok(vec![1.0, 2.0, 1.0]));
         }
     }
 
     #[test]
     fn a_choice_or_damage_is_reported() {
         assert!(
-            read_vector(&file(&[variable(b'a', 3), variable(b'b', 3)]), None)
-                .unwrap_err()
-                .contains("one of a, b")
+            read_vector(&file(&[variable(b'a', 3), variable(b'b', 3)])).unwrap_err().contains("one of a, b")
         );
-        assert!(read_vector(&file(&[variable(b'h', u32::MAX)]), None).unwrap_err().contains("damaged"));
+        assert!(read_vector(&file(&[variable(b'h', u32::MAX)])).unwrap_err().contains("damaged"));
     }
 }
