@@ -11,7 +11,7 @@ use ipfb::{
 };
 use serde_json::{Value, json};
 
-use super::files::{Input, note_missing};
+use super::files::Input;
 use super::terminal::{Bar, describe, note};
 
 #[derive(Args)]
@@ -54,7 +54,6 @@ impl Info {
     }
 
     fn recording(&self, mut reader: Reader, settings: &Settings, plots: &mut Bundle) -> Result<Value> {
-        note_missing(&reader);
         let inversion = self.inversion(&mut reader, settings, plots)?;
         let metadata = reader.known_metadata().clone();
         let observation = metadata.observation;
