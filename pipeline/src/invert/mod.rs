@@ -146,6 +146,7 @@ impl InvertJob {
         let losses = &mut |blocks, dropped| assembly.validity.add(blocks, dropped);
         let output = Output::Sink(&mut assembly.writer);
         self.produce(context, has_metadata, folder_beside(&destination.path), losses, output)?;
+        self.reader.finish()?;
         // Only now is a pipe's length known.
         self.check_input()?;
         assembly.conclude(Ends::of(&self.reader))
