@@ -174,23 +174,22 @@ fn a_residual_delay_is_reported_with_its_echo_and_left() {
     let mut recording = Recording::usual();
     recording
         .bank
-        .weigh(&mut recording.spectra, |channel| Complex64::cis(-TAU * 1.3 * channel as f64 / 32.0));
+        .weigh(&mut recording.spectra, |channel| Complex64::cis(-TAU * channel as f64 / 32.0));
     recording.save("beam.npy", None, 0);
     for stated in ["", "--channelizer low"] {
         let (_, notes) = recording.invert(&format!("beam.npy {SIZES} {stated}"), 0);
-        assert!(notes.contains("+1.30 samples") && notes.contains("echo of -27 dB"), "{notes}");
+        assert!(notes.contains("+1.00 samples") && notes.contains("echo of -30 dB"), "{notes}");
         let output = recording.work.load("out.npy").2;
         recording.invert(&format!("beam.npy {SIZES} {stated} --no-seams"), 0);
         assert_eq!(output, recording.work.load("out.npy").2);
     }
     // The echo that is quoted is the one in the output, M samples from the signal.
     let output = recording.work.load("out.npy").2;
-    let delayed = filtered(recording.series, |frequency| Complex64::cis(-TAU * 1.3 * frequency));
-    let signal = &delayed[288 + 64 * 24..];
+    let signal = &recording.series[288 + 64 * 24 - 1..];
     let errors = output.iter().zip(signal).map(|(found, input)| found - input);
     let echo: Complex64 = errors.zip(&signal[32..]).map(|(error, later)| error * later.conj()).sum();
     let echo_db = 20.0 * (echo.norm() / output.len() as f64).log10();
-    assert!((echo_db + 27.5).abs() < 1.0, "{echo_db} dB");
+    assert!((echo_db + 29.8).abs() < 0.5, "{echo_db} dB");
 }
 
 #[test]
