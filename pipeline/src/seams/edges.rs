@@ -14,6 +14,9 @@ const LEAST_LEVEL: f64 = 3e-4;
 /// A tone is coherent with any other, and the window spreads it over two bins.
 const LEAST_SPREAD: f64 = 4.0;
 
+/// The most ⟨|x|⁴⟩/⟨|x|²⟩² of a steady channel. Noise has 2.
+const MOST_KURTOSIS: f64 = 3.0;
+
 /// What two neighbouring channels hold in common.
 #[derive(Clone, Copy, Debug)]
 pub struct Seam {
@@ -27,6 +30,8 @@ pub struct Seam {
     pub spread: f64,
     /// Whether it is strong and broad enough that neither aliases nor a tone can have made it.
     pub is_usable: bool,
+    /// Whether both channels' power is spread over time, as that of noise is and that of pulses is not.
+    pub is_steady: bool,
 }
 
 /// Where two channels are taken to hold the frequency between them.
@@ -49,6 +54,8 @@ pub struct Edges<'a> {
     polarisations: usize,
     /// `[channel][polarisation][bin]`.
     bins: Vec<Complex32>,
+    /// For each channel, over the spectra that the window lets through.
+    kurtoses: Vec<f64>,
     /// The power in a bin of the recording's strongest channel, were that flat.
     strongest: f64,
 }
@@ -56,6 +63,16 @@ pub struct Edges<'a> {
 /// The bins in the middle half of the overlap, in a transform of this `length`.
 pub fn shared_bins(oversampling: Oversampling, length: usize) -> usize {
     (length - oversampling.critical(length)) / 2
+}
+
+/// ⟨|x|⁴⟩/⟨|x|²⟩² of one channel's polarisations, each of which has been multiplied by `window`.
+fn kurtosis(windowed: &[Complex32], window: &[f32]) -> f64 {
+    let ratio = |[squares, fourths]: [f64; 2]| fourths / (squares * squares);
+    let add = |[squares, fourths]: [f64; 2], power: f64| [squares + power, fourths + power * power];
+    let of_window = window.iter().map(|&weight| f64::from(weight * weight)).fold([0.0; 2], add);
+    let of_one = |samples: &[Complex32]| samples.iter().map(|&x| widen(x).norm_sqr()).fold([0.0; 2], add);
+    // A dead polarisation gives a NaN, which is passed over.
+    windowed.chunks(window.len()).map(|samples| ratio(of_one(samples))).fold(0.0, f64::max) / ratio(of_window)
 }
 
 impl<'a> Edges<'a> {
@@ -76,15 +93,20 @@ impl<'a> Edges<'a> {
         for column in 0..width {
             bins.extend(samples.chunks_exact(width).zip(&hann).map(|(row, weight)| row[column] * weight));
         }
+        let kurtoses = bins.chunks(polarisations * length).map(|channel| kurtosis(channel, &hann)).collect();
         FftPlanner::new().plan_fft_forward(length).process(&mut bins);
         let window_power: f32 = hann.iter().map(|weight| weight * weight).sum();
         let strongest = strongest * f64::from(window_power);
-        Self { oversampling, length, channels, polarisations, bins, strongest }
+        Self { oversampling, length, channels, polarisations, bins, kurtoses, strongest }
     }
 
     /// The ratio of the bank that made the channels.
     pub fn oversampling(&self) -> Oversampling {
         self.oversampling
+    }
+
+    fn place(&self, channel: usize) -> usize {
+        self.channels.binary_search(&channel).expect("each pair's channels were kept")
     }
 
     /// The bins that are summed reach this far on each side of a seam.
@@ -109,10 +131,7 @@ impl<'a> Edges<'a> {
                 [half + start as isize + pair.rank as isize * step; 2]
             }
         };
-        let columns = pair.channels.map(|channel| {
-            self.channels.binary_search(&channel).expect("each pair's channels were kept")
-                * self.polarisations
-        });
+        let columns = pair.channels.map(|channel| self.place(channel) * self.polarisations);
         move |distance| {
             let bins = centres.map(|centre| (centre + distance).rem_euclid(length) as usize);
             let value = |polarisation: usize, side: usize| match polarisation < self.polarisations {
@@ -145,7 +164,9 @@ impl<'a> Edges<'a> {
         let spread = magnitude * magnitude / squared_magnitude;
         let least_power = LEAST_LEVEL * self.strongest * (2 * reach + 1) as f64;
         let is_usable = spread >= LEAST_SPREAD && powers.iter().all(|&power| power >= least_power);
-        Seam { channel: pair.channels[0], coherence: product / magnitude, spread, is_usable }
+        let is_steady =
+            pair.channels.iter().all(|&channel| self.kurtoses[self.place(channel)] <= MOST_KURTOSIS);
+        Seam { channel: pair.channels[0], coherence: product / magnitude, spread, is_usable, is_steady }
     }
 
     /// The power that each channel has in the outer quarter of the overlap, over its neighbour's, multiplied together.

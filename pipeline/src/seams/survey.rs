@@ -91,14 +91,18 @@ impl PhaseStep {
             return None;
         }
         let mean = direction(&near);
-        let scatter: f64 = near.iter().map(|seam| from(mean, seam).powi(2)).sum();
-        // A few seams can agree by luck, more closely than their noise allows.
-        let noise: f64 = near.iter().map(|seam| (1.0 - seam.coherence.norm_sqr()) / seam.spread).sum();
-        Some(Self {
-            turns: mean.arg() / TAU,
-            error: scatter.max(noise).sqrt() / count / TAU,
-            seams: near.len(),
-        })
+        let scatter = |seams: &[&Seam]| seams.iter().map(|seam| from(mean, seam).powi(2)).sum::<f64>();
+        let impurity = |seam: &Seam| 1.0 - seam.coherence.norm_sqr();
+        let variance = if 2 * near.iter().filter(|seam| seam.is_steady).count() > near.len() {
+            // A few seams can agree by luck, more closely than their noise allows.
+            let noise: f64 = near.iter().map(|seam| impurity(seam) / seam.spread).sum();
+            scatter(&near).max(noise) / (count * count)
+        } else {
+            // Pulses are clipped and rounded alike in every channel, so their errors do not average out.
+            let distortion: f64 = coherent.iter().map(|seam| impurity(seam) / 4.0).sum();
+            scatter(&coherent).max(distortion) / coherent.len() as f64
+        };
+        Some(Self { turns: mean.arg() / TAU, error: variance.sqrt() / TAU, seams: near.len() })
     }
 }
 
