@@ -1,7 +1,7 @@
 //! Holds ipfb to the SKA's Matlab model, to DSPSR, and to real recordings and filters.
 //!
 //! The files are not part of the project. `IPFB_CONFORMANCE_DATA` names the folder that holds `golden/`,
-//! `data/` and `released/`; without it these tests are ignored.
+//! `data/`, `inputs/` and `released/`; without it these tests are ignored.
 
 #[path = "support/dual.rs"]
 mod dual;
@@ -138,7 +138,8 @@ fn every_header_is_described() {
         low["kept_channels"] == 216 && low["fft_channels"] == 256 && low["layout"] == "heaps of 32 spectra"
     );
     assert!(
-        mid["cannot_invert"].as_str().unwrap().contains("(11655, 3885, 2331,")
+        mid["fft_channels"] == 4096
+            && mid["kept_channels"] == 3700
             && mid["sample_time_us"] == 3125.0 / 192.0
     );
     for name in ["Low_AA0.5_weights_header.txt", "Mid_Band5a_SB4_weights_header.txt"] {
@@ -225,6 +226,64 @@ fn both_firmware_filters_leave_the_stations_own_spur() {
     assert!((-65.0..-56.0).contains(&residual["max_db"].as_f64().unwrap()), "{residual}");
 }
 
+fn other_tools_layouts_give_their_values() {
+    let work = beside("inputs");
+    for name in ["caspsr", "medusa", "meerkat", "lfaasp", "order-ftp", "flagged"] {
+        let weights = if name == "flagged" { "--weights data/flagged-weights.dada" } else { "" };
+        let said = work.exits(0, &format!("convert data/{name}.dada {weights} -o {name}.npy")).1;
+        assert!(work.load(&format!("{name}.npy")).2 == work.load(&format!("data/{name}.npy")).2, "{name}");
+        assert_eq!(said.contains("2 packets were dropped"), name == "flagged");
+    }
+    let flags = "--weights data/flagged-weights.dada --fft-length 64 --overlap 8";
+    assert_eq!(work.json(&format!("invert data/flagged.dada {flags} -o out.npy"))["dropped_packets"], 2);
+    // One of 48 channels, and then 24 of them, are each lost for half of the block.
+    let fraction: f64 =
+        work.read("out.npy.valid.csv").lines().nth(1).unwrap().split(',').nth(2).unwrap().parse().unwrap();
+    assert_abs_diff_eq!(fraction, 1.0 - 25.0 / 96.0, epsilon = 1e-6);
+}
+
+fn other_tools_headers_are_understood() {
+    let work = beside("inputs");
+    let through = |name: &str| {
+        work.pass(&format!(
+            "channelize data/{name}.dada --preset ska-low --channels 8 -o spectra.dada --force"
+        ));
+        work.pass("invert spectra.dada --fft-length 64 --overlap 16 -o out.dada --force");
+        work.load("out.dada")
+    };
+    assert_eq!(work.json("info data/mjd-fraction.dada")["start_utc"], "2020-05-31-06:00:00.675000000000");
+    assert_eq!(through("order-ftp").0.text("DSB"), Some("1"));
+
+    let (header, _, values) = through("dsb-0-complex");
+    let [centre, width, dsb] = ["FREQ", "BW", "DSB"].map(|key| header.require::<f64>(key).unwrap());
+    let cycles = (values[1] / values[0]).arg() / std::f64::consts::TAU;
+    assert_abs_diff_eq!(centre + width * (cycles - (1.0 - dsb) / 2.0), 396.0, epsilon = 0.01);
+
+    through("stale-keys");
+    let header = work.load("spectra.dada").0;
+    assert_eq!(["NDAT", "NSTAGE", "NTAP_0"].map(|key| header.text(key)), [None, Some("1"), Some("97")]);
+    assert!(std::fs::read(work.path("spectra.dada")).unwrap().windows(6).any(|name| name == b"M\xFCller"));
+
+    let dedisperse = "invert data/bw-disagrees.dada --dm 0.1 -o sharp.dada";
+    work.refuses(dedisperse, "TSAMP of 12 µs makes these channels 0.75 MHz wide: give --sample-time 1 if");
+    work.pass(&format!("{dedisperse} --sample-time 1"));
+    assert_eq!(work.load("sharp.dada").0.text("BW"), Some("0.75"));
+}
+
+fn other_tools_taps_are_read_or_refused() {
+    let work = beside("inputs");
+    let read = |ending: &str| taps::read(&work.path(&format!("data/taps{ending}")), None).unwrap();
+    let plain = read(".txt");
+    assert_eq!((plain.taps().len(), plain.centre(), plain.sum()), (97, 48.0, 729_396.0));
+    for ending in ["-binary.coe", "-decimal.coe", "-one-line.coe", "-octave.mat", "-indexed.csv", ".h"] {
+        assert_eq!(read(ending), plain, "{ending}");
+    }
+    work.refuses("info data/taps-binary.mem", "give --taps-base 2");
+    assert_eq!(work.json("info data/taps-binary.mem --taps-base 2"), work.json("info data/taps.txt"));
+    work.refuses("info data/taps-typo.txt", "line 1: ");
+    work.refuses("info data/taps-matrix.mat", "h is 12 × 8");
+}
+
 /// Each release has a folder of the files that it stored.
 fn releases() -> Vec<Workspace> {
     let folders = root().unwrap().join("released").read_dir().unwrap();
@@ -297,6 +356,9 @@ fn main() {
     let mut trials = vec![
         trial("a_real_recording_comes_back", true, a_real_recording_comes_back),
         trial("meerkat_heaps_are_put_in_time_order", true, meerkat_heaps_are_put_in_time_order),
+        trial("other_tools_layouts", true, other_tools_layouts_give_their_values),
+        trial("other_tools_headers", true, other_tools_headers_are_understood),
+        trial("other_tools_taps", true, other_tools_taps_are_read_or_refused),
         trial("every_header_is_described", true, every_header_is_described),
         trial("low_heaps_invert", true, || ska_heaps_invert("Low_AA0.5", "", [216, 1000], 4.0 / 3.0)),
         trial("mid_heaps_invert", true, || {

@@ -57,7 +57,7 @@ fn groups_are_aligned_by_the_start_channel_and_losses_are_counted_for_each() {
     let fractions: Vec<f64> = table
         .lines()
         .skip(1)
-        .flat_map(|row| row.split(',').skip(2))
+        .flat_map(|row| row.split(',').skip(2).take(2))
         .map(|word| word.parse().unwrap())
         .collect();
     assert_abs_diff_eq!(fractions[..], [first, second, damaged, second, damaged, second][..], epsilon = 1e-6);

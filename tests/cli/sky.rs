@@ -80,8 +80,7 @@ fn invert(work: &Workspace, flags: &str) -> Output {
     let observation = header.observation(shape).unwrap();
     let (centre, bandwidth) =
         (observation.frequency.unwrap().to_f64(), observation.bandwidth.unwrap().to_f64());
-    let (width, at_edge) =
-        (bandwidth / shape.channels as f64, f64::from(header.text("IPFB_DC") == Some("band-edge")));
+    let (width, at_edge) = (bandwidth / shape.channels as f64, f64::from(header.text("DSB") == Some("0")));
     Output {
         start: ((observation.start.unwrap().0 - START.parse::<StartTime>().unwrap().0) * 1_000_000).to_f64(),
         sample_time: observation.sample_time.unwrap().to_f64(),
@@ -149,12 +148,7 @@ fn a_tone_is_found_at_its_frequency_and_phase() {
             let channel = (0..output.channels.len()).max_by_key(strength).unwrap();
             let (samples, zero) = (&output.channels[channel], output.zeros[channel]);
             let sky = zero + ((turn(samples) - output.lowest).rem_euclid(1.0) + output.lowest) * output.width;
-            // A full band has no edge, so its frequencies are known only modulo its width.
-            let miss = sky - (CENTRE_MHZ + sideband * cycles * 2.0);
-            assert!(
-                miss.abs() < 1e-6 || (output.width.abs() == 2.0 && (miss.abs() - 2.0).abs() < 1e-6),
-                "{bank} {flags}: {miss}"
-            );
+            assert_abs_diff_eq!(sky, CENTRE_MHZ + sideband * cycles * 2.0, epsilon = 1e-6);
 
             // The mixer that moved `zero` to zero had no phase at the input's start, or for `mid` one sample before.
             let (origin, baseband) =

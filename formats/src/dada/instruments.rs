@@ -96,8 +96,8 @@ impl Header {
     /// The instrument's name, unless its layout is known.
     pub(super) fn unknown_instrument(&self) -> Option<&str> {
         let known = INSTRUMENTS.iter().flat_map(|known| known.names).chain(&RECORDERS).chain(&PLAIN);
-        let says_order = ["UPM_MODE", "ORDER"].iter().any(|key| self.text(key).is_some());
-        Some(self.instrument()).filter(|name| !says_order && !is_among(name, known.copied()))
+        Some(self.instrument())
+            .filter(|name| self.text("UPM_MODE").is_none() && !is_among(name, known.copied()))
     }
 
     /// How samples of this `shape` are laid out. None for time, channel, polarisation.

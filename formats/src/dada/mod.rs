@@ -65,7 +65,7 @@ fn open(first: InputFile, files: &Files) -> Result<Opened> {
     }
 
     let layout = header.layout(shape, files).at(path)?;
-    if let Some(name) = header.unknown_instrument().filter(|_| shape.width() > 1 && layout.is_none()) {
+    if let Some(name) = header.unknown_instrument().filter(|_| layout.is_none()) {
         note!(path, "INSTRUMENT {name} has no known layout, so it is read as time, channel, polarisation");
     }
     let row_bytes = shape.stored_row_bytes() as u64;

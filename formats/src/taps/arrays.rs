@@ -8,6 +8,9 @@ use crate::error::{bail, note};
 /// The SKA model's names for a prototype, and for the same rounded to the firmware's bits.
 const USUAL_NAMES: [&str; 2] = ["h", "hQ"];
 
+/// Far more lists or statements than a file of filters has.
+pub const MAX_ARRAYS: usize = 1 << 16;
+
 /// A variable, a list or a column.
 pub struct Array<T> {
     pub name: String,

@@ -1,7 +1,8 @@
 //! Xilinx's `.coe`: statements of `keyword = values;`. What else follows a semicolon on its line is a comment.
 
 use super::Hints;
-use super::numbers::{self, Digits, Word, quoted};
+use super::arrays::MAX_ARRAYS;
+use super::numbers::{self, Digits, TOO_MANY, Word, quoted};
 use crate::error::bail;
 
 const BASE: [&str; 2] = ["radix", "memory_initialization_radix"];
@@ -53,8 +54,7 @@ fn statements(text: &str) -> Result<Vec<(String, Vec<Word<'_>>)>, String> {
                 rest.split_once(';').map_or((rest, None), |(values, after)| (values, Some(after.trim())));
             if let Some((_, words)) = &mut open {
                 words.extend(numbers::split(values, number)?);
-                (words.len() <= numbers::MAX_WORDS)
-                    .ok_or("there are too many values for a filter: is it the right file?")?;
+                (words.len() <= numbers::MAX_WORDS && statements.len() < MAX_ARRAYS).ok_or(TOO_MANY)?;
             }
             statements.extend(open.take_if(|_| after.is_some()));
             let is_number = |after: &str| {

@@ -1,7 +1,7 @@
 //! Taps between brackets, as in C, Python, MATLAB, JSON and VHDL.
 
-use super::arrays::Array;
-use super::numbers::{self, Digits, Word, quoted};
+use super::arrays::{Array, MAX_ARRAYS};
+use super::numbers::{self, Digits, TOO_MANY, Word, quoted};
 use crate::error::bail;
 
 const BRACKETS: [(char, char); 3] = [('[', ']'), ('{', '}'), ('(', ')')];
@@ -15,6 +15,8 @@ pub fn without_comments(text: &str) -> String {
         kept.push_str(code);
         let length = match tail.strip_prefix("/*").and_then(|comment| comment.find("*/")) {
             Some(end) => end + "/**/".len(),
+            // A comment that never ends is left to be refused.
+            None if tail.starts_with("/*") => return kept + tail,
             None if tail.starts_with('/') && !tail.starts_with("//") => {
                 kept.push('/');
                 rest = &tail[1..];
@@ -37,7 +39,8 @@ fn starts_with_number(text: &str) -> bool {
 fn find_list(text: &str) -> Option<usize> {
     let is_list = |&(start, bracket): &(usize, &str)| {
         let before = text[..start].trim_end_matches([' ', '\t']);
-        let inside = text[start + 1..].trim_start().trim_start_matches(['[', '{']);
+        let inside = text[start + 1..].trim_start();
+        let inside = inside.strip_prefix(['[', '{']).unwrap_or(inside);
         let is_bare = before.is_empty() || before.ends_with(['\n', '(']);
         starts_with_number(inside) && (before.ends_with(['=', ':']) || (is_bare && bracket != "("))
     };
@@ -52,6 +55,7 @@ pub fn arrays(text: &str) -> Result<Vec<Array<Digits<'_>>>, String> {
     while let Some(start) = find_list(rest) {
         let (before, list) = rest.split_at(start);
         check_no_taps(before, line)?;
+        (arrays.len() < MAX_ARRAYS).ok_or(TOO_MANY)?;
         line += before.matches('\n').count();
         let (open, close) =
             BRACKETS.into_iter().find(|(open, _)| list.starts_with(*open)).expect("it was found");
@@ -125,8 +129,7 @@ fn rows(body: &str, is_square: bool, first_line: usize) -> Result<(usize, Vec<Wo
         if is_square && code == line && !line.ends_with(',') {
             row_ends.push(words.len());
         }
-        (words.len() <= numbers::MAX_WORDS)
-            .ok_or("there are too many values for a filter: is it the right file?")?;
+        (words.len() <= numbers::MAX_WORDS).ok_or(TOO_MANY)?;
     }
     row_ends.retain(|&end| end > 0);
     row_ends.dedup();

@@ -8,6 +8,8 @@ use crate::error::bail;
 /// Enough for the longest filter beside an index and another column.
 pub const MAX_WORDS: usize = 3 * MAX_TAPS;
 
+pub const TOO_MANY: &str = "there are too many values for a filter: save the taps in a file of their own";
+
 /// A word, and the number of its line.
 pub type Word<'a> = (usize, &'a str);
 

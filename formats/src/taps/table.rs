@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Hints;
 use super::arrays::{self, Array};
-use super::numbers::{self, Digits, Word, is_decimal, is_hexadecimal, quoted};
+use super::numbers::{self, Digits, TOO_MANY, Word, is_decimal, is_hexadecimal, quoted};
 use crate::error::bail;
 
 /// A line and its words, of which it has some.
@@ -29,13 +29,17 @@ impl Row<'_> {
     /// Whether it can be no tap, not even a mistyped one. The `next` row shows how long a memory's words are.
     fn is_title(&self, next: Option<&Self>, hints: &Hints) -> bool {
         let (_, first) = self.words[0];
-        let is_mistyped =
-            first.get(first.ceil_char_boundary(1)..).is_some_and(is_decimal) && self.words.len() == 1;
+        let is_mistyped = is_mistyped(first) && self.words.len() == 1;
         let is_like_next = first.len() > 1 && next.is_some_and(|next| next.words[0].1.len() == first.len());
         let is_digits = is_hexadecimal(first) && (hints.base.is_some_and(|base| base > 10) || is_like_next);
         first.starts_with(char::is_alphabetic)
             && !(is_decimal(first) || is_mistyped || is_digits || self.is_labelled())
     }
+}
+
+/// Whether a word would be a number but for its first letter.
+fn is_mistyped(word: &str) -> bool {
+    is_decimal(&word[word.ceil_char_boundary(1)..])
 }
 
 /// Reads a table. Whole numbers that fill a memory, if it `is_memory`, need a base.
@@ -48,7 +52,7 @@ pub fn read(text: &str, is_memory: bool, path: &Path, hints: &mut Hints) -> Resu
     if let [row] = &mut rows[..]
         && row.is_labelled()
         && row.words.len() > 2
-        && !is_hexadecimal(row.words[0].1)
+        && ![is_hexadecimal, is_mistyped, is_decimal].iter().any(|may_be_tap| may_be_tap(row.words[0].1))
     {
         row.words.remove(0);
         row.words.retain(|(_, word)| *word != "=");
@@ -70,8 +74,7 @@ fn rows(text: &str) -> Result<Vec<Row<'_>>, String> {
     for (number, text) in (1..).zip(text.lines()) {
         let words = numbers::split(text, number)?;
         count += words.len();
-        (count <= numbers::MAX_WORDS)
-            .ok_or("there are too many values for a filter: is it the right file?")?;
+        (count <= numbers::MAX_WORDS).ok_or(TOO_MANY)?;
         rows.extend((!words.is_empty()).then_some(Row { text: text.trim(), words }));
     }
     Ok(rows)

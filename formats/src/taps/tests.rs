@@ -57,6 +57,7 @@ fn text_that_is_ambiguous_or_damaged_is_refused_with_its_cause() {
         ("1,,3", "empty field"),
         ("1\n2\nthree", "line 3: \"three\""),
         ("l-36\n2\n3", "line 1: \"l-36\""),
+        ("l-36,2,3", "line 1: \"l-36\""),
         ("h = 1\n2\n3", "line 1: \"h\""),
         ("0,5\n1,7\n3,5", "count up by 1"),
         ("1 2\n4 3", "ambiguous"),
