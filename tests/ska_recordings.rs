@@ -25,14 +25,17 @@ fn root() -> Option<PathBuf> {
 fn low_joins_in_phase_and_is_pure_with_its_taps(work: &Workspace) {
     let sky = observe_low(work, read_taps(work, STATION_TAPS), read_taps(work, FINE_TAPS));
     let judge = |flags: &str| {
-        work.pass(&format!("invert data.dada --weights weights.dada --output-channels 1 {flags} -o out.dada --force"));
+        work.pass(&format!(
+            "invert data.dada --weights weights.dada --output-channels 1 {flags} -o out.dada --force"
+        ));
         sky.judge(work, "out.dada", 0)
     };
     // Only the two filters' ripple is left.
     let (bare_db, level) = judge("");
     assert!(bare_db < -38.0, "{bare_db}");
     for flags in ["", "--preset ska-low-cbf", "--station-channels 192-196"] {
-        let (error_db, own_level) = judge(&format!("--filter {FINE_TAPS} --station-filter {STATION_TAPS} {flags}"));
+        let (error_db, own_level) =
+            judge(&format!("--filter {FINE_TAPS} --station-filter {STATION_TAPS} {flags}"));
         assert!(error_db < -55.0, "{flags}: {error_db}");
         assert_relative_eq!(own_level, level, max_relative = 0.02);
     }

@@ -70,7 +70,7 @@ impl Resolver {
 
     fn station_taps(&mut self) -> Result<Option<Filter>, String> {
         match read!(self.station_filter) {
-            Some(path) => ipfb_formats::taps::read(&path, None).map(Some).map_err(|error| error.to_string()),
+            Some(path) => self.taps_at(&path).map(Some).map_err(|error| error.to_string()),
             None => Ok(self.settings.station_taps.clone()),
         }
     }

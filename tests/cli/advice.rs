@@ -22,16 +22,19 @@ fn with_inputs() -> Workspace {
     work
 }
 
-/// The words of `message` that stand where `pattern` has `{}`.
+/// The words of `message` that stand where `pattern` has `{}`, in the last place where it fits.
 fn captures<'a>(message: &'a str, pattern: &str) -> Option<Vec<&'a str>> {
-    let mut pieces = pattern.split("{}");
-    let (_, mut rest) = message.rsplit_once(pieces.next()?)?;
-    let take = |piece| {
-        let (word, after) = rest.split_at(rest.find([' ', ',', ')', '\n']).unwrap_or(rest.len()));
-        rest = after.strip_prefix(piece)?;
-        Some(word)
+    let pieces = Vec::from_iter(pattern.split("{}"));
+    let fit = |(start, first): (usize, &str)| {
+        let mut rest = &message[start + first.len()..];
+        let take = |piece: &&str| {
+            let (word, after) = rest.split_at(rest.find([' ', ',', ')', '\n']).unwrap_or(rest.len()));
+            rest = after.strip_prefix(piece)?;
+            Some(word)
+        };
+        pieces[1..].iter().map(take).collect()
     };
-    pieces.map(take).collect()
+    message.rmatch_indices(pieces[0]).find_map(fit)
 }
 
 /// `command` with each of the `flags` in place of its own. One that starts with `!` is dropped.
@@ -51,7 +54,8 @@ fn assert_cured(work: &Workspace, command: &str, remedies: &[&str]) {
     let (_, message) = work.exits(2, command);
     for remedy in remedies {
         let (pattern, flags) = remedy.split_once(" => ").unwrap_or((remedy, remedy));
-        let words = captures(&message, pattern).unwrap_or_else(|| panic!("ipfb {command}\nsaid: {message}not: {pattern}"));
+        let words = captures(&message, pattern)
+            .unwrap_or_else(|| panic!("ipfb {command}\nsaid: {message}not: {pattern}"));
         let flags = words.into_iter().fold(flags.to_owned(), |flags, word| flags.replacen("{}", word, 1));
         work.pass(&amended(command, &flags));
     }
@@ -59,7 +63,9 @@ fn assert_cured(work: &Workspace, command: &str, remedies: &[&str]) {
 
 fn assert_all_cured(cases: &[(&str, &str, &[&str])]) {
     let work = with_inputs();
-    cases.iter().for_each(|(command, flags, remedies)| assert_cured(&work, &amended(command, &format!("{flags} --force")), remedies));
+    cases.iter().for_each(|(command, flags, remedies)| {
+        assert_cured(&work, &amended(command, &format!("{flags} --force")), remedies)
+    });
 }
 
 #[test]
@@ -72,7 +78,9 @@ fn advice_on_blocks_succeeds() {
         (
             SMALL,
             "--fft-length 1024 --overlap 400 --taper-edge 300",
-            &["use FFT length {} with overlap {} and taper edge {} => --fft-length {} --overlap {} --taper-edge {}"],
+            &[
+                "use FFT length {} with overlap {} and taper edge {} => --fft-length {} --overlap {} --taper-edge {}",
+            ],
         ),
         (SMALL, "--fft-length 260", &["work are {} => --fft-length {}", " and {} => --fft-length {}"]),
         (SMALL, "--fft-length 100", &["that works is {} => --fft-length {}"]),
@@ -82,7 +90,11 @@ fn advice_on_blocks_succeeds() {
         (SMALL, "--overlap 50 --taper-edge 50", &["that works is {} => --overlap {}"]),
         (SMALL, "--overlap 126", &["that works is {} => --overlap {}"]),
         (SMALL, "--taper-edge 60", &["at most the overlap, {} => --taper-edge {}"]),
-        (SMALL, "--dm 0.1 --overlap 48", &["needs an overlap of {} => --overlap {}", "leave it out => --!overlap"]),
+        (
+            SMALL,
+            "--dm 0.1 --overlap 48",
+            &["needs an overlap of {} => --overlap {}", "leave it out => --!overlap"],
+        ),
         (SMALL, "--dm 0.1 --fft-length 128", &["use an FFT length of at least {} => --fft-length {}"]),
         (
             SMALL,
@@ -144,15 +156,27 @@ fn advice_on_channels_succeeds() {
         (THREE, "--channels 20", &["--channels {}"]),
         (THREE, "--channels 64", &["--channels {}", "--kept-channels {}"]),
         (THREE, "--channels 64 --kept-channels 20", &["give --kept-channels {} => --kept-channels {}"]),
-        (THREE, "--channels 64 --channel-order fft", &["--channels {}", "--kept-channels {} --channel-order {}"]),
+        (
+            THREE,
+            "--channels 64 --channel-order fft",
+            &["--channels {}", "--kept-channels {} --channel-order {}"],
+        ),
         (BARE, "--preset ska-low-cbf", &["give --kept-channels {} => --kept-channels {}"]),
-        (BARE, "--oversampling 4/3", &["of a group ({} => --kept-channels {}", "--output-channels => --output-channels 1"]),
+        (
+            BARE,
+            "--oversampling 4/3",
+            &["of a group ({} => --kept-channels {}", "--output-channels => --output-channels 1"],
+        ),
         (BARE, "--channels 16", &["--oversampling {}", "a --preset => --preset ska-low"]),
         (SPLIT, "--channels 18", &["work are {} => --channels {}", " and {} => --channels {}"]),
         (SPLIT, "--channels 16 --kept-channels 20", &["keep 1 to {} => --kept-channels {}"]),
         (SPLIT, "--preset ska-low-cbf --channels 32", &["--channelizer {}"]),
         (SPLIT, "--channels 16 --first-spectrum 999", &["--first-spectrum {}"]),
-        ("invert three.npy -o out.dada --preset ska-low", "--channels 48 --output-channels 3", EITHER),
+        (
+            "invert three.npy -o out.dada --preset ska-low",
+            "--channels 48 --output-channels 3",
+            &["use {} => --output-channels {}", " or {}, or write => --output-channels {}"],
+        ),
     ]);
 }
 
@@ -163,16 +187,28 @@ fn advice_on_stations_methods_and_conventions_succeeds() {
     assert_all_cured(&[
         (LOW, "--output-channels 1", STATIONS),
         (LOW, "--station-channels 66-70", STATIONS),
-        (LOW, "--station-channels 66-68 --output-channels 2", &["use {} => --output-channels {}", " or {} => --output-channels {}"]),
+        (
+            LOW,
+            "--station-channels 66-68 --output-channels 2",
+            &["use {} => --output-channels {}", " or {} => --output-channels {}"],
+        ),
         (LOW, "--station-channels 66-68 --channel-range 0-99", &["--undo-stages {}"]),
         (THREE, &format!("{TWO_BANKS} --station-channels 2-4"), &["--undo-stages {}"]),
         (THREE, &format!("{TWO_BANKS} --station-channels 2-3 --undo-stages 1"), STATIONS),
         (SMALL, "--undo-stages 2", &["--{} has no effect => --!{}"]),
         (SMALL, "--undo-stages 3", &["give {} => --undo-stages {}"]),
         (SMALL, "--method dual --output-channels 2", &["--method {}"]),
-        (SMALL, "--method dual --output-channels 2 --target-db -90", &["--method {}, with no --{} => --method {} --!{}"]),
+        (
+            SMALL,
+            "--method dual --output-channels 2 --target-db -90",
+            &["--method {}, with no --{} => --method {} --!{}"],
+        ),
         (SMALL, "--method dual --target-db 5", &["such as {} => --target-db {}"]),
-        (SMALL, "--spectral-taper tukey --spectral-taper-width 2", &["such as {} => --spectral-taper-width {}"]),
+        (
+            SMALL,
+            "--spectral-taper tukey --spectral-taper-width 2",
+            &["such as {} => --spectral-taper-width {}"],
+        ),
         (SMALL, "--spectral-taper fitted", &["drop it => --!spectral-taper"]),
         (SMALL, "--output-channels 2 --spectral-taper fitted --margin-db 30", &["--margin-db {}"]),
         (SMALL, "--delay 96.25", &["that works is {} => --delay {}"]),

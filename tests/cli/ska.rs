@@ -33,7 +33,11 @@ fn judge(work: &Workspace, sky: &Sky, flags: &str) -> (f64, f64) {
 #[test]
 fn lows_station_channels_join_in_phase_at_one_level_whatever_taps_are_given() {
     let work = Workspace::new();
-    let station = designed(&work, "single-stage --channels 1024 --oversampling 32/27 --taps-per-channel 18", "station.txt");
+    let station = designed(
+        &work,
+        "single-stage --channels 1024 --oversampling 32/27 --taps-per-channel 18",
+        "station.txt",
+    );
     let fine = designed(&work, "single-stage --preset ska-low", "fine.txt");
     write_scaled(&work, "large.txt", &station, 3e15);
     write_scaled(&work, "small.txt", &fine, -1e-9);
@@ -43,7 +47,7 @@ fn lows_station_channels_join_in_phase_at_one_level_whatever_taps_are_given() {
     for (flags, limit_db) in [
         ("", -45.0),
         ("--station-channels 192-196", -45.0),
-        ("--station-channels 193-196 --preset ska-low-cbf --taps-per-channel 13", -45.0),
+        ("--station-channels 193-196 --preset ska-low-cbf --taps-per-channel 11", -45.0),
         ("--filter fine.txt --station-filter station.txt", -60.0),
         ("--filter small.txt --station-filter large.txt --preset ska-low-cbf", -60.0),
     ] {
@@ -54,7 +58,7 @@ fn lows_station_channels_join_in_phase_at_one_level_whatever_taps_are_given() {
     }
     assert!(judge(&work, &sky, "--output-channels 1 --no-seams --station-delay 9728").0 > -5.0);
 
-    // Neither a plain copy nor an array says which station made it.
+    // A plain copy still says which instrument made it.
     work.pass("convert data.dada --weights weights.dada -o plain.dada");
     work.pass("invert plain.dada --output-channels 1 -o copy.dada");
     assert!(sky.judge(&work, "copy.dada", 0).0 < -45.0);
@@ -87,7 +91,7 @@ fn more_channels_than_one_of_mids_filterbanks_has_are_joined() {
         ("", 1, "the other 925 make no whole group"),
         ("--output-channels 1", 1, ""),
         ("--output-channels 2", 2, "a remainder of 1"),
-        ("--channel-range 0-4095 --dm 1e-12", 1, ""),
+        ("--channel-range 0-4095 --dm 1e-12 --fft-length 512", 1, ""),
     ] {
         let (_, said) = work.exits(0, &format!("{INVERT} --filter taps.txt {flags}"));
         assert!(said.contains(left_out) && said.contains("only channels") != left_out.is_empty(), "{said}");
@@ -113,10 +117,14 @@ fn station_channels_are_worked_out_only_where_the_header_agrees_with_itself() {
     let work = Workspace::new();
     for start_channel in [136 * 216, 200 * 216, 0] {
         let assumed = low_header(&work, start_channel, 0.0, "--output-channels 1")["assumed"].to_string();
-        assert!(assumed.contains("the station channels are 200-203") && !assumed.contains("grid"), "{assumed}");
+        assert!(
+            assumed.contains("the station channels are 200-203") && !assumed.contains("grid"),
+            "{assumed}"
+        );
     }
     for (start_channel, fine_channels, range) in [(130 * 216, 0.0, "194-197"), (0, 96.0, "200-203")] {
-        let refusal = low_header(&work, start_channel, fine_channels, "--output-channels 1")["cannot_invert"].to_string();
+        let refusal = low_header(&work, start_channel, fine_channels, "--output-channels 1")["cannot_invert"]
+            .to_string();
         assert!(refusal.contains(&format!("give --station-channels {range}")), "{refusal}");
         let named = format!("--output-channels 1 --station-channels {range}");
         assert_eq!(low_header(&work, start_channel, fine_channels, &named)["output_channels"], 1);
@@ -151,21 +159,28 @@ fn valid_fractions_have_the_time_of_each_block() {
 
 /// The 24 of 32 channels that each order keeps, as they are stored.
 fn cut_orders() -> [(ChannelOrder, Vec<i64>); 2] {
-    [(ChannelOrder::FftCut, (0..12).chain(-12..0).collect()), (ChannelOrder::Critical, (0..11).chain(-13..0).collect())]
+    [
+        (ChannelOrder::FftCut, (0..12).chain(-12..0).collect()),
+        (ChannelOrder::Critical, (0..11).chain(-13..0).collect()),
+    ]
 }
 
 #[test]
 fn spectra_with_their_middle_cut_out_are_inverted() {
     const BANK: &str = "--preset ska-low --channels 32 --kept-channels 24 --taps-per-channel 13";
     let work = Workspace::new();
-    let window = designed(&work, "single-stage --preset ska-low --channels 32 --taps-per-channel 13", "taps.txt");
+    let window =
+        designed(&work, "single-stage --preset ska-low --channels 32 --taps-per-channel 13", "taps.txt");
     let bank = Bank { window, channels: 32, decimation: 24, lead: 0, mixer_origin: 0 };
     // The two orders differ only in the outermost channels.
     for (order, kept) in cut_orders() {
         let lowest = *kept.iter().min().unwrap() as f64;
         let tones = scattered(50, [lowest - 0.3, lowest + 23.3].map(|channel| channel / 32.0));
-        let keys = format!("UTC_START 2026-01-01-00:00:00\nTSAMP 24\nBW 0.75\nFREQ {}", 100.0 + (lowest + 11.5) / 32.0);
-        work.save("in.dada", Some(&keys), 24, &bank.spectra(&tones, &kept, 300));
+        let keys = format!(
+            "UTC_START 2026-01-01-00:00:00\nTSAMP 24\nBW 0.75\nFREQ {}",
+            100.0 + (lowest + 11.5) / 32.0
+        );
+        work.save("in.dada", Some(&keys), 24, &bank.spectra(&tones, &kept, 800));
         let sky = Sky { tones, zero_mhz: 100.0, rate_mhz: 1.0, start: 208.0 };
         let error_db = |flags: &str| {
             work.pass(&format!("invert in.dada {BANK} {flags} -o out.dada --force"));
@@ -189,7 +204,8 @@ fn channelize_cuts_out_the_middle_and_a_header_or_the_settings_undo_it() {
     work.pass(&format!("channelize in.dada {BANK} -o all.npy"));
     let all = work.load("all.npy").2;
     for (order, kept) in cut_orders() {
-        let pick = |spectrum: &[Complex64]| Vec::from_iter(kept.iter().map(|c| spectrum[c.rem_euclid(32) as usize]));
+        let pick =
+            |spectrum: &[Complex64]| Vec::from_iter(kept.iter().map(|c| spectrum[c.rem_euclid(32) as usize]));
         work.save("expected.npy", None, 24, &Vec::from_iter(all.chunks(32).flat_map(pick)));
         let flags = format!("{BANK} --kept-channels 24 --channel-order {order} --force");
         for engine in ["cpu", "reference"] {

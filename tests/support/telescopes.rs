@@ -56,7 +56,8 @@ fn fourier(values: &[Complex64]) -> Vec<Complex64> {
     if length == 1 {
         return values.to_vec();
     }
-    let [even, odd] = [0, 1].map(|first| fourier(&Vec::from_iter(values[first..].iter().step_by(2).copied())));
+    let [even, odd] =
+        [0, 1].map(|first| fourier(&Vec::from_iter(values[first..].iter().step_by(2).copied())));
     let bin = |c: usize| even[c % (length / 2)] + odd[c % (length / 2)] * turned(-(c as f64) / length as f64);
     Vec::from_fn(length, bin)
 }
@@ -85,7 +86,8 @@ impl Bank {
         let channel = |c: i64| {
             let through = |(tone, spectrum): (&Tone, &Vec<Complex64>)| Tone {
                 amplitude: spectrum[c.rem_euclid(self.channels) as usize],
-                frequency: ((tone.frequency - c as f64 / self.channels as f64) * self.decimation as f64).fract(),
+                frequency: ((tone.frequency - c as f64 / self.channels as f64) * self.decimation as f64)
+                    .fract(),
             };
             tones.iter().zip(&spectra).map(through).collect()
         };
@@ -128,7 +130,10 @@ impl Sky {
         let microseconds = seconds.parse::<f64>().unwrap() * 1e6 + number("PICOSECONDS") / 1e6;
         let width = number("BW") / shape.channels as f64;
         let centre = number("FREQ") + width * (channel as f64 - (shape.channels - 1) as f64 / 2.0);
-        let mixed = |tone: &Tone| Tone { frequency: tone.frequency - (centre - self.zero_mhz) / self.rate_mhz, ..*tone };
+        let mixed = |tone: &Tone| Tone {
+            frequency: tone.frequency - (centre - self.zero_mhz) / self.rate_mhz,
+            ..*tone
+        };
         let is_within = |tone: &Tone| tone.frequency.abs() * self.rate_mhz < width / 2.0;
         let tones = Vec::from_iter(self.tones.iter().map(mixed).filter(is_within));
         let first = self.start + microseconds * self.rate_mhz;

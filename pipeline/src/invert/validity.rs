@@ -59,8 +59,8 @@ impl<'a> Validity<'a> {
             let mut valid = self.live.clone();
             for packet in self.pending.iter().take_while(|packet| packet.times.start < end) {
                 let times = packet.times.end.min(end) - packet.times.start.max(start);
-                let outputs = self.outputs[packet.channels.clone()].iter().flatten();
-                outputs.for_each(|&output| valid[output] -= times);
+                let outputs = packet.lost_channels().filter_map(|channel| self.outputs[channel]);
+                outputs.for_each(|output| valid[output] -= times);
             }
             let first_sample = block * self.geometry.block_samples() as u64;
             let _ = write!(rows, "{block},{first_sample}");

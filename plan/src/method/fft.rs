@@ -80,6 +80,7 @@ fn sky(inversion: &Inversion, spectra: &Metadata, choices: &Choices) -> Result<[
         let remedy = "drop --dm, or start from the original recording";
         refuse!("dm", "DM {dm} has already been removed from the input: {remedy}");
     }
+    spectra.check_bandwidth()?;
     const MISSING: &str = "dedispersion needs to know where the band is";
     let Observation { frequency, bandwidth, .. } = &spectra.observation;
     let Some(bandwidth) = bandwidth else {
