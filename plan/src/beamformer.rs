@@ -51,7 +51,7 @@ impl RecordedBank {
         assumptions: &mut Vec<String>,
     ) {
         let size = self.channels.unwrap_or(Beamformer::MidCbf.channels());
-        let slice = SLICE_CHANNELS.min(size);
+        let slice = size.clamp(1, SLICE_CHANNELS);
         let before_first_slice = (slice - self.start_channel.unwrap_or(0) % slice) % slice;
         let (kept, start) = match (self.kept_channels, selection.range, outputs) {
             (Some(kept), ..) => (kept, 0),

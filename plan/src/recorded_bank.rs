@@ -96,6 +96,7 @@ impl RecordedBank {
         let ratio = self.ratio()?;
         let is_cut = self.order.is_some_and(ChannelOrder::is_cut);
         (self.channels.is_some() || !is_cut).ok_or_else(|| SettingsError::missing("channels", "256"))?;
+        crate::check_channel_count(kept.max(1))?;
         // A count that gives no whole decimation cannot be all of a bank.
         let channels = self.channels.unwrap_or(kept.next_multiple_of(ratio.numerator()));
         crate::check_decimation(channels, ratio)?;

@@ -75,6 +75,9 @@ impl Resolved {
             Geometry { channels: joined, groups, polarisations, oversampling, fft_length, overlap };
         let first_channel = if order == ChannelOrder::Fft { 0 } else { order.lowest_number(kept_channels) };
         let spans_banks = is_mid && recorded != channels;
+        if joined > channels {
+            assumptions.push("the frequency slices are in phase with each other (--output-channels)".into());
+        }
         let first_spectrum = spectra.observation.samples_before;
         let dc = match (choices.dc.or(bank.dc), order) {
             // The first of a cut bank's channels is its central one.

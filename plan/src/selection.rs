@@ -87,6 +87,11 @@ impl Selected {
             }
             bank.channels = Some(size);
             if order != ChannelOrder::Ascending {
+                require!(
+                    lead == 0 && next_bank <= channels,
+                    "channel_order",
+                    "the input has only a part of a filterbank, which cannot be in {order} order: use --channel-order ascending"
+                );
                 selected.unwrap(range, order, per_bank)?;
             }
         }

@@ -46,6 +46,12 @@ impl Inversion {
             "{fine_kept} of {fine_channels} fine channels in {order} order do not span exactly one station channel, so both \
              filterbanks cannot be undone: use --undo-stages 1, with no --station-filter"
         );
+        require!(
+            self.geometry.groups <= channels,
+            "station_size",
+            "the input has {} station channels, and the station only {channels}: drop --station-size",
+            self.geometry.groups
+        );
         // Station channels that nobody has named are joined only on request.
         let usual_groups = if station.kept_channels.is_some() { 1 } else { self.geometry.groups };
         let groups = choices.output_channels.unwrap_or(usual_groups);

@@ -146,7 +146,7 @@ fn advice_on_channels_succeeds() {
         (THREE, "--channel-range 20-28", &["such as {} => --channel-range {}"]),
         (THREE, "--channel-range 9-2 --channel-order ascending", &["give {} => --channel-range {}"]),
         (THREE, "--zap-channels 48", &["within {} => --zap-channels {}"]),
-        (THREE, "--channel-order critical --output-channels 8", ONLY),
+        (THREE, "--channel-order critical --no-seams --output-channels 8", ONLY),
         (THREE, "--channel-order fft-cut", &["--channel-order {}"]),
         (
             THREE,

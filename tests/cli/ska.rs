@@ -63,6 +63,20 @@ fn lows_station_channels_join_in_phase_at_one_level_whatever_taps_are_given() {
     work.pass("invert plain.dada --output-channels 1 -o copy.dada");
     assert!(sky.judge(&work, "copy.dada", 0).0 < -45.0);
     work.refuses("convert plain.dada --station-channels 192-196 -o two.dada", "only on its inversion");
+
+    // Another program's copy does not, and an array could even be from ipfb's own station.
+    let (header, shape, values) = work.load("plain.dada");
+    let whole =
+        Vec::from_iter(values.chunks(shape.width()).flat_map(|row| row[48..].iter().step_by(2).copied()));
+    let start = header.observation(shape).unwrap().start.unwrap();
+    let keys = format!("UTC_START {start}\nTSAMP 207.36\nFREQ {}", (194.5 - 0.5 / 216.0) * 0.78125);
+    work.save("other.dada", Some(&keys), 864, &whole);
+    work.save("other.npy", None, 864, &whole);
+    let invert = "invert --preset ska-low-cbf --station-channels 193-196 --force";
+    work.pass(&format!("{invert} other.dada --no-seams -o out.dada"));
+    assert!(sky.judge(&work, "out.dada", 0).0 < -45.0);
+    work.pass(&format!("{invert} other.npy --station-delay 9216 --no-seams -o told.npy"));
+    work.pass("compare told.npy out.dada --fit-gain --max-error-db -45");
 }
 
 #[test]
@@ -144,6 +158,23 @@ fn a_frequency_off_the_stations_grid_is_named_with_the_flag_that_mends_it() {
         assert!(!work.exits(0, &format!("{command} --sky-frequency {remedy}")).1.contains("grid"));
         let frequency: f64 = work.load("out.dada").0.require("FREQ").unwrap();
         assert_abs_diff_eq!(frequency, (201.5 - 0.5 / 216.0) * 0.78125, epsilon = 1e-9);
+    }
+}
+
+#[test]
+fn sizes_that_no_recorder_has_are_refused() {
+    let work = Workspace::new();
+    low_header(&work, 24, 0.0, "");
+    let keys =
+        "INSTRUMENT MidCBF\nNBIT 8\nNDIM 2\nNPOL 2\nNCHAN 185\nUDP_NCHAN 185\nUDP_NSAMP 4\nOS_FACTOR 8/7";
+    work.write_dada("mid.dada", keys, &[]);
+    for (words, reason) in [
+        ("mid.dada --channels 0", "there are 0 channels"),
+        ("mid.dada --kept-channels 18446744073709551615", "ipfb takes 1 to"),
+        ("mid.dada --kept-channels 4096 --channel-order fft --channel-range 100-5", "only a part of"),
+        ("low.dada --channel-order critical --channel-range 200-300", "only a part of"),
+    ] {
+        work.refuses(&format!("invert {words} --no-weights -o out.npy"), reason);
     }
 }
 
