@@ -56,6 +56,8 @@ fn open(first: InputFile, files: &Files) -> Result<Opened> {
     };
     if header.is_of_weights() {
         files.check_no_layout().at(path)?;
+        // With these a job gets as far as reading, where it is told what this file is.
+        metadata.filterbanks = header.filterbanks().unwrap_or_default();
         metadata.keys = header.entries;
         storage.layout = Some("a scale and weights for each packet".into());
         storage.is_auxiliary = true;
