@@ -123,7 +123,7 @@ impl Info {
         let files = self.input.files();
         let first = InputFile::open(&files.paths[0])?;
         let mut plots = Bundle::default();
-        let facts = match files.paths.len() == 1 && taps::is_filter(&first) {
+        let facts = match files.paths.len() == 1 && files.header.is_none() && taps::is_filter(&first) {
             true => self.filter(first, settings, &mut plots)?,
             false => self.recording(Reader::new(first, &files, Contents::Either)?, settings, &mut plots)?,
         };

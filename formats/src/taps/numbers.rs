@@ -97,7 +97,7 @@ impl Digits<'_> {
         let bits = bits.or_else(|| hints.bits.take_if(|_| !has_sign && !is_plainly_decimal));
         match base {
             None if self.may_be_other_base() => Err(self.ask_for_base()),
-            None | Some(10) if bits.is_none() && !is_prefixed => self.words.iter().map(decimal).collect(),
+            None | Some(10) if bits.is_none() && !is_prefixed => self.decimals(),
             None | Some(2..=16) => self.integers(base.unwrap_or(10), bits),
             Some(base) => bail!("the base is {base}: give one from 2 to 16"),
         }
@@ -128,6 +128,27 @@ impl Digits<'_> {
             _ => "16",
         };
         format!("nothing says what base these digits are in: give --taps-base {bases}")
+    }
+
+    fn decimals(&self) -> Result<Vec<f64>, String> {
+        // Some spreadsheets write the whole numbers 536 and 1236 as 536 and 1.236.
+        let groups =
+            |word: &'_ str| word.trim_start_matches('-').split('.').map(str::len).collect::<Vec<_>>();
+        let may_be_whole = |(_, word): &Word<'_>| {
+            !word.trim_start_matches('-').starts_with("0.")
+                && matches!(groups(word)[..], [1..=3] | [1..=3, 3])
+        };
+        if self.words.iter().all(may_be_whole)
+            && self.words.iter().any(|(_, word)| groups(word) == [3])
+            && let Some((number, word)) = self.words.iter().find(|(_, word)| word.contains('.'))
+        {
+            let remedy = "write no sign for thousands, or give every tap its decimals";
+            bail!(
+                "line {number}: among whole numbers, the point in {} may mark thousands: {remedy}",
+                quoted(word)
+            );
+        }
+        self.words.iter().map(decimal).collect()
     }
 
     /// Whole numbers in `base`. Those with no sign are in two's complement.

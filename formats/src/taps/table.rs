@@ -60,6 +60,8 @@ pub fn read(text: &str, is_memory: bool, path: &Path, hints: &mut Hints) -> Resu
     let is_run =
         is_memory || rows.len() <= 1 || rows.iter().all(|row| row.words.len() == 1) || is_wrapped(&rows);
     let words = if is_run { without_addresses(rows)? } else { column(&rows, heading, path, hints)? };
+    let is_only_index = words.len() > 8 && is_index(&words);
+    (!is_only_index).ok_or("these values only count up by 1, as an index does: give the column of taps")?;
     let digits = Digits { words, base: None, bits: None };
     let is_bare = |word: &str| word.bytes().all(|digit| digit.is_ascii_hexdigit() || digit == b'_');
     if is_memory && hints.base.is_none() && digits.words.iter().all(|(_, word)| is_bare(word)) {
@@ -128,8 +130,11 @@ fn column<'a>(
         }
     };
     rows.iter().all(|row| row.words.len() == width).ok_or_else(ambiguous)?;
+    let is_number = |(_, word): &Word<'_>| is_decimal(word) || is_hexadecimal(word);
     let columns = (0..width).map(|place| (place, Vec::from_iter(rows.iter().map(|row| row.words[place]))));
-    let mut columns = Vec::from_iter(columns.filter(|(place, words)| place + 1 == width || !is_index(words)));
+    let mut columns =
+        Vec::from_iter(columns.filter(|(_, words)| words.iter().any(is_number) && !is_index(words)));
+    columns.iter().all(|(_, words)| words.iter().all(is_number)).ok_or_else(ambiguous)?;
     let names = heading.map(|heading| heading.words).filter(|names| names.len() == width);
     match names {
         None if columns.len() == 1 => Ok(columns.remove(0).1),
@@ -143,7 +148,8 @@ fn column<'a>(
     }
 }
 
+/// Whether the words count up by 1, for longer than taps do by chance.
 fn is_index(words: &[Word<'_>]) -> bool {
     let value = |(_, word): &Word<'_>| word.parse::<f64>().unwrap_or(f64::NAN);
-    words.array_windows().all(|[earlier, later]| value(later) - value(earlier) == 1.0)
+    words.len() > 2 && words.array_windows().all(|[earlier, later]| value(later) - value(earlier) == 1.0)
 }

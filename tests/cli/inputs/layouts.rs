@@ -130,6 +130,7 @@ fn a_header_may_lie_in_a_file_of_its_own() {
     work.refuses("convert a.raw -o out.dada", "--header FILE");
     work.write("other.txt", PLAIN);
     assert!(piped(&work, "cat a.raw | ipfb convert - --header other.txt -o out.dada").0);
+    assert_eq!(work.json("info a.raw --header other.txt")["times"], TIMES);
     work.write("a.hdr", format!("HDR_SIZE 4096\n{PLAIN}"));
     work.write("b.dat.hdr", format!("{PLAIN}\nOBS_OFFSET {}", plain().len()));
     for name in ["out.dada", "a.raw", "b.dat"] {
