@@ -203,6 +203,13 @@ fn advice_on_stations_methods_and_conventions_succeeds() {
             "--method dual --output-channels 2 --target-db -90",
             &["--method {}, with no --{} => --method {} --!{}"],
         ),
+        (
+            BARE,
+            "--channels 16 --oversampling 4/3 --method dual",
+            &["a --preset => --preset ska-low", "--method {}"],
+        ),
+        (SMALL, "--method dual --delay 96.5", &["the true --delay => --delay 96", "--method {}"]),
+        (SMALL, "--method dual --target-db -280", &["--method {}, with no --{} => --method {} --!{}"]),
         (SMALL, "--method dual --target-db 5", &["such as {} => --target-db {}"]),
         (
             SMALL,
