@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use ipfb_bench::Machine;
-use ipfb_cases::{Case, CaseError, Conditions, Job, Outcome, Report, Suite, SuiteStudy};
+use ipfb_cases::{
+    Baseline, Case, CaseError, Conditions, Family, Impossible, Job, Outcome, Report, Suite, SuiteStudy,
+};
 use ipfb_engine::EngineFactory;
 use ipfb_pipeline::Study;
 use ipfb_plots::Document;
@@ -15,7 +17,12 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub enum Goal {
     /// Every job on every engine that it is for.
-    Verify,
+    Verify {
+        /// Earlier results, from whose margins none may be lost.
+        against: Option<Baseline>,
+        /// Whether the text has a line for every run.
+        shows_all: bool,
+    },
     /// The sweeps of one purity case on one engine.
     Purity,
     /// The bit widths of one purity case.
@@ -36,9 +43,17 @@ pub struct Task<'a> {
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Request {
     goal: Goal,
-    /// Each as TOML, with what its files held.
-    cases: Vec<(String, String)>,
+    jobs: Vec<RequestedJob>,
     engines: Vec<String>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct RequestedJob {
+    toml: String,
+    /// What the files that it names held.
+    contents: String,
+    family: Family,
+    impossible: Vec<Impossible>,
 }
 
 /// Any [`Study`], with its measurements as bytes and its findings as a document.
@@ -72,9 +87,12 @@ impl Task<'_> {
     ) -> Result<Box<dyn Portable + 'a>, CaseError> {
         let job = &self.jobs[0];
         Ok(match &self.goal {
-            Goal::Verify => {
+            Goal::Verify { against, shows_all } => {
                 let suite = Suite::new(&self.jobs, &self.engines)?;
-                let present = |report, machine| Document::of_suite(Report { machine, ..report });
+                let present = move |report, machine| {
+                    let report = against.iter().fold(Report { machine, ..report }, |new, old| old.judge(new));
+                    Document::of_suite(report, *shows_all)
+                };
                 Box::new((SuiteStudy { suite, conditions, announce }, present))
             }
             Goal::Purity => {
@@ -96,22 +114,31 @@ impl Task<'_> {
 
     /// What another process needs to rebuild it.
     pub fn request(&self) -> std::io::Result<Request> {
-        let case = |job: &Job| Ok((job.case.to_portable_toml()?, job.file_contents()));
-        let cases = self.jobs.iter().map(case).collect::<std::io::Result<_>>()?;
+        let job = |job: &Job| {
+            Ok(RequestedJob {
+                toml: job.case.to_portable_toml()?,
+                contents: job.file_contents(),
+                family: job.case.family.clone(),
+                impossible: job.impossible.clone(),
+            })
+        };
+        let jobs = self.jobs.iter().map(job).collect::<std::io::Result<_>>()?;
         let engines = self.engines.iter().map(|engine| engine.name().into()).collect();
-        Ok(Request { goal: self.goal.clone(), cases, engines })
+        Ok(Request { goal: self.goal.clone(), jobs, engines })
     }
 
     /// The task that the part at `path` was made for, unless its files have changed since.
-    pub fn of(Request { goal, cases, engines }: Request, path: &Path) -> Result<Self, CaseError> {
-        let job = |(toml, contents): &(String, String)| {
-            let job = Job::new(Case::parse(toml, path, "")?.remove(0))?;
+    pub fn of(Request { goal, jobs, engines }: Request, path: &Path) -> Result<Self, CaseError> {
+        let job = |RequestedJob { toml, contents, family, impossible }| {
+            let mut job = Job::new(Case::parse(&toml, path, "")?.remove(0))?;
+            job.case.family = family;
+            job.impossible = impossible;
             let name = job.case.name.escape_debug();
             let cause = format!("the taps or requirements of {name} have changed since its parts were made");
             let changed = CaseError::new(format!("{cause}: restore them, or make the parts again"));
-            (job.file_contents() == *contents).ok_or(changed).map(|()| job)
+            (job.file_contents() == contents).ok_or(changed).map(|()| job)
         };
-        let jobs = cases.iter().map(job).collect::<Result<_, _>>()?;
+        let jobs = jobs.into_iter().map(job).collect::<Result<_, _>>()?;
         let engines = engines.iter().map(|name| ipfb_engines::by_name(name).map_err(CaseError::new));
         Ok(Self { goal, jobs, engines: engines.collect::<Result<_, _>>()? })
     }

@@ -1,14 +1,16 @@
 use ipfb_bench::Effort;
 use ipfb_engine::{EngineFactory, Options};
 use ipfb_pipeline::Progress;
-use ipfb_plan::{Configuration, Inversion, Plan, SettingsError, Window, refuse};
+use ipfb_plan::{Configuration, Inversion, Plan, SettingsError, Window, refuse, require};
 use ipfb_purity::{Limits, Loss};
 use ipfb_reference::pulsar::Medium;
 use ipfb_settings::{Resolver, Usage};
 use ipfb_signal::{SampleFormat, Stage, hexadecimal};
 use sha2::{Digest, Sha256};
 
-use crate::{Case, CaseError, Measured, Outcome, Status, kinds::agreement, measured::Findings};
+use crate::{
+    Case, CaseError, Impossible, Inputs, Measured, Outcome, Status, kinds::agreement, measured::Findings,
+};
 
 type Result<T, E = SettingsError> = std::result::Result<T, E>;
 
@@ -45,6 +47,8 @@ pub struct Job {
     pub plan: Plan,
     /// The settings that it has used.
     pub usage: Usage,
+    /// For the last job from some lists, the combinations that cannot work. A suite reports them as not run.
+    pub impossible: Vec<Impossible>,
     pub(crate) input: SampleFormat,
     /// For the kinds whose signal goes through filterbanks, and through any medium before them.
     pub(crate) configuration: Option<Configuration>,
@@ -57,8 +61,12 @@ impl Job {
     ///
     /// A setting that it does not use is let be, since another case from the same lists may need it.
     pub fn new(case: Case) -> Result<Self, CaseError> {
+        Self::prepare(&case).map_err(|error| case.blame(&error))
+    }
+
+    pub(crate) fn prepare(case: &Case) -> Result<Self> {
         let mut resolver = Resolver::new(&case.keys.aim(&case.settings));
-        let job = case.kind.work().0(&case, &mut resolver).map_err(|error| case.blame(&error))?;
+        let job = case.kind.work().0(case, &mut resolver)?;
         Ok(Self { usage: resolver.usage, ..job })
     }
 
@@ -66,14 +74,27 @@ impl Job {
         let Some(input) = SampleFormat::from_bits(case.keys.input_bits.unwrap_or(32)) else {
             refuse!("input_bits", "input_bits must be 8, 16, 32 or 64")
         };
-        let plan = Plan::new(inversion);
-        let usage = Usage::default();
-        Ok(Self { case: case.clone(), plan, usage, input, configuration: None, medium: None, purity: None })
+        Ok(Self {
+            case: case.clone(),
+            plan: Plan::new(inversion),
+            usage: Usage::default(),
+            impossible: Vec::new(),
+            input,
+            configuration: None,
+            medium: None,
+            purity: None,
+        })
     }
 
     /// The job of a case whose signal goes through filterbanks.
     pub(crate) fn of_chain(case: &Case, chain: Configuration, polarisations: usize) -> Result<Self> {
         let job = Self::of(case, chain.inversion(polarisations)?)?;
+        require!(
+            chain.cascade.station.is_none() || job.plan.inversion.station.is_some(),
+            "undo_stages",
+            "with only the last filterbank undone, the output cannot be judged against the station's input: drop \
+             --undo-stages, and also the station's settings to judge the last filterbank alone"
+        );
         let medium = Medium::of(&chain, &job.plan.inversion);
         Ok(Self { medium, configuration: Some(chain), ..job })
     }
@@ -182,6 +203,7 @@ impl Job {
         };
         Outcome {
             case: self.case.name.clone(),
+            family: self.case.family.clone(),
             kind: self.case.kind,
             engine: engine.into(),
             platform: None,
@@ -189,10 +211,10 @@ impl Job {
             reason: (!problems.is_empty()).then(|| problems.join("; ")),
             detail,
             settings: self.case.to_toml(),
-            geometry: self.plan.geometry,
+            geometry: Some(self.plan.geometry),
             seed: self.seed(),
             taps_sha256: self.taps_sha256(),
-            bank: self.configuration.as_ref().map(|configuration| configuration.cascade.bank.clone()),
+            inputs: Some(Inputs::of(self).into()),
             checks,
         }
     }

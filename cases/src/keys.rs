@@ -42,6 +42,13 @@ macro_rules! keys {
             $($(#[$doc])* #[serde(skip_serializing_if = "Option::is_none")] pub $field: Option<$type>,)*
         }
 
+        impl Keys {
+            /// These keys, with the gaps filled from `weaker`.
+            pub(crate) fn over(self, weaker: Self) -> Self {
+                Self { $($field: self.$field.or(weaker.$field),)* }
+            }
+        }
+
         pub(crate) const KEYS: &[(&str, &[Kind])] = &[$((stringify!($field), &[$($(Kind::$kind),+)?])),*];
     };
 }
@@ -89,9 +96,9 @@ keys! {
     positions: Positions, for Purity;
     /// Channels that are replaced by zeros before the inversion, such as `"20-43"`.
     lost_channels: ChannelList, for Purity;
-/// The lost channels are missing for only this many spectra in each block, as with a lost packet.
+    /// The lost channels are missing for only this many spectra in each block, as with a lost packet.
     lost_spectra: NonZeroUsize, for Purity;
-/// The lost channels are weakened by only this much, as with unequal gains.
+    /// The lost channels are weakened by only this much, as with unequal gains.
     lost_db: f64, for Purity;
     /// A file of requirements, in place of the SKA's.
     requirements: PathBuf, for Purity;

@@ -4,8 +4,11 @@
 //! gives an [`Outcome`], which is plain data. A [`Suite`] does that for many jobs and engines.
 //! A [`Generator`] makes test signals, and their [`Description`] grades what another implementation makes of them.
 
+mod baseline;
+mod family;
 mod generate;
 mod grade;
+mod inputs;
 mod job;
 mod keys;
 mod kinds;
@@ -16,8 +19,11 @@ mod search;
 mod sources;
 mod suite;
 
+pub use baseline::{Baseline, Change, Changes, Trend};
+pub use family::{Family, Impossible};
 pub use generate::{Description, Generator, Signal, SignalSettings};
 pub use grade::{Fit, Submission};
+pub use inputs::{InputText, Inputs};
 pub use job::{Conditions, Job};
 pub use keys::{Keys, Sweeps};
 pub use kinds::{Kind, timing::Profiles};

@@ -1,11 +1,11 @@
 //! Results, as plain data.
 
 use ipfb_bench::{Machine, Throughput};
-use ipfb_plan::{Filterbank, Geometry};
+use ipfb_plan::Geometry;
 use ipfb_purity::{Limits, Purity, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{CaseError, Kind, Profiles};
+use crate::{CaseError, Changes, Family, Inputs, Kind, Profiles};
 
 /// The version of the JSON that ipfb writes. Keys may be added within a version.
 pub const FORMAT_VERSION: u32 = 1;
@@ -55,6 +55,11 @@ impl Check {
     pub fn of_verdict(verdict: &Verdict, margin_db: f64) -> Self {
         let check = Self::at_most(&verdict.id, verdict.measured_db, verdict.limit_db - margin_db, "dB");
         Self { place: verdict.place.clone(), ..check }
+    }
+
+    /// Whether it is of a rate, which differs from one run to the next. Nothing else but a share has a lower limit.
+    pub fn is_rate(&self) -> bool {
+        self.bound == Bound::AtLeast && self.unit != "%"
     }
 
     /// How far the value is on the right side of its limit.
@@ -133,6 +138,9 @@ impl Detail {
 pub struct Outcome {
     /// The case's name.
     pub case: String,
+    /// The values that it took from lists.
+    #[serde(flatten)]
+    pub family: Family,
     /// What it tests.
     pub kind: Kind,
     /// The engine's name.
@@ -150,18 +158,23 @@ pub struct Outcome {
     pub detail: Option<Detail>,
     /// The case as TOML, which runs it again.
     pub settings: String,
-    /// The sizes that those came to.
-    pub geometry: Geometry,
+    /// The sizes that those came to, unless they cannot work.
+    pub geometry: Option<Geometry>,
     /// The seed of its noise or phases.
     pub seed: u64,
     /// The SHA-256 of the taps of each filterbank in turn, as little-endian doubles.
     pub taps_sha256: Option<String>,
-    /// The filterbank, for plots.
+    /// What it was made from, for a report.
     #[serde(skip)]
-    pub bank: Option<Filterbank>,
+    pub inputs: Option<Box<Inputs>>,
 }
 
 impl Outcome {
+    /// The check of this name.
+    pub fn check(&self, name: &str) -> Option<&Check> {
+        self.checks.iter().find(|check| check.name == name)
+    }
+
     /// The requirements that apply, and that were left out.
     pub fn not_run(&self) -> &[String] {
         if let Some(Detail::Purity { not_run, .. }) = &self.detail { not_run } else { &[] }
@@ -181,16 +194,29 @@ pub struct Report {
     pub passed: bool,
     /// Each case on each engine.
     pub outcomes: Vec<Outcome>,
+    /// How those differ from earlier results, if they were compared with any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
 }
 
 impl Report {
+    /// The name of its JSON in a folder of results.
+    pub const FILE_NAME: &str = "results.json";
+
     /// The report of outcomes from this machine.
     pub fn new(outcomes: Vec<Outcome>) -> Self {
         let statuses = || outcomes.iter().map(|outcome| outcome.status);
         let passed = statuses().any(|status| status != Status::NotRun)
             && statuses().all(|status| status != Status::Failed);
         let version = env!("CARGO_PKG_VERSION");
-        Self { format_version: FORMAT_VERSION, version, machine: Machine::this(), passed, outcomes }
+        Self {
+            format_version: FORMAT_VERSION,
+            version,
+            machine: Machine::this(),
+            passed,
+            outcomes,
+            changes: None,
+        }
     }
 
     /// What the sweeps of its first outcome found, or why they found nothing.

@@ -6,7 +6,7 @@ use ipfb_settings::Settings;
 use toml::{Table, Value, de::DeTable};
 
 use crate::keys::{KEYS, LISTS};
-use crate::{Keys, Kind};
+use crate::{Family, Keys, Kind};
 
 /// The most cases that one file's lists may expand into.
 const MAX_CASES: usize = 1000;
@@ -40,6 +40,8 @@ pub struct Case {
     pub settings: Settings,
     /// What it says beside those settings.
     pub keys: Keys,
+    /// The values that it took from lists.
+    pub family: Family,
     pub(crate) source: Lines,
 }
 
@@ -64,7 +66,14 @@ impl Case {
     /// A case that comes from no file.
     pub fn new(name: &str, kind: Kind, settings: Settings, keys: Keys) -> Self {
         let keys = Keys { kind: Some(kind), ..keys };
-        Self { name: name.into(), kind, settings, keys, source: Lines::default() }
+        Self {
+            name: name.into(),
+            kind,
+            settings,
+            keys,
+            family: Family::alone(name),
+            source: Lines::default(),
+        }
     }
 
     /// Reads the cases of a file's `text`. They are called `name` unless they say otherwise.
@@ -82,39 +91,58 @@ impl Case {
         let lines = keys.map(|key| (key.get_ref().to_string(), line(key.span().start))).collect();
         let source = Lines { lines, file };
 
-        let mut rows = vec![(Table::new(), Vec::new())];
+        let mut rows = vec![(Table::new(), Table::new())];
         for (key, value) in table {
             let choices = choices(&key, value).map_err(|message| source.blame(&key, message))?;
             let too_many = format!("the lists expand into more than {MAX_CASES} cases: shorten them");
             (rows.len() * choices.len() <= MAX_CASES).ok_or_else(|| source.blame(&key, too_many))?;
-            let with = |earlier: &(Table, Vec<String>), choice: &Value| {
-                let (mut row, mut labels) = earlier.clone();
+            let with = |earlier: &(Table, Table), choice: &Value| {
+                let (mut row, mut listed) = earlier.clone();
                 row.insert(key.clone(), choice.clone());
-                let text = choice.as_str().map_or_else(|| choice.to_string(), str::to_owned);
-                labels.extend((choices.len() > 1).then(|| format!("{key}={text}")));
-                (row, labels)
+                listed.extend((choices.len() > 1).then(|| (key.clone(), choice.clone())));
+                (row, listed)
             };
             rows = rows.iter().flat_map(|row| choices.iter().map(|choice| with(row, choice))).collect();
         }
         let folder = path.parent().unwrap_or(Path::new(""));
         let kinds = Vec::from_iter(Kind::ALL.iter().map(Kind::to_string)).join(", ");
         let no_kind = || source.blame("kind", format!("the key kind is missing: give one of {kinds}"));
-        let case = |(row, labels): (Table, Vec<String>)| {
+        let case = |(row, values): (Table, Table)| {
             let (mut settings, mut keys) = split(&row);
             let kind = keys.kind.ok_or_else(no_kind)?;
             for key in row.keys() {
                 check_applies(key, kind).map_err(|message| source.blame(key, message))?;
             }
             paths(&mut settings, &mut keys).for_each(|path| *path = folder.join(&*path));
-            let name = keys.name.as_deref().unwrap_or(name);
-            let name = if labels.is_empty() { name.into() } else { format!("{name}[{}]", labels.join(",")) };
-            Ok(Self { name, kind, settings, keys, source: source.clone() })
+            let family = Family { name: keys.name.as_deref().unwrap_or(name).into(), values };
+            Ok(Self { name: family.case_name(), kind, settings, keys, family, source: source.clone() })
         };
         rows.into_iter().map(case).collect()
     }
 
     pub(crate) fn blame(&self, error: &SettingsError) -> CaseError {
         self.source.blame(error.key, error)
+    }
+
+    /// Whether it was read from a file, which may hold settings that this case does not use.
+    pub(crate) fn is_from_file(&self) -> bool {
+        !self.source.file.is_empty()
+    }
+
+    /// Whether every file that it names exists.
+    pub(crate) fn has_its_files(&self) -> bool {
+        paths(&mut self.settings.clone(), &mut self.keys.clone()).all(|path| path.exists())
+    }
+
+    /// The case with `settings` and `keys` put over its own. A list that they override no longer names it.
+    #[must_use]
+    pub fn under(mut self, settings: &Settings, keys: &Keys) -> Self {
+        let given = joined(settings, keys);
+        self.settings = settings.clone().over(self.settings);
+        self.keys = keys.clone().over(self.keys);
+        let kept = joined(&self.settings, &self.keys);
+        self.family.values.retain(|key, _| kept.contains_key(key) && !given.contains_key(key));
+        Self { name: self.family.case_name(), ..self }
     }
 
     /// As [`Self::to_toml`], for use from any folder.
@@ -155,6 +183,13 @@ pub fn read_keys(table: Table, kind: Option<Kind>) -> Result<(Settings, Keys), C
         row.insert(key, choices.remove(0));
     }
     Ok(split(&row))
+}
+
+fn joined(settings: &Settings, keys: &Keys) -> Table {
+    [Table::try_from(settings), Table::try_from(keys)]
+        .into_iter()
+        .flat_map(Result::unwrap_or_default)
+        .collect()
 }
 
 fn split(row: &Table) -> (Settings, Keys) {

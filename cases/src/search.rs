@@ -3,7 +3,7 @@
 use ipfb_bench::{Candidate, Machine, Sizes, VariantTrial, Workload, tune_variants};
 use ipfb_engine::{EngineError, EngineFactory, Options};
 use ipfb_pipeline::Result;
-use ipfb_plan::{Method, SettingsError, SpectralTaper};
+use ipfb_plan::{Method, SettingsError, SpectralTaper, require};
 use ipfb_purity::precision::{Aims, PrecisionStudy, Subject};
 use ipfb_settings::{Purpose, Resolver, Settings, Table};
 use ipfb_signal::SampleFormat;
@@ -24,6 +24,9 @@ pub struct Tuning {
     pub signal_to_noise_kept: f64,
     /// The winner as the TOML of a case.
     pub case: Option<String>,
+    /// The same, with paths that serve from any folder.
+    #[serde(skip)]
+    pub portable_case: Option<String>,
     /// All that were tried, fastest first.
     pub candidates: Vec<Candidate>,
     /// The engine's variants that were tried on the given shape, if it has any.
@@ -74,7 +77,9 @@ impl Job {
         any_method: bool,
         conditions: Conditions<'_>,
     ) -> Result<Tuning> {
-        self.case.settings.check_use(Purpose::Tune)?;
+        // A file may hold the taper's edge, as a winner does, and the search replaces it.
+        let taper_edge = self.case.settings.taper_edge.filter(|_| !self.case.is_from_file());
+        Settings { taper_edge, ..self.case.settings.clone() }.check_use(Purpose::Tune)?;
         if self.case.settings.spectral_taper.is_none() && self.cure_for_ringing().is_some() {
             return self.with_fitted_taper()?.tune(engine, any_method, conditions);
         }
@@ -90,11 +95,14 @@ impl Job {
         let configuration = self.configuration();
         let candidates = ipfb_bench::tune(&setup, configuration, methods, self.purity_limits(), wanted_db)?;
         let winner = candidates.iter().copied().find(|one| one.is_confirmed && one.margin_db >= wanted_db);
-        let case = winner.map(|winner| {
-            let settings = settings_of(winner.sizes).over(self.case.settings.clone());
-            Case { name: format!("{}-tuned", self.case.name), settings, ..self.case.clone() }.to_toml()
-                + cost.as_deref().unwrap_or_default()
+        let tuned = winner.map(|winner| Case {
+            name: format!("{}-tuned", self.case.name.trim_suffix("-tuned")),
+            settings: settings_of(winner.sizes).over(self.case.settings.clone()),
+            ..self.case.clone()
         });
+        let with_cost = |toml: String| toml + cost.as_deref().unwrap_or_default();
+        let case = tuned.as_ref().map(Case::to_toml).map(with_cost);
+        let portable_case = tuned.and_then(|case| case.to_portable_toml().ok()).map(with_cost);
         // Last, so that every candidate was timed on the same kernels.
         let mut variants = Vec::new();
         if engine.variants().is_some() {
@@ -109,6 +117,7 @@ impl Job {
             spectral_taper,
             signal_to_noise_kept,
             case,
+            portable_case,
             candidates,
             variants,
             wanted_db,
@@ -127,6 +136,12 @@ impl Job {
         aims: &'a Aims,
         conditions: Conditions<'a>,
     ) -> Result<PrecisionStudy<'a>> {
+        let has_no_loss = self.case.keys.lost_channels.is_none();
+        require!(
+            has_no_loss,
+            "lost_channels",
+            "lost_channels has no effect on a study of bit widths: drop it"
+        );
         let Conditions { options, progress, .. } = conditions;
         let limits = self.purity_limits();
         PrecisionStudy::new(Subject { configuration: self.configuration(), limits, aims, options, progress })

@@ -28,7 +28,7 @@ impl<'a> Suite<'a> {
     }
 
     /// Each job with each of its engines.
-    fn runs(&self) -> impl Iterator<Item = (&Job, &dyn EngineFactory)> {
+    pub(crate) fn runs(&self) -> impl Iterator<Item = (&Job, &dyn EngineFactory)> {
         self.0.iter().flat_map(|(job, engines)| engines.iter().map(move |&engine| (*job, engine)))
     }
 
@@ -78,7 +78,14 @@ impl Study for SuiteStudy<'_> {
     }
 
     fn conclude(&mut self, measurements: Vec<Vec<Measured>>) -> Result<Report, Error> {
-        let runs = self.suite.runs().zip(measurements.into_iter().flatten());
-        Ok(Report::new(runs.map(|((job, engine), measured)| job.judge(engine.name(), measured)).collect()))
+        let mut outcomes = Vec::new();
+        for ((job, engines), measured) in self.suite.0.iter().zip(measurements) {
+            let judge = |(engine, measured): (&&dyn EngineFactory, _)| job.judge(engine.name(), measured);
+            let own = Vec::from_iter(engines.iter().zip(measured).map(judge));
+            let impossible =
+                job.impossible.iter().flat_map(|one| own.iter().map(|sibling| one.outcome(sibling)));
+            outcomes.extend([own.clone(), impossible.collect()].concat());
+        }
+        Ok(Report::new(outcomes))
     }
 }

@@ -45,6 +45,12 @@ impl Axis {
         if let Scale::Names(names) = &self.scale { names } else { &[] }
     }
 
+    /// Whether a tick reads better with an exponent.
+    fn is_tiny(&self, tick: f64) -> bool {
+        let reach = self.ends[0].abs().max(self.ends[1].abs());
+        if let Scale::Log = self.scale { tick < 1e-4 } else { reach < 1e-3 && tick.abs() > 1e-6 * reach }
+    }
+
     fn warp(&self, value: f64) -> f64 {
         match self.scale {
             Scale::Linear | Scale::Names(_) => value,
@@ -66,7 +72,7 @@ impl Ranged for Axis {
 
     fn key_points<Hint: KeyPointHint>(&self, hint: Hint) -> Vec<f64> {
         let decades = |steps: &'static [f64]| {
-            (-9..=9).flat_map(move |power| steps.iter().map(move |step| step * 10f64.powi(power)))
+            (-18..=9).flat_map(move |power| steps.iter().map(move |step| step * 10f64.powi(power)))
         };
         let points: Vec<f64> = match &self.scale {
             _ if hint.max_num_points() == 0 => Vec::new(),
@@ -91,6 +97,7 @@ impl ValueFormatter<f64> for Axis {
     fn format_ext(&self, value: &f64) -> String {
         match &self.scale {
             Scale::Names(names) => names[*value as usize].clone(),
+            _ if self.is_tiny(*value) => format!("{:e}", *value as f32).replace('-', "−"),
             // Single precision drops the rounding error of the tick's own arithmetic.
             _ => (((value * 1e9).round() / 1e9) as f32 + 0.0).to_string().replace('-', "−"),
         }

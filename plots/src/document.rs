@@ -5,10 +5,12 @@ use std::sync::Arc;
 use ipfb_bench::Machine;
 use ipfb_cases::{CaseError, FORMAT_VERSION, Fit, Job, KernelTuning, Report, Tuning};
 use ipfb_purity::precision::Precision;
+use ipfb_signal::significant;
+use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::{Bundle, Figure, Table, precision, rate_figures, tables};
+use crate::{Bundle, Figure, Table, junit, precision, rate_figures, tables};
 
 /// Results as text, as JSON, as a table and as a folder of files.
 pub struct Document {
@@ -20,6 +22,8 @@ pub struct Document {
     pub json: String,
     /// What `--csv` writes.
     pub table: Table,
+    /// The cases that were judged, if it has any.
+    report: Option<Arc<Report>>,
     /// Draws the other files of the folder, for the command that it is given.
     draw: Arc<dyn Fn(&str) -> Bundle + Send + Sync>,
 }
@@ -52,7 +56,7 @@ impl Document {
             bundle.add_figures("", &figures);
             bundle
         };
-        Self { passed, text, json: to_json(facts), table, draw: Arc::new(draw) }
+        Self { passed, text, json: to_json(facts), table, report: None, draw: Arc::new(draw) }
     }
 
     /// The files of the results folder. Any report says that `command` repeats the run.
@@ -62,16 +66,28 @@ impl Document {
         bundle
     }
 
+    /// What `--junit` writes: a test for each case on each engine, or else one that has the name of the `command`.
+    pub fn junit(&self, command: &str) -> String {
+        self.report
+            .as_deref()
+            .map_or_else(|| junit::of_verdict(command, self.passed, &self.text), junit::of_report)
+    }
+
     fn of_report(text: String, json: String, report: Report) -> Self {
         let table = tables::checks(&report.outcomes, true);
         let passed = report.passed;
-        Self { passed, text, json, table, draw: Arc::new(move |command| Bundle::of_report(&report, command)) }
+        let date = Timestamp::now();
+        let drawn = Arc::new(report);
+        let report = Some(drawn.clone());
+        let draw = Arc::new(move |command: &str| Bundle::of_report(&drawn, command, date));
+        Self { passed, text, json, table, report, draw }
     }
 
-    /// The results of many cases, some of which must have run.
-    pub fn of_suite(report: Report) -> Result<Self, CaseError> {
+    /// The results of many cases, some of which must have run. The text names those that passed if it `shows_all`.
+    pub fn of_suite(report: Report, shows_all: bool) -> Result<Self, CaseError> {
         report.check_something_ran()?;
-        Ok(Self::of_report(tables::of_suite(&report), to_json(&report), report))
+        let text = if shows_all { tables::of_suite(&report) } else { tables::summary_of_suite(&report) };
+        Ok(Self::of_report(text, to_json(&report), report))
     }
 
     /// The results of one purity case, with its figures at the top of the JSON, after any `fit` of a graded output.
@@ -82,7 +98,7 @@ impl Document {
                 format!("Delay: the first sample is the stimulus's sample {delay:.2}\n")
             });
             let phase = phase_rad.map_or_default(|phase| format!(", at a phase of {phase:.4} rad"));
-            format!("{delay}Gain: {gain:.6e}{phase}\n")
+            format!("{delay}Gain: {}{phase}\n", significant(gain))
         });
         let not_run = json!({ "not_run": report.outcomes[0].not_run() });
         let found = Joined { first: purity, second: not_run };
@@ -116,7 +132,7 @@ impl Document {
             format!("# No candidate has a margin of {wanted_db} dB: ask for less, or use a longer filter.");
         let text = format!("{comment}\n{}", tuning.case.as_ref().unwrap_or(&none).trim_end());
         let mut files = Bundle(vec![("candidates.csv".into(), table.csv())]);
-        tuning.case.iter().for_each(|case| files.add("winner.toml", case.clone()));
+        tuning.portable_case.iter().for_each(|case| files.add("winner.toml", case.clone()));
         let figure = rate_figures::candidates(&tuning.candidates, wanted_db);
         let passed = tuning.winner.is_some() && tuning.variants.iter().all(|trial| trial.correct);
         Self::new(passed, text, tuning, table, files, vec![figure])

@@ -8,23 +8,28 @@ use plotters::{prelude::*, style::register_font};
 use crate::Axis;
 
 const WIDTH: u32 = 780;
+const LEGEND_WIDTH: usize = 750;
 const FONT: &str = "sans-serif";
 
-/// Okabe and Ito's colours, which stay apart for colour-blind readers. Vermilion is kept for limits.
+/// Okabe and Ito's colours, which stay apart for colour-blind readers. Red is kept for limits, and grey for what
+/// they do not judge.
 const COLOURS: [RGBColor; 6] = [
     RGBColor(0, 114, 178),
     RGBColor(230, 159, 0),
     RGBColor(0, 158, 115),
     RGBColor(204, 121, 167),
     RGBColor(86, 180, 233),
-    RGBColor(90, 90, 90),
+    RGBColor(0, 0, 0),
 ];
-const LIMIT: RGBColor = RGBColor(213, 94, 0);
+const LIMIT: RGBColor = RGBColor(213, 40, 30);
+const UNJUDGED: RGBColor = RGBColor(175, 175, 175);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Style {
     Line,
     Points,
+    /// Points with a line through them.
+    Joined,
     /// Lines up from the floor.
     Stems,
     Limit,
@@ -37,12 +42,31 @@ pub(crate) struct Series {
     pub label: String,
     pub style: Style,
     pub points: Curve,
+    pub is_judged: bool,
 }
 
 impl Series {
     pub fn new(label: impl Into<String>, style: Style, points: impl IntoIterator<Item = [f64; 2]>) -> Self {
         let points = points.into_iter().filter(|[x, y]| !x.is_nan() && !y.is_nan()).collect();
-        Self { label: label.into(), style, points }
+        Self { label: label.into(), style, points, is_judged: true }
+    }
+
+    /// A series for each label, in the order in which they first come.
+    pub fn grouped(style: Style, points: impl IntoIterator<Item = (String, [f64; 2])>) -> Vec<Self> {
+        let mut series: Vec<Self> = Vec::new();
+        for (label, point) in points {
+            match series.iter_mut().find(|known| known.label == label) {
+                Some(known) => known.points.push(point),
+                None => series.push(Self { label, style, points: vec![point], is_judged: true }),
+            }
+        }
+        series
+    }
+
+    /// The series in grey and labelled so, unless a requirement judges it.
+    pub fn judged(self, is_judged: bool) -> Self {
+        let label = if is_judged { self.label } else { format!("{} (not judged)", self.label) };
+        Self { label, is_judged, ..self }
     }
 }
 
@@ -64,9 +88,14 @@ pub(crate) fn values(series: &[Series], coordinate: usize) -> impl Iterator<Item
 }
 
 impl Figure {
-    /// The legend is a row for each three series, under the title.
+    /// The legend lies under the title, in as many columns as its longest label allows.
+    fn legend_columns(&self) -> usize {
+        let letters = self.series.iter().map(|series| series.label.chars().count()).max().unwrap_or(0);
+        (LEGEND_WIDTH / (30 + 7 * letters)).clamp(1, 3)
+    }
+
     fn legend_height(&self) -> u32 {
-        20 * self.series.len().div_ceil(3) as u32
+        20 * self.series.len().div_ceil(self.legend_columns()) as u32
     }
 
     fn size(&self) -> (u32, u32) {
@@ -121,8 +150,12 @@ impl Figure {
         mesh.x_desc(&self.x.label).y_desc(&self.y.label).draw()?;
 
         let mut colours = COLOURS.iter().cycle();
-        for (index, Series { label, style, points }) in self.series.iter().enumerate() {
-            let colour = if *style == Style::Limit { &LIMIT } else { colours.next().unwrap_or(&BLACK) };
+        for (index, Series { label, style, points, is_judged }) in self.series.iter().enumerate() {
+            let colour = match style {
+                Style::Limit => &LIMIT,
+                _ if !is_judged => &UNJUDGED,
+                _ => colours.next().unwrap_or(&BLACK),
+            };
             let points = Vec::from_iter(points.iter().map(|&[x, y]| (x, y)));
             let [thin, thick] = [zoom, 2 * zoom].map(|width| colour.stroke_width(width));
             // A bitmap's wide lines grow spikes at sharp corners, so there each segment is drawn alone.
@@ -133,7 +166,10 @@ impl Figure {
             match *style {
                 Style::Line => chart.draw_series(strokes(points))?,
                 Style::Limit => chart.draw_series([PathElement::new(points, thick)])?,
-                Style::Points => {
+                Style::Points | Style::Joined => {
+                    if *style == Style::Joined {
+                        chart.draw_series(strokes(points.clone()))?;
+                    }
                     let dot = |point| Circle::new(point, 4 * zoom, colour.mix(0.85).filled());
                     chart.draw_series(points.into_iter().map(dot))?
                 }
@@ -157,7 +193,9 @@ impl Figure {
                     chart.draw_series(strokes(stems.collect()))?
                 }
             };
-            let (left, top) = (px(18 + index % 3 * 250), px(38 + index / 3 * 20));
+            let columns = self.legend_columns();
+            let left = px(18 + index % columns * LEGEND_WIDTH / columns);
+            let top = px(38 + index / columns * 20);
             let swatch = [(left, top + px(3)), (left + px(14), top + px(10))];
             area.draw(&Rectangle::new(swatch, colour.filled()))?;
             area.draw_text(label, &font(14), (left + px(20), top))?;

@@ -2,7 +2,7 @@
 
 use ipfb_filters::Filter;
 use ipfb_purity::{Curve, Limits, Measure, Purity, Spectral, Temporal, peaks};
-use ipfb_signal::{Oversampling, decibels};
+use ipfb_signal::{Oversampling, decibels, significant};
 
 use crate::{Axis, Figure, Scale, Series, Style, values};
 
@@ -16,9 +16,31 @@ fn flat_limits(limits: &Limits, measures: &[Measure], x: &Axis) -> impl Iterator
     limits.on(measures).map(|limit| Series::new(&limit.id, Style::Limit, x.ends.map(|x| [x, limit.limit_db])))
 }
 
-fn spurs(style: Style, max: &Curve, total: &Curve) -> Vec<Series> {
-    let series = |label, curve: &Curve| Series::new(label, style, curve.clone());
-    vec![series("Largest spur", max), series("Total spurious power", total)]
+/// A curve for the largest spur and one for the total, with the limits on those `measures`.
+fn spurs(
+    style: Style,
+    curves: [&Curve; 2],
+    measures: [Measure; 2],
+    limits: &Limits,
+    x: &Axis,
+) -> Vec<Series> {
+    let labelled = ["Largest spur", "Total spurious power"].into_iter().zip(curves).zip(measures);
+    let mut series = Vec::from_iter(labelled.map(|((label, curve), measure)| {
+        Series::new(label, style, curve.clone()).judged(limits.on(&[measure]).next().is_some())
+    }));
+    series.sort_by_key(|series| series.is_judged);
+    series.extend(flat_limits(limits, &measures, x));
+    series
+}
+
+/// Stems, of which those at a distance that is not judged are set apart under `other_label`.
+fn stems(curve: &Curve, [label, other_label]: [&str; 2], is_judged: impl Fn(f64) -> bool) -> Vec<Series> {
+    let (judged, others): (Curve, Curve) = curve.iter().partition(|point| is_judged(point[0]));
+    let both = [
+        Series::new(other_label, Style::Stems, others).judged(false),
+        Series::new(label, Style::Stems, judged),
+    ];
+    both.into_iter().filter(|series| !series.points.is_empty()).collect()
 }
 
 fn power_axis(series: &[Series]) -> Axis {
@@ -34,8 +56,13 @@ pub fn of_sweeps(purity: &Purity, limits: &Limits) -> Vec<Figure> {
 }
 
 fn response(temporal: &Temporal, limits: &Limits) -> Figure {
-    let stems = temporal.worst_response.clone();
-    let mut series = vec![Series::new("Largest sample at each distance", Style::Stems, stems)];
+    let is_judged = |us: f64| {
+        limits
+            .on_impulses()
+            .any(|limit| (limit.exclusion_us..=limit.until_us.unwrap_or(f64::MAX)).contains(&us))
+    };
+    let mut series =
+        stems(&temporal.worst_response, ["Largest sample at each distance", "Other samples"], is_judged);
     let x = Axis::fitting("Distance from the impulse, before or after (µs)", Scale::Log, values(&series, 0));
     for limit in limits.on(&[Measure::ImpulseMax]) {
         let start = limit.exclusion_us.max(x.ends[0]);
@@ -59,15 +86,20 @@ fn style_for(temporal: &Temporal) -> Style {
 
 fn positions(temporal: &Temporal, limits: &Limits) -> Figure {
     let x = position_axis(temporal);
-    let mut series = spurs(style_for(temporal), &temporal.max_curve, &temporal.total_curve);
-    series.extend(flat_limits(limits, &[Measure::ImpulseMax, Measure::ImpulseTotal], &x));
-    let title = format!("Spurious power at {} of {} impulse positions", temporal.positions, temporal.period);
+    let curves = [&temporal.max_curve, &temporal.total_curve];
+    let series = spurs(style_for(temporal), curves, [Measure::ImpulseMax, Measure::ImpulseTotal], limits, &x);
+    let Temporal { positions, period, exclusion_us, .. } = *temporal;
+    let beyond =
+        if exclusion_us > 0.0 { format!(" beyond {} µs", significant(exclusion_us)) } else { String::new() };
+    let title = format!("Spurious power{beyond} at {positions} of {period} positions");
     Figure { name: "impulse-positions", title, x, y: power_axis(&series), series }
 }
 
 fn spectrum(spectral: &Spectral, limits: &Limits) -> Figure {
-    let stems = spectral.worst_spectrum.clone();
-    let mut series = vec![Series::new("Largest bin at each distance", Style::Stems, stems)];
+    let has_limit = limits.on_tones().next().is_some();
+    let peak = spectral.worst_spectrum.iter().max_by(|a, b| a[1].total_cmp(&b[1])).map(|point| point[0]);
+    let labels = ["Largest bin at each distance", if has_limit { "The tone itself" } else { "Each bin" }];
+    let mut series = stems(&spectral.worst_spectrum, labels, |distance| has_limit && Some(distance) != peak);
     let reach = values(&series, 0).fold(1.0, |reach, x| x.abs().max(reach));
     let label = "Distance from the tone (channels)".into();
     let x = Axis { label, scale: Scale::Symmetric(0.01), ends: [-reach, reach] };
@@ -81,21 +113,37 @@ fn frequencies(spectral: &Spectral, limits: &Limits) -> Figure {
     let x = Axis::linear("Tone's distance above a channel's centre (channels)", [0.0, 1.0]);
     let style =
         if spectral.tones > 1 && spectral.band_curve.is_empty() { Style::Line } else { Style::Points };
-    let mut series = spurs(style, &spectral.max_curve, &spectral.total_curve);
-    series.extend(flat_limits(limits, &[Measure::ToneMax, Measure::ToneTotal], &x));
+    let curves = [&spectral.max_curve, &spectral.total_curve];
+    let series = spurs(style, curves, [Measure::ToneMax, Measure::ToneTotal], limits, &x);
     let title = "Spurious power of tones across one channel".into();
     Figure { name: "tone-frequencies", title, x, y: power_axis(&series), series }
 }
 
 fn band(spectral: &Spectral, limits: &Limits) -> Figure {
-    let curves = [("Largest spur", &spectral.band_curve), ("Not judged", &spectral.unjudged_curve)];
-    let shown = curves.into_iter().filter(|(_, curve)| !curve.is_empty());
-    let mut series =
-        Vec::from_iter(shown.map(|(label, curve)| Series::new(label, Style::Points, curve.clone())));
+    let at_edges = Series::new("At an edge", Style::Points, spectral.unjudged_curve.clone()).judged(false);
+    let within = Series::new("Largest spur", Style::Points, spectral.band_curve.clone());
+    let both = [at_edges, within.judged(limits.on(&[Measure::ToneMax]).next().is_some())];
+    let mut series = Vec::from_iter(both.into_iter().filter(|series| !series.points.is_empty()));
     let x = Axis::fitting("Tone's frequency (cycles per input sample)", Scale::Linear, values(&series, 0));
     series.extend(flat_limits(limits, &[Measure::ToneMax], &x));
     let title = "The largest spur of tones across the band".into();
     Figure { name: "tone-band", title, x, y: power_axis(&series), series }
+}
+
+/// The prototype filter's whole response, and its pass band.
+pub fn of_filter(prototype: &Filter, channels: usize, oversampling: Oversampling) -> [Figure; 2] {
+    [filter(prototype, channels, oversampling), pass_band(prototype, channels)]
+}
+
+fn pass_band(filter: &Filter, channels: usize) -> Figure {
+    const STEPS: usize = 512;
+    let gains = filter.relative_magnitudes(STEPS * channels, STEPS / 2 + 1);
+    let curve =
+        gains.iter().enumerate().map(|(step, gain)| [step as f64 / STEPS as f64, decibels(gain * gain)]);
+    let series = vec![Series::new("Before any deripple", Style::Line, curve)];
+    let x = Axis::linear("Frequency (channels)", [0.0, 0.5]);
+    let y = Axis::fitting("Gain (dB)", Scale::Linear, values(&series, 1));
+    Figure { name: "pass-band", title: "The filter's pass band".into(), x, y, series }
 }
 
 /// The prototype filter's response.

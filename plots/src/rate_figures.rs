@@ -4,38 +4,29 @@ use ipfb_bench::{Candidate, Device, Throughput};
 
 use crate::{Axis, Figure, Scale, Series, Style, values};
 
-/// A series of points for each label, in the order in which they first come.
-fn grouped(points: impl IntoIterator<Item = (String, [f64; 2])>) -> Vec<Series> {
-    let mut series: Vec<Series> = Vec::new();
-    for (label, point) in points {
-        match series.iter_mut().find(|known| known.label == label) {
-            Some(known) => known.points.push(point),
-            None => series.push(Series { label, style: Style::Points, points: vec![point] }),
-        }
-    }
-    series
-}
-
 /// Each engine's rate on each shape: the real-time factor if all are bands, and otherwise nominal Gb/s.
 pub fn rates(rows: &[&Throughput]) -> Option<Figure> {
     let are_bands = rows.iter().all(|row| row.band.is_some());
     let mut shapes = Vec::new();
-    let mut series = grouped(rows.iter().flat_map(|row| {
-        let y = shapes.iter().position(|known| *known == row.shape()).unwrap_or(shapes.len());
-        shapes.extend((y == shapes.len()).then(|| row.shape()));
-        let engine = &row.benchmark.engine;
-        let (host, device) = match row.real_time.filter(|_| are_bands) {
-            Some(real_time) => (Some(real_time.real_time_factor), real_time.device_real_time_factor),
-            None => (row.benchmark.nominal_gbps, row.benchmark.device_gbps),
-        };
-        let rates = [
-            (engine.to_owned(), host),
-            (format!("{engine}, data on the device"), device),
-            ("published CUDA, other hardware".into(), row.published.map(|shape| shape.cuda_gbps)),
-            ("published C++, other hardware".into(), row.published.map(|shape| shape.cpp_gbps)),
-        ];
-        rates.into_iter().filter_map(move |(label, rate)| Some((label, [host.and(rate)?, y as f64])))
-    }));
+    let mut series = Series::grouped(
+        Style::Points,
+        rows.iter().flat_map(|row| {
+            let y = shapes.iter().position(|known| *known == row.shape()).unwrap_or(shapes.len());
+            shapes.extend((y == shapes.len()).then(|| row.shape()));
+            let engine = &row.benchmark.engine;
+            let (host, device) = match row.real_time.filter(|_| are_bands) {
+                Some(real_time) => (Some(real_time.real_time_factor), real_time.device_real_time_factor),
+                None => (row.benchmark.nominal_gbps, row.benchmark.device_gbps),
+            };
+            let rates = [
+                (engine.to_owned(), host),
+                (format!("{engine}, data on the device"), device),
+                ("published CUDA, other hardware".into(), row.published.map(|shape| shape.cuda_gbps)),
+                ("published C++, other hardware".into(), row.published.map(|shape| shape.cpp_gbps)),
+            ];
+            rates.into_iter().filter_map(move |(label, rate)| Some((label, [host.and(rate)?, y as f64])))
+        }),
+    );
     series.first()?;
     let y = Axis::names(shapes);
     series.extend(are_bands.then(|| Series::new("Real time", Style::Limit, y.ends.map(|y| [1.0, y]))));
@@ -46,11 +37,14 @@ pub fn rates(rows: &[&Throughput]) -> Option<Figure> {
 
 /// Every row, placed by its counted bytes and operations under the roofs of `devices`.
 pub fn roofline(rows: &[&Throughput], devices: &[Device]) -> Option<Figure> {
-    let mut series = grouped(rows.iter().filter_map(|Throughput { benchmark, .. }| {
-        let gbps = benchmark.device_gbps.or(benchmark.nominal_gbps)?;
-        let cost = benchmark.cost();
-        Some((benchmark.engine.to_owned(), [cost.operations / cost.bytes, gbps / 64.0 * cost.operations]))
-    }));
+    let mut series = Series::grouped(
+        Style::Points,
+        rows.iter().filter_map(|Throughput { benchmark, .. }| {
+            let gbps = benchmark.device_gbps.or(benchmark.nominal_gbps)?;
+            let cost = benchmark.cost();
+            Some((benchmark.engine.to_owned(), [cost.operations / cost.bytes, gbps / 64.0 * cost.operations]))
+        }),
+    );
     series.first()?;
     let ridge = |device: &Device| device.gflops / device.memory_gb_per_s;
     let reach = values(&series, 0).chain(devices.iter().map(ridge)).flat_map(|x| [x / 2.0, x * 2.0]);
@@ -72,7 +66,7 @@ pub fn candidates(candidates: &[Candidate], wanted_db: f64) -> Figure {
         let label = one.sizes.fft_length().map_or("dual filter".into(), |n| format!("FFT, N = {n}"));
         (label, [one.msamples_per_second, one.margin_db])
     };
-    let mut series = grouped(by_length.iter().map(point));
+    let mut series = Series::grouped(Style::Points, by_length.iter().map(point));
     let x = Axis::fitting("New input (million samples a second)", Scale::Linear, values(&series, 0));
     series.push(Series::new("Wanted margin", Style::Limit, x.ends.map(|x| [x, wanted_db])));
     let y = Axis::fitting("Least margin of any requirement (dB)", Scale::Linear, values(&series, 1));

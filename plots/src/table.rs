@@ -34,7 +34,9 @@ impl Cell {
     pub fn shown(&self) -> String {
         match self {
             Self::Text(words) => words.replace(char::is_control, " "),
-            Self::Number(value, 1..) if *value != 0.0 && value.abs() < 1e-3 => format!("{value:.1e}"),
+            Self::Number(value, 1..) if *value != 0.0 && !(1e-3..1e9).contains(&value.abs()) => {
+                format!("{value:.1e}")
+            }
             Self::Number(value, decimals) => format!("{value:.decimals$}"),
             Self::Empty => String::new(),
         }
@@ -54,19 +56,28 @@ impl Cell {
 /// Rows that all have the same headings.
 #[derive(Clone, Debug, Default)]
 pub struct Table {
-    rows: Vec<Vec<(&'static str, Cell)>>,
+    headings: Vec<String>,
+    rows: Vec<Vec<Cell>>,
 }
 
 /// A table as people see it. Each heading and cell comes with whether its column holds numbers.
 #[derive(Serialize)]
 pub(crate) struct Grid {
-    headings: Vec<(&'static str, bool)>,
+    headings: Vec<(String, bool)>,
     rows: Vec<Vec<(String, bool)>>,
 }
 
-impl<const COLUMNS: usize> FromIterator<[(&'static str, Cell); COLUMNS]> for Table {
-    fn from_iter<Rows: IntoIterator<Item = [(&'static str, Cell); COLUMNS]>>(rows: Rows) -> Self {
-        Self { rows: rows.into_iter().map(Vec::from).collect() }
+impl<'a, Row: IntoIterator<Item = (&'a str, Cell)>> FromIterator<Row> for Table {
+    fn from_iter<Rows: IntoIterator<Item = Row>>(rows: Rows) -> Self {
+        let mut table = Self::default();
+        for row in rows {
+            let (headings, cells): (Vec<_>, _) = row.into_iter().unzip();
+            if table.is_empty() {
+                table.headings = headings.into_iter().map(str::to_owned).collect();
+            }
+            table.rows.push(cells);
+        }
+        table
     }
 }
 
@@ -79,12 +90,12 @@ impl Table {
     /// The columns that hold anything.
     pub(crate) fn grid(&self) -> Grid {
         let mut grid = Grid { headings: Vec::new(), rows: vec![Vec::new(); self.rows.len()] };
-        for column in 0..self.rows.first().map_or(0, Vec::len) {
+        for (column, heading) in self.headings.iter().enumerate() {
             let cells = self.rows.iter().map(|row| &row[column]);
-            if let Some((heading, first)) = cells.clone().find(|(_, cell)| *cell != Cell::Empty) {
+            if let Some(first) = cells.clone().find(|&cell| *cell != Cell::Empty) {
                 let is_number = matches!(first, Cell::Number(..));
-                grid.headings.push((heading, is_number));
-                for (row, (_, cell)) in grid.rows.iter_mut().zip(cells) {
+                grid.headings.push((heading.clone(), is_number));
+                for (row, cell) in grid.rows.iter_mut().zip(cells) {
                     row.push((cell.shown(), is_number));
                 }
             }
@@ -95,7 +106,7 @@ impl Table {
     fn layout(&self, escape: impl Fn(&str) -> String) -> comfy_table::Table {
         let Grid { headings, rows } = self.grid();
         let mut table = comfy_table::Table::new();
-        table.set_header(headings.iter().map(|&(heading, _)| heading));
+        table.set_header(headings.iter().map(|(heading, _)| heading));
         table.add_rows(rows.iter().map(|row| row.iter().map(|(text, _)| escape(text))));
         for (column, _) in table.column_iter_mut().zip(headings).filter(|(_, (_, is_number))| *is_number) {
             column.set_cell_alignment(CellAlignment::Right);
@@ -122,8 +133,8 @@ impl Table {
             let snake_case = heading.to_lowercase().replace([' ', '-'], "_");
             snake_case.replace("gb/s", "gbps").replace('%', "percent").replace("c++", "cpp")
         };
-        let headings = self.rows.first().map(|row| Vec::from_iter(row.iter().map(|(name, _)| key(name))));
-        let rows = self.rows.iter().map(|row| row.iter().map(|(_, cell)| cell.for_spreadsheet()).collect());
+        let headings = (!self.is_empty()).then(|| Vec::from_iter(self.headings.iter().map(|name| key(name))));
+        let rows = self.rows.iter().map(|row| row.iter().map(Cell::for_spreadsheet).collect());
         let mut writer = csv::Writer::from_writer(Vec::new());
         for record in headings.into_iter().chain(rows) {
             writer.write_record(record).expect("memory takes any record");

@@ -31,6 +31,11 @@ class Report(Mapping[str, Any]):
         files = self._native.files(self._call)
         return {name[len("plots/") : -len(".svg")]: svg.decode() for name, svg in files if name.endswith(".svg")}
 
+    @property
+    def junit(self) -> str:
+        """The verdicts as JUnit XML, as ``--junit`` writes them."""
+        return self._native.junit(self._call.partition("(")[0])
+
     def save(self, folder: Path, *, force: bool = False) -> None:
         """Writes the report, its tables and its plots, as ``--out`` does. Files that exist stay unless `force`."""
         self._native.save(self._call, folder, force)
@@ -64,13 +69,14 @@ def describe_call(name: str, keywords: Mapping[str, Any]) -> str:
     return f"ipfb.{name}({', '.join(given)})"
 
 
-def purity(*, engine: str | _function.Inversion | None = None, **settings: Any) -> Report:
+def purity(case: Path | None = None, *, engine: str | _function.Inversion | None = None, **settings: Any) -> Report:
     """Sweeps impulses and tones through a channelizer and an inversion, and judges them against the limits.
 
     >>> round(purity(preset="ska-low")["temporal"]["worst_max_db"], 1)
     -75.5
 
     Args:
+        case: A TOML file that holds a purity case. Keywords override it.
         engine: An engine's name, or your own inversion: a function from complex64 `[time, channel]` to complex
             `[time]`. Each call is a whole stream. Its delay is found first, and its gain does not matter. Give its
             ``fft_length`` and ``overlap``, so that the sweeps cover its period. Unless ``threads`` is given, it is
@@ -81,15 +87,17 @@ def purity(*, engine: str | _function.Inversion | None = None, **settings: Any) 
     Raises:
         Error: The settings cannot work. Whatever your function raises is passed on as it is.
     """
-    call = describe_call("purity", {"engine": engine, **settings})
+    call = describe_call("purity", {"case": case, "engine": engine, **settings})
     if not callable(engine):
-        return Report(_native.purity(_arguments.check({"engine": engine, **settings}, is_purity=True), None), call)
+        arguments = _arguments.check({"engine": engine, **settings}, is_purity=True)
+        return Report(_native.purity(arguments, case, None), call)
+    _arguments.refuse("your own inversion, whose settings must be keywords", {"case": case}, ["case"])
     arguments = _arguments.check(settings, is_purity=True)
     of_inversion = {*_native.setting_keys(), *_arguments.HARDWARE}
     if settings.get("spectral_taper") == "fitted":
         of_inversion.update(_arguments.AIMS)
     function = _function.adapt(engine, {key: value for key, value in settings.items() if key in of_inversion})
-    return Report(_native.purity(arguments, function), call)
+    return Report(_native.purity(arguments, None, function), call)
 
 
 def verify(
@@ -97,6 +105,8 @@ def verify(
     *,
     only: str | Iterable[str] | None = None,
     engine: str | Iterable[str] | None = None,
+    against: Path | None = None,
+    show_all: bool = False,
     **settings: Any,
 ) -> Report:
     """Runs cases on every available engine. Nothing is written unless the report is saved.
@@ -105,6 +115,9 @@ def verify(
         cases: TOML files, or folders of them; by default the built-in cases.
         only: Run only the cases whose names hold this text, or any of these.
         engine: Run only these engines, which must be available.
+        against: Earlier results: a folder that a report was saved in, or its JSON. A case that has lost margin fails,
+            and ``report["changes"]`` has what changed.
+        show_all: Show a line for every case on every engine, and not only for those that failed.
         **settings: Settings that override the cases' own.
 
     Raises:
@@ -112,24 +125,26 @@ def verify(
     """
     _arguments.refuse("verify", settings, _arguments.AIMS)
     paths, texts, engines = (_arguments.listed(values) for values in (cases, only, engine))
-    call = describe_call("verify", {"cases": paths or None, "only": only, "engine": engine, **settings})
-    return Report(_native.verify(_arguments.check(settings), paths, texts, engines), call)
+    given = {"cases": paths or None, "only": only, "engine": engine, "against": against}
+    call = describe_call("verify", {**given, **settings})
+    return Report(_native.verify(_arguments.check(settings), paths, texts, engines, against, show_all), call)
 
 
-def tune(*, any_method: bool = False, **settings: Any) -> Report:
+def tune(case: Path | None = None, *, any_method: bool = False, **settings: Any) -> Report:
     """Finds the fastest block sizes that meet the limits, as ``ipfb tune`` does.
 
     ``report["winner"]`` has the settings that won, and ``report["case"]`` is a case file with them.
 
     Args:
+        case: A TOML file that holds a purity case. Keywords override it.
         any_method: Search both methods, and not only the one in the settings.
         **settings: Any settings, and the keys of a purity case, such as ``margin_db``.
 
     Raises:
         Error: The settings cannot work.
     """
-    call = describe_call("tune", {"any_method": any_method or None, **settings})
-    return Report(_native.tune(_arguments.check(settings, is_purity=True), any_method), call)
+    call = describe_call("tune", {"case": case, "any_method": any_method or None, **settings})
+    return Report(_native.tune(_arguments.check(settings, is_purity=True), case, any_method), call)
 
 
 def tune_kernels(*variants: str, **settings: Any) -> Report:
@@ -148,6 +163,7 @@ def tune_kernels(*variants: str, **settings: Any) -> Report:
 
 
 def precision(
+    case: Path | None = None,
     *,
     points: str | Iterable[str] | None = None,
     formats: str | Iterable[str] | None = None,
@@ -159,6 +175,7 @@ def precision(
     """Finds the fewest bits that each point of the signal path needs, as ``ipfb precision`` does.
 
     Args:
+        case: A TOML file that holds a purity case. Keywords override it.
         points: The points that are rounded, each alone; by default all.
         formats: The formats that each is rounded to, such as ``"int8"`` or ``"bf16"``; by default all the usual.
         together: Check only these formats, all at once, such as ``{"channels": "int8", "output": "f16"}``.
@@ -179,4 +196,5 @@ def precision(
     }
     given = _arguments.to_json({key: value for key, value in aims.items() if value is not None})
     arguments = _arguments.check(settings, is_purity=True)
-    return Report(_native.precision(arguments, given), describe_call("precision", {**aims, **settings}))
+    call = describe_call("precision", {"case": case, **aims, **settings})
+    return Report(_native.precision(arguments, case, given), call)

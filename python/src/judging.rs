@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, path::PathBuf};
 use ipfb::{
     Options,
     bench::Machine,
-    cases::{self, Conditions, Job, KernelTuning},
+    cases::{self, Baseline, Conditions, Job, KernelTuning, Suite},
     engine::EngineFactory,
     engines, formats,
     plots::Document,
@@ -25,6 +25,10 @@ impl Report {
     /// Whether it passed, and what the command line prints with `--json` and without.
     fn contents(&self) -> (bool, &str, &str) {
         (self.0.passed, &self.0.json, &self.0.text)
+    }
+
+    fn junit(&self, command: &str) -> String {
+        self.0.junit(command)
     }
 
     fn files<'py>(&self, py: Python<'py>, call: &str) -> Vec<(String, Bound<'py, PyBytes>)> {
@@ -47,18 +51,28 @@ fn run(task: &Task<'_>, options: &Options, parts: usize) -> PyResult<Report> {
     study.merge(&shares, Machine::this()).map(Report).map_err(error)
 }
 
-fn purity_job(arguments: &Arguments) -> PyResult<Job> {
-    Job::purity(arguments.settings.clone(), arguments.keys.clone()).map_err(error)
+fn purity_job(Arguments { settings, keys, .. }: &Arguments, case: Option<PathBuf>) -> PyResult<Job> {
+    let job = match case {
+        Some(path) => Job::purity_from(&path, settings, keys),
+        None => Job::purity(settings.clone(), keys.clone()),
+    };
+    job.map_err(error)
 }
 
 #[pyfunction]
-pub fn purity(py: Python<'_>, arguments: &Arguments, function: Option<Py<PyAny>>) -> PyResult<Report> {
+pub fn purity(
+    py: Python<'_>,
+    arguments: &Arguments,
+    case: Option<PathBuf>,
+    function: Option<Py<PyAny>>,
+) -> PyResult<Report> {
     let function = function.map(Function::new);
     // A function need not be safe to call from several threads.
     let threads = arguments.options.threads.or(NonZeroUsize::new(1).filter(|_| function.is_some()));
     let engine = function.as_ref().map_or(arguments.engine, |function| function as &dyn EngineFactory);
     py.detach(|| {
-        let task = Task { goal: Goal::Purity, jobs: vec![purity_job(arguments)?], engines: vec![engine] };
+        let task =
+            Task { goal: Goal::Purity, jobs: vec![purity_job(arguments, case)?], engines: vec![engine] };
         let report = run(&task, &Options { threads, ..arguments.options.clone() }, 1);
         function.as_ref().and_then(Function::take_exception).map_or(report, Err)
     })
@@ -71,24 +85,33 @@ pub fn verify(
     paths: Vec<PathBuf>,
     only: Vec<String>,
     names: Vec<String>,
+    against: Option<PathBuf>,
+    shows_all: bool,
 ) -> PyResult<Report> {
     let named =
         names.iter().map(|name| engines::by_name(name).map_err(error)).collect::<PyResult<Vec<_>>>()?;
     py.detach(|| {
         engines::check_available(&named, &arguments.options).map_err(error)?;
         let jobs = cases::select(&paths, &only, &arguments.settings).map_err(error)?;
-        let engines = if named.is_empty() { engines::ALL.into() } else { named };
-        let task = Task { goal: Goal::Verify, jobs, engines };
+        let engines: Vec<_> = if named.is_empty() { engines::ALL.into() } else { named };
+        let read = |path: PathBuf| Baseline::read(&path, &Suite::new(&jobs, &engines)?);
+        let against = against.map(read).transpose().map_err(error)?;
+        let task = Task { goal: Goal::Verify { against, shows_all }, jobs, engines };
         run(&task, &arguments.options, task.jobs.len())
     })
 }
 
 #[pyfunction]
-pub fn precision(py: Python<'_>, arguments: &Arguments, aims: &str) -> PyResult<Report> {
+pub fn precision(
+    py: Python<'_>,
+    arguments: &Arguments,
+    case: Option<PathBuf>,
+    aims: &str,
+) -> PyResult<Report> {
     let aims = serde_json::from_str::<Aims>(aims).map_err(error)?.checked().map_err(error)?;
     let trials = aims.points.len() * aims.formats.len();
     py.detach(|| {
-        let job = purity_job(arguments)?;
+        let job = purity_job(arguments, case)?;
         let goal = Goal::Precision(Aims { margin_db: job.margin_db(), ..aims });
         let task = Task { goal, jobs: vec![job], engines: vec![engines::DEFAULT] };
         run(&task, &arguments.options, trials)
@@ -103,8 +126,13 @@ pub fn tune_kernels(py: Python<'_>, arguments: &Arguments, variants: Vec<String>
 }
 
 #[pyfunction]
-pub fn tune(py: Python<'_>, arguments: &Arguments, any_method: bool) -> PyResult<Report> {
+pub fn tune(
+    py: Python<'_>,
+    arguments: &Arguments,
+    case: Option<PathBuf>,
+    any_method: bool,
+) -> PyResult<Report> {
     let conditions = Conditions::new(&arguments.options);
-    let tune = || purity_job(arguments)?.tune(arguments.engine, any_method, conditions).map_err(error);
+    let tune = || purity_job(arguments, case)?.tune(arguments.engine, any_method, conditions).map_err(error);
     Ok(Report(Document::of_tuning(&py.detach(tune)?)))
 }

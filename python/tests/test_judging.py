@@ -1,6 +1,7 @@
 import base64
 import json
 import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -83,7 +84,7 @@ def test_a_notebook_gets_the_plots_and_the_text_stays_text(tmp_path):
     page = report._repr_html_()
     images = [base64.b64decode(text).decode() for text in re.findall(r'base64,([^"]*)"', page)]
     assert images == list(report.plots.values())
-    assert len(images) == 5
+    assert len(images) == 6
     assert all(image.startswith("<svg") for image in images)
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
@@ -105,6 +106,28 @@ def test_built_in_cases_are_chosen_by_name():
     assert repr(report).endswith("8 passed, 2 failed as expected")
     with pytest.raises(ipfb.Error, match="no case's name holds"):
         ipfb.verify(only="nothing")
+
+
+def test_a_case_file_is_judged_and_compared_with_earlier_results(tmp_path):
+    case = tmp_path / "ours.toml"
+    case.write_text("kind = 'purity'\npreset = 'ska-low'\nchannels = 16\nsweeps = 'impulses'\nengines = 'cpu'")
+    ipfb.purity(case).save(tmp_path / "old")
+    assert ipfb.verify(case, against=tmp_path / "old")
+    worse = ipfb.verify(case, against=tmp_path / "old", overlap=32, show_all=True)
+    assert [change["trend"] for change in worse["changes"]["checks"]] == ["lost"]
+    assert "lost margin" in ElementTree.fromstring(worse.junit).find(".//failure").get("message")
+    assert not ipfb.precision(case, together={"channels": "int3"})
+    assert ipfb.tune(case)["case"].startswith('name = "ours-tuned"')
+    with pytest.raises(ipfb.Error, match="case has no effect"):
+        ipfb.purity(case, engine=lambda spectra: spectra)
+
+
+def test_taps_from_an_array_are_in_the_report(tmp_path):
+    taps = np.sinc(np.arange(-96, 97) / 12) * np.kaiser(193, 7)
+    ipfb.purity(preset="ska-low", channels=16, filter=taps, sweeps="impulses").save(tmp_path)
+    page = (tmp_path / "report.html").read_text()
+    assert "filter = &quot;taps-" in page
+    assert f"\n{float(taps[90])!r}\n" in page
 
 
 def test_the_settings_that_win_a_search_have_the_margin():

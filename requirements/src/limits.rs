@@ -124,7 +124,7 @@ pub struct Limits {
     pub sample_time_us: f64,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
     requirement: Vec<Requirement>,
@@ -144,6 +144,17 @@ impl Limits {
         let none =
             || format!("none of the requirements applies to {telescope}: add one, or drop its telescope key");
         (!requirements.is_empty()).ok_or_else(none).map(|()| Self { requirements, sample_time_us })
+    }
+
+    /// A file that holds its requirements.
+    pub fn to_toml(&self) -> String {
+        toml::to_string(&File { requirement: self.requirements.clone() })
+            .expect("requirements are plain data")
+    }
+
+    /// Whether a TOML text is a file of requirements, right or wrong.
+    pub fn are_in(toml: &str) -> bool {
+        toml.parse::<toml::Table>().is_ok_and(|table| table.contains_key("requirement"))
     }
 
     /// The requirements that limit one of `measures`.

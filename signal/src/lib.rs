@@ -35,6 +35,16 @@ pub fn decibels(power_ratio: f64) -> f64 {
     if power_ratio == 0.0 { -400.0 } else { 10.0 * power_ratio.log10() }
 }
 
+/// A figure for people: to six significant digits, with every digit before the point, and no trailing zeros.
+pub fn significant(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    match rounded.abs() {
+        1e5..1e15 => format!("{value:.0}"),
+        0.0 | 1e-4..1e5 => rounded.to_string(),
+        _ => format!("{rounded:e}"),
+    }
+}
+
 /// The larger of two figures. Unlike [`f64::max`] it keeps a NaN, so that a broken result cannot pass.
 pub fn worst(a: f64, b: f64) -> f64 {
     if a.is_nan() || a > b { a } else { b }

@@ -67,7 +67,7 @@ pub struct Bench {
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
     /// Print each plan and do no work
-    #[arg(long, conflicts_with_all = ["blocks", "runs", "steps", "roofline", "bounds", "against", "markdown", "out", "csv", "force"])]
+    #[arg(long, conflicts_with_all = ["blocks", "runs", "steps", "roofline", "bounds", "against", "markdown", "out", "csv", "junit", "force"])]
     dry_run: bool,
     #[command(flatten)]
     engines: SomeEngines,

@@ -6,6 +6,7 @@ use clap::Command;
 const EXAMPLES: &[(&str, &str)] = &[
     ("verify", "verify --only round-trip/dual"),
     ("verify", "verify --engine cpu --only agreement --out agreement"),
+    ("verify", "verify --engine cpu --only agreement/ska --against agreement --junit verdicts.xml"),
     ("purity", "purity --preset ska-low --out review"),
     ("purity", "purity --preset ska-low --method dual --margin-db 60"),
     ("bench", "bench --preset ska-mid --threads 1"),
@@ -30,6 +31,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("tune", "tune --preset ska-low --margin-db 2 > tuned.toml"),
     ("tune", "tune --preset ska-low --any-method --out tuning"),
     ("precision", "precision --preset ska-low --points taps,channels --out widths"),
+    ("precision", "precision tuned.toml --points output --formats int16,f16"),
     ("precision", "precision --preset ska-low --together taps=int16,channels=int12,output=f16"),
     ("grade", "grade comb-back.dada --stimulus comb.dada"),
     ("merge", "invert spectra.dada --shard 0/2 -o part-0.dada"),

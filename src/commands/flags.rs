@@ -12,7 +12,7 @@ use ipfb::{
     cases::{Job, Keys},
     engine::{EngineFactory, Options},
     engines::{self, check_available},
-    signal::{FromText, SampleFormat},
+    signal::{FromText, SampleFormat, significant},
 };
 
 use super::terminal::note;
@@ -52,12 +52,32 @@ impl Judged {
     pub fn keys(&self) -> Keys {
         Keys { requirements: self.requirements.clone(), margin_db: self.margin_db, ..Keys::default() }
     }
+}
 
-    /// The purity case of these settings and keys.
-    pub fn job(settings: &Settings, keys: Keys) -> Result<Job> {
-        let job = Job::purity(settings.clone(), keys)?;
-        if let (None, Some(limits)) = (settings.with_preset().sample_time, job.limits()) {
-            note(format_args!("assuming a sample time of {} µs (--sample-time)", limits.sample_time_us));
+/// The purity case that a command starts from.
+#[derive(Args)]
+pub struct PurityCase {
+    /// A file that holds a purity case. Flags override it
+    #[arg(value_name = "CASE.toml")]
+    case: Option<PathBuf>,
+    #[command(flatten)]
+    judged: Judged,
+}
+
+impl PurityCase {
+    /// The case under these settings and keys.
+    pub fn job(&self, settings: &Settings, keys: Keys) -> Result<Job> {
+        let Judged { requirements, margin_db } = &self.judged;
+        let keys = Keys { requirements: requirements.clone(), margin_db: *margin_db, ..keys };
+        let job = match &self.case {
+            Some(path) => Job::purity_from(path, settings, &keys)?,
+            None => Job::purity(settings.clone(), keys)?,
+        };
+        if let (None, Some(limits)) = (job.case.settings.with_preset().sample_time, job.limits()) {
+            note(format_args!(
+                "assuming a sample time of {} µs (--sample-time)",
+                significant(limits.sample_time_us)
+            ));
         }
         Ok(job)
     }

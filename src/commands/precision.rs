@@ -1,13 +1,15 @@
 use anyhow::{Result, ensure};
 use clap::Args;
 use ipfb::{
-    Settings, engines,
+    Settings,
+    cases::Keys,
+    engines,
     purity::precision::{Aims, Point, Widths},
     signal::NumberFormat,
     task::{Goal, Task},
 };
 
-use super::flags::{Hardware, Judged, choice};
+use super::flags::{Hardware, PurityCase, choice};
 use super::split::study;
 
 #[derive(Args)]
@@ -29,7 +31,7 @@ pub struct Precision {
     #[arg(long, value_name = "PERCENT", default_value = "0.1")]
     max_loss_percent: f64,
     #[command(flatten)]
-    judged: Judged,
+    case: PurityCase,
     #[command(flatten)]
     hardware: Hardware,
     #[command(flatten)]
@@ -47,7 +49,7 @@ impl Precision {
         let Self { points, formats, level_db, max_loss_percent, .. } = self;
         let widths: Widths = self.together.iter().copied().collect();
         ensure!(widths.len() == self.together.len(), "--together names a point twice: give each one format");
-        let job = Judged::job(settings, self.judged.keys())?;
+        let job = self.case.job(settings, Keys::default())?;
         let margin_db = job.margin_db();
         let aims = Aims { points, formats, together: Some(widths), level_db, margin_db, max_loss_percent };
         let goal = Goal::Precision(aims.checked()?);

@@ -9,7 +9,7 @@ use ipfb::{
     task::{Goal, Task},
 };
 
-use super::flags::{Judged, OneEngine};
+use super::flags::{OneEngine, PurityCase};
 use super::{split::study, terminal::describe};
 
 #[derive(Args)]
@@ -27,9 +27,9 @@ pub struct Purity {
     #[arg(long, value_name = "n")]
     seed: Option<u32>,
     #[command(flatten)]
-    judged: Judged,
+    case: PurityCase,
     /// Print the plan and do no work
-    #[arg(long, conflicts_with_all = ["out", "csv", "force", "shard"])]
+    #[arg(long, conflicts_with_all = ["out", "csv", "junit", "force", "shard"])]
     dry_run: bool,
     #[command(flatten)]
     engine: OneEngine,
@@ -41,8 +41,8 @@ impl Purity {
     pub fn run(self, settings: &Settings) -> Result<bool> {
         let sweeps = self.no_tones.then_some(Sweeps::Impulses).or(self.no_impulses.then_some(Sweeps::Tones));
         let keys =
-            Keys { sweeps, positions: self.positions, seed: self.seed.map(u64::from), ..self.judged.keys() };
-        let job = Judged::job(settings, keys)?;
+            Keys { sweeps, positions: self.positions, seed: self.seed.map(u64::from), ..Keys::default() };
+        let job = self.case.job(settings, keys)?;
         let engine = self.engine.engine;
         if self.dry_run {
             let footprint = Driver::footprint(engine, &job.plan, &self.engine.options()?)?;

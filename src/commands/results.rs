@@ -20,6 +20,9 @@ pub struct Results {
     /// Write the main table as CSV; - prints it in place of text
     #[arg(long, value_name = "FILE")]
     pub csv: Option<PathBuf>,
+    /// Write the verdicts as JUnit XML; - prints it in place of text
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
     /// Print one JSON document in place of text
     #[arg(long)]
     pub json: bool,
@@ -36,15 +39,25 @@ impl Results {
     }
 
     pub fn has_files(&self) -> bool {
-        self.out.is_some() || self.csv.is_some()
+        self.out.is_some() || self.single_files().next().is_some()
+    }
+
+    /// The files that were asked for by name.
+    pub fn single_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.csv.iter().chain(&self.junit)
     }
 
     /// Refuses before any work what would be refused after it.
     pub fn check(&self) -> Result<()> {
-        ensure!(self.has_files() || !self.force, "--force has no effect without --out or --csv: drop it");
+        ensure!(
+            self.has_files() || !self.force,
+            "--force has no effect without --out, --csv or --junit: drop it"
+        );
         let new_folder = self.out.as_deref().filter(|out| !out.exists());
-        let csv = self.csv.as_ref().filter(|path| new_folder.is_none_or(|new| path.parent() != Some(new)));
-        let _csv = csv.map(|path| OutputFile::reserve(path, self.force)).transpose()?;
+        let placed =
+            self.single_files().filter(|path| new_folder.is_none_or(|new| path.parent() != Some(new)));
+        let _held =
+            placed.map(|path| OutputFile::reserve(path, self.force)).collect::<Result<Vec<_>, _>>()?;
         if let Some(folder) = self.out.as_ref().filter(|out| out.exists()) {
             ensure!(folder.is_dir(), "{} is a file: give --out a folder", folder.display());
             OutputFile::reserve(&folder.join(Bundle::RESULTS), self.force)?;
@@ -55,10 +68,14 @@ impl Results {
     /// Prints the results, writes the files that were asked for, and says whether they passed.
     pub fn deliver(&self, document: &Document) -> Result<bool> {
         let files = self.out.as_ref().map_or_default(|_| document.files(&command_line()).0);
-        let csv = self.csv.iter().map(|path| (path.clone(), document.table.csv())).collect();
+        let csv = self.csv.iter().map(|path| (path.clone(), document.table.csv()));
+        let command = std::env::args_os().nth(1).unwrap_or_default();
+        let junit =
+            self.junit.iter().map(|path| (path.clone(), document.junit(&command.to_string_lossy()).into()));
+        let others = csv.chain(junit).collect();
         // The verdicts are shown even if a file cannot be written.
-        let written = write_folder(self.out.as_deref().unwrap_or(Path::new("")), files, csv, self.force);
-        if self.json || !self.csv.as_deref().is_some_and(is_standard_stream) {
+        let written = write_folder(self.out.as_deref().unwrap_or(Path::new("")), files, others, self.force);
+        if self.json || !self.single_files().any(|path| is_standard_stream(path)) {
             say(if self.json { &document.json } else { &document.text })?;
         }
         written?;

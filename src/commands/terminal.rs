@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use ipfb::signal::significant;
 use serde::Serialize;
 
 pub fn say(text: impl Display) -> io::Result<()> {
@@ -35,7 +36,17 @@ pub fn describe(facts: &serde_json::Value, as_json: bool) -> Result<bool> {
 
 /// Text comes from users' files, so it must not steer the terminal.
 fn plain(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), |text| text.replace(char::is_control, " "))
+    match value {
+        serde_json::Value::String(text) => text.replace(char::is_control, " "),
+        serde_json::Value::Array(values) => {
+            format!("[{}]", Vec::from_iter(values.iter().map(plain)).join(", "))
+        }
+        // A figure that is short as it stands was stated, and not computed.
+        number if number.is_f64() && number.to_string().len() > 12 => {
+            number.as_f64().map_or_default(significant)
+        }
+        other => other.to_string(),
+    }
 }
 
 /// A note that cannot be written is no reason to give up the work.

@@ -2,12 +2,12 @@ use anyhow::Result;
 use clap::Args;
 use ipfb::{
     Settings,
-    cases::{Conditions, KernelTuning},
+    cases::{Conditions, KernelTuning, Keys},
     plots::Document,
 };
 
 use super::{
-    flags::{Judged, OneEngine},
+    flags::{OneEngine, PurityCase},
     results::Results,
     terminal::Bar,
 };
@@ -21,13 +21,13 @@ pub struct Tune {
     #[arg(long)]
     any_method: bool,
     /// Keep the sizes, and only find the cuda engine's fastest kernels for them. --channels is then any number
-    #[arg(long, conflicts_with_all = ["any_method", "requirements", "margin_db"])]
+    #[arg(long, conflicts_with_all = ["any_method", "case", "requirements", "margin_db"])]
     kernels: bool,
     /// Try this variant of the kernels, such as along.columns=4,along.threads=512, in place of the usual ones
     #[arg(long, value_name = "CHANGES", requires = "kernels")]
     variant: Vec<String>,
     #[command(flatten)]
-    judged: Judged,
+    case: PurityCase,
     #[command(flatten)]
     engine: OneEngine,
     #[command(flatten)]
@@ -42,7 +42,7 @@ impl Tune {
             let tuning = KernelTuning::new(settings, self.engine.engine, options, &self.variant)?;
             return self.results.deliver(&Document::of_kernel_tuning(&tuning));
         }
-        let job = Judged::job(settings, self.judged.keys())?;
+        let job = self.case.job(settings, Keys::default())?;
         let tuning = job.tune(
             self.engine.engine,
             self.any_method,

@@ -20,6 +20,9 @@ const HOW_IT_RUNS: &str = "threads simd device batch-blocks memory-limit no-mpi 
 /// These need a CUDA device, so `cuda_emulator.rs` shows their effect.
 const NEED_CUDA: &str = "kernels variant";
 
+/// These judge an output against the station's input, so `--undo-stages` can only restate their default.
+const UNDO_EVERY_STAGE: &str = "purity tune precision grade";
+
 /// Each other flag, with a value that is no default.
 const PROBES: &str = "--preset ska-mid --channelizer mid --channels 32 --kept-channels 8 --oversampling 8/7 \
     --filter ../taps.txt --filter-variable g --design two-stage --taps-per-channel 20 --taps-per-step 12 --stuffing 1 \
@@ -34,7 +37,7 @@ const PROBES: &str = "--preset ska-mid --channelizer mid --channels 32 --kept-ch
     --out folder --csv table.csv --only first --requirements ../limits.toml --margin-db 50 --positions 3 --no-tones \
     --no-impulses --table published --input-bits 8 --steps --roofline --bounds ../card.toml --against ../old.json \
     --markdown --any-method --points taps --formats int9 --together taps=int9 --level-db -30 --max-loss-percent 1e-9 \
-    --stimulus ../tone.dada --fit-gain --fit-lag --ignore-headers --stamp-early 1";
+    --stimulus ../tone.dada --fit-gain --fit-lag --ignore-headers --stamp-early 1 --junit junit.xml --all";
 
 /// Command lines, and the flags that are tried on each. `*` is every flag but those that follow it.
 ///
@@ -123,6 +126,11 @@ const SCENES: &[(&str, &str)] = &[
         "purity --preset ska-low --channels 16 --fft-length 64 --overlap 16 --positions 2 --json",
         "* channel-order",
     ),
+    ("verify ../cases --engine cpu", "all"),
+    (
+        "verify --only agreement/ska-low --engine cpu --station-channels 2-3 --station-size 32 --channels 32 --kept-channels 27 --json",
+        "undo-stages",
+    ),
     ("verify --only agreement/dedispersion --engine cpu --json", "channel-order"),
     (
         "purity --preset ska-low --channels 16 --output-channels 2 --mixer-origin 3 --positions 2 --json",
@@ -157,16 +165,12 @@ const SCENES: &[(&str, &str)] = &[
     ("grade ../halves.npy --stimulus ../impulse.dada --json", "output-channels"),
     ("grade ../halves.npy --stimulus ../impulse.dada --output-channels 2 --json", "channel-order"),
     (
-        "grade ../halves.npy --stimulus ../tone.dada --station-channels 2-3 --station-size 32 --channels 32 --kept-channels 27 --fft-length 32 --overlap 4 --json",
-        "undo-stages",
-    ),
-    (
         "bench --preset ska-low --channels 16 --runs 1 --threads 1 --json",
         "* channelizer channel-order table steps markdown",
     ),
     ("bench --channels 16 --runs 1 --threads 1", "steps markdown"),
     ("bench --preset ska-low --channels 16 --dry-run --json", "channelizer channel-order dry-run"),
-    ("bench --dry-run --json", "table roofline bounds against out csv input-bits"),
+    ("bench --dry-run --json", "table roofline bounds against out csv junit input-bits"),
     ("completions bash", "*"),
 ];
 const HEAPS: &str = "weights no-weights";
@@ -282,7 +286,6 @@ fn with_inputs() -> Workspace {
     recordings::low().write(&work, 64, |time, column| Complex64::cis((time * column) as f64), |_, _| false);
     let mut earlier = work.json("bench --preset ska-low --channels 16 --runs 1 --threads 1");
     earlier["results"][0]["nominal_gbps"] = 1e9.into();
-    work.write("old.json", earlier.to_string());
     work.write("card.toml", "name = 'card'\nmemory_gb_per_s = 460\ngflops = 1e6");
     let limit = |id| format!("[[requirement]]\nid = '{id}'\nmeasure = '{id}'\nlimit_db = -30\n");
     work.write("limits.toml", limit("tone-max") + &limit("impulse-max") + "exclusion_us = 2");
@@ -293,6 +296,9 @@ fn with_inputs() -> Workspace {
             "kind = 'purity'\npreset = 'ska-low'\nchannels = 16\npositions = 2\nsweeps = 'impulses'",
         );
     }
+    // One file serves `bench --against` and `verify --against`.
+    earlier["outcomes"] = work.json("verify cases --engine cpu --overlap 64")["outcomes"].take();
+    work.write("old.json", earlier.to_string());
     work.write("taken", "");
     work
 }
@@ -336,7 +342,7 @@ fn run(work: &Workspace, line: &Line) -> Outcome {
     let files = folder.path().read_dir().unwrap().map(|entry| entry.unwrap().path()).map(|path| {
         let name = path.file_name().unwrap().to_string_lossy().into_owned();
         let contents = match path.extension().and_then(|ending| ending.to_str()) {
-            _ if name == "table.csv" => Vec::new(),
+            _ if has("table.csv junit.xml", &name) => Vec::new(),
             Some("json") => {
                 fs::read_to_string(&path).unwrap().replace(folder.path().to_str().unwrap(), "").into()
             }
@@ -436,7 +442,11 @@ fn every_flag_changes_the_result_or_is_refused() {
     let (mut faults, effective) = (faults.into_inner().unwrap(), effective.into_inner().unwrap());
     for (command, flags) in &listed {
         let unproven = flags.iter().filter(|flag| {
-            !has(HOW_IT_RUNS, flag) && !has(NEED_CUDA, flag) && !effective.contains(&(command, flag))
+            let is_default_only = *flag == "undo-stages" && has(UNDO_EVERY_STAGE, command);
+            !has(HOW_IT_RUNS, flag)
+                && !has(NEED_CUDA, flag)
+                && !is_default_only
+                && !effective.contains(&(command, flag))
         });
         faults
             .extend(unproven.map(|flag| format!("{command} lists --{flag}, and no probe shows its effect")));

@@ -7,6 +7,7 @@ mod conventions;
 mod dual;
 #[path = "../support/dual.rs"]
 mod dual_table;
+mod families;
 mod flags;
 mod grade;
 #[path = "../support/heaps.rs"]
@@ -20,6 +21,7 @@ mod pulsars;
 mod purity;
 mod recordings;
 mod refusals;
+mod report;
 mod seams;
 mod shards;
 mod ska;
@@ -28,4 +30,5 @@ mod streams;
 mod structure;
 #[path = "../support/mod.rs"]
 mod support;
+mod team;
 mod verify;

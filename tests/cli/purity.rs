@@ -217,3 +217,13 @@ fn the_winner_of_a_search_is_a_case_that_passes() {
     assert!(work.path("tuned/candidates.png").exists());
     work.exits(1, "tune --preset ska-low --channels 16 --margin-db 30");
 }
+
+#[test]
+fn station_channels_are_not_judged_against_the_stations_input() {
+    let work = Workspace::new();
+    let last = "purity --preset ska-low --channels 32 --kept-channels 27 --spectral-taper fitted --positions 2 --no-tones";
+    work.refuses(
+        &format!("{last} --station-size 32 --station-channels 2-3 --undo-stages 1"),
+        "drop --undo-stages",
+    );
+}

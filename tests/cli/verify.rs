@@ -13,7 +13,7 @@ fn a_name_stays_text_in_every_file() {
     assert!(!page.contains("<script") && page.contains("&lt;script&gt;") && !page.contains("src=\"http"));
     assert!(table.contains("\n'=1+1") && !table.contains("\n="));
     assert_eq!(work.files(), ["case.toml", "results"]);
-    assert_eq!(work.path("results/plots").read_dir().unwrap().count(), 3 * 7 * 2);
+    assert_eq!(work.path("results/plots").read_dir().unwrap().count(), (3 * 6 + 2) * 2);
     assert!(work.read("results/results.json").starts_with("{\n  \"format_version\": 1,"));
 }
 
@@ -44,7 +44,7 @@ fn a_failure_that_is_expected_must_happen() {
 #[test]
 fn a_setting_that_cannot_work_is_shown_with_its_line() {
     let work = Workspace::new();
-    work.write("case.toml", format!("\u{feff}{CASE}fft_length = [256, 260]\n").replace('\n', "\r\n"));
+    work.write("case.toml", format!("\u{feff}{CASE}fft_length = 260\n").replace('\n', "\r\n"));
     work.refuses("verify case.toml", "case.toml:5: FFT length 260");
 }
 

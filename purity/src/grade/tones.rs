@@ -3,7 +3,7 @@
 use std::{f64::consts::TAU, ops::Range};
 
 use ipfb_plan::Inversion;
-use ipfb_signal::{Complex32, Complex64, decibels, widen, worst};
+use ipfb_signal::{Complex32, Complex64, widen, worst};
 use rustfft::FftPlanner;
 
 use super::{Series, bands::Landing, reading::Reading};
@@ -13,20 +13,14 @@ use crate::{
     stimulus::Bursts,
 };
 
-/// One tone's spurs in every output channel, as powers over its own.
-struct Spurs {
-    tone: Tone,
-    max: f64,
-    total: f64,
-    /// Names the series that holds the largest.
-    suffix: String,
-}
-
 /// What the tones have shown so far.
 #[derive(Default)]
 pub struct Found {
-    spurs: Vec<Spurs>,
+    /// Each with its spurs in every output channel.
+    tones: Vec<Tone>,
     worst_spectrum: Curve,
+    /// Names the series that holds the largest spur.
+    worst_suffix: String,
     /// An output channel whose tone came out in another, and that other.
     pub misplaced: Option<[usize; 2]>,
 }
@@ -79,58 +73,38 @@ impl Found {
             let bins = &home.samples[samples.clone()];
             let own = power(&bins[0]);
             tone.gain /= landing.weight;
-            let mut spurs = Spurs { tone, max: 0.0, total: 0.0, suffix: home.suffix.clone() };
+            tone.total = 0.0;
+            let mut suffix = &home.suffix;
             let mut most: f64 = bins.iter().map(power).sum();
             for series in all.iter().filter(|series| series.polarisation == home.polarisation) {
                 let bins = &series.samples[samples.clone()][usize::from(series.number == home.number)..];
                 let max = bins.iter().map(power).fold(0.0, worst) / own;
                 let total: f64 = bins.iter().map(power).sum();
-                if max > spurs.max {
-                    spurs.suffix.clone_from(&series.suffix);
+                if max > tone.max {
+                    suffix = &series.suffix;
                 }
-                spurs.max = worst(spurs.max, max);
-                spurs.total += total / own;
+                tone.max = worst(tone.max, max);
+                tone.total += total / own;
                 if series.number != home.number && total > most {
                     most = total;
                     self.misplaced = Some([home.number, series.number]);
                 }
             }
-            if self.spurs.iter().all(|known| known.max < spurs.max) {
+            if self.tones.iter().all(|known| known.max < tone.max) {
+                self.worst_suffix.clone_from(suffix);
                 self.worst_spectrum = spectrum_curve(bins, home.channel);
             }
-            self.spurs.push(spurs);
+            self.tones.push(tone);
         }
     }
 
     /// The figures and the verdicts, in which leakage into another output channel counts as a spur.
     pub fn conclude(self, limits: &Limits) -> (Spectral, Vec<Verdict>) {
-        let worst_by = |power: fn(&Spurs) -> f64| {
-            // The absolute value puts a NaN of either sign last.
-            self.spurs
-                .iter()
-                .max_by(|a, b| power(a).abs().total_cmp(&power(b).abs()))
-                .expect("there are tones")
-        };
-        let [max, total] = [|spurs: &Spurs| spurs.max, |spurs: &Spurs| spurs.total].map(worst_by);
-        let curve = |power: fn(&Spurs) -> f64| {
-            let mut curve =
-                Vec::from_iter(self.spurs.iter().map(|one| [one.tone.offset, decibels(power(one))]));
-            curve.sort_by(|a, b| a[0].total_cmp(&b[0]));
-            curve
-        };
-        let spectral = Spectral {
-            worst_max_db: decibels(max.max),
-            worst_max_offset: max.tone.offset,
-            worst_total_db: decibels(total.total),
-            worst_total_offset: total.tone.offset,
-            max_curve: curve(|spurs| spurs.max),
-            total_curve: curve(|spurs| spurs.total),
-            ..Spectral::of(self.spurs.iter().map(|spurs| spurs.tone).collect(), self.worst_spectrum.clone())
-        };
+        let spectral = Spectral::of(self.tones, self.worst_spectrum);
         let mut verdicts = spectral.verdicts(limits);
         for (verdict, requirement) in verdicts.iter_mut().zip(limits.on_tones()) {
             if requirement.measure == Measure::ToneMax {
-                verdict.place += &max.suffix;
+                verdict.place += &self.worst_suffix;
             }
         }
         (spectral, verdicts)

@@ -30,7 +30,7 @@ fn with_study<R>(
 /// Checks where the results will go, which for `verify` is always a folder.
 fn prepare(task: &Task<'_>, results: &mut Results) -> Result<()> {
     results.check()?;
-    if task.goal == Goal::Verify {
+    if matches!(task.goal, Goal::Verify { .. }) {
         results.default_to_new_folder();
     }
     Ok(())
@@ -69,7 +69,10 @@ pub fn run(task: &Task<'static>, flags: Flags, hardware: &Hardware, named: &[Eng
 fn write_part(task: &Task<'_>, shard: Shard, options: &Options, results: &Results) -> Result<bool> {
     let folder =
         results.out.as_ref().context("a part needs a folder: give --out DIR, and then `ipfb merge DIR`")?;
-    ensure!(results.csv.is_none(), "a part has no table: give --csv to `ipfb merge`");
+    ensure!(
+        results.single_files().next().is_none(),
+        "a part has no verdicts: give --csv or --junit to `ipfb merge`"
+    );
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let path = folder.join(format!("{}-of-{}.{EXTENSION}", shard.index(), shard.count()));
     let file = OutputFile::create(&path, results.force)?;
@@ -89,7 +92,7 @@ pub fn merge(
     mut results: Results,
 ) -> Result<bool> {
     // Sweeps refine their worst cases here. Cases need no more work.
-    let is_done = task.goal == Goal::Verify;
+    let is_done = matches!(task.goal, Goal::Verify { .. });
     hardware.refuse(if is_done { Hardware::FLAGS } else { &[] }, "on the parts of verify")?;
     let options = &hardware.options_for(if is_done { &[] } else { &task.engines })?;
     prepare(task, &mut results)?;
