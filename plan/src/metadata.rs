@@ -121,6 +121,12 @@ impl Metadata {
     pub fn fit(&self, cascade: Cascade) -> Result<Cascade> {
         let mut cascade = cascade.for_input(self.shape)?;
         if self.is_zero_at_edge && cascade.station.is_none() {
+            let cause = "the input's zero frequency is at its edge, so no channels lie below it";
+            require!(
+                !cascade.bank.order().is_cut(),
+                "channel_order",
+                "{cause}: use --channel-order ascending"
+            );
             let kept = cascade.bank.output_channels();
             cascade.bank.first_channel = (cascade.bank.channels / 2 - kept / 2) as i64;
             cascade.bank.kept_channels = Some(kept);

@@ -172,9 +172,7 @@ fn another_order_of_a_partial_band_is_named() {
 #[test]
 fn a_residual_delay_is_reported_with_its_echo_and_left() {
     let mut recording = Recording::usual();
-    recording
-        .bank
-        .weigh(&mut recording.spectra, |channel| Complex64::cis(-TAU * channel as f64 / 32.0));
+    recording.bank.weigh(&mut recording.spectra, |channel| Complex64::cis(-TAU * channel as f64 / 32.0));
     recording.save("beam.npy", None, 0);
     for stated in ["", "--channelizer low"] {
         let (_, notes) = recording.invert(&format!("beam.npy {SIZES} {stated}"), 0);

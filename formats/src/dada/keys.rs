@@ -196,7 +196,7 @@ mod tests {
 
     #[test]
     fn a_rounded_bandwidth_leaves_the_sample_time_as_it_is() {
-        for bandwidth in ["1.736", "1.73611111", "-1.736111111111"] {
+        for bandwidth in ["1.73611", "1.73611111", "-1.736111111111"] {
             let found =
                 observation(&format!("NCHAN 480\nOS_FACTOR 4/3\nTSAMP 207.360000\nBW {bandwidth}")).unwrap();
             assert_eq!(found.sample_time, Some(Exact::ratio(20_736, 100)));

@@ -58,17 +58,19 @@ impl Header {
         let sample_time = sample_time.unwrap_or_else(|| derived_time.clone());
         let derived_bandwidth = cycles / &sample_time * if bandwidth.is_negative() { -1 } else { 1 };
         // A short value such as `1` is meant as it stands, so rounding explains a part in a thousand at most.
+        // A double may be printed with more digits than it has.
         let rounds = |key, stated: &Exact, exact: &Exact| {
-            (exact - stated).abs() < self.last_digit(key).min(stated.abs() / 1000)
+            let rounding = self.last_digit(key).min(stated.abs() / 1000);
+            (exact - stated).abs() < rounding.max(stated.abs() * Exact::power_of_ten(-15))
         };
-        let may_be_rounded =
-            [rounds("TSAMP", &sample_time, &derived_time), rounds("BW", &bandwidth, &derived_bandwidth)];
-        Ok(match may_be_rounded {
-            // The longer of the two would hardly agree to every digit by chance.
-            [true, true] if digits(&sample_time) < digits(&bandwidth) => [sample_time, derived_bandwidth],
-            [true, _] => [derived_time, bandwidth],
-            [false, true] => [sample_time, derived_bandwidth],
-            [false, false] => [sample_time, bandwidth],
+        // Where either may be the rounded one it is the longer, which would hardly agree to every digit by chance.
+        let is_bandwidth_longer = digits(&bandwidth) > digits(&sample_time);
+        Ok(if is_bandwidth_longer && rounds("BW", &bandwidth, &derived_bandwidth) {
+            [sample_time, derived_bandwidth]
+        } else if rounds("TSAMP", &sample_time, &derived_time) {
+            [derived_time, bandwidth]
+        } else {
+            [sample_time, bandwidth]
         }
         .map(Some))
     }

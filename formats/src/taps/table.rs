@@ -116,6 +116,9 @@ fn column<'a>(
     let widest = rows.iter().rev().max_by_key(|row| row.words.len()).expect("there are rows");
     let width = widest.words.len();
     let ambiguous = || {
+        let narrow = rows.iter().find(|row| row.words.len() < width);
+        let others =
+            narrow.map_or_default(|row| format!(", and line {} holds {}", row.number(), row.words.len()));
         let mut words = rows.iter().flat_map(|row| &row.words);
         match words.find(|(_, word)| !is_decimal(word) && !is_hexadecimal(word)) {
             Some((number, word)) => format!(
@@ -123,8 +126,8 @@ fn column<'a>(
                 quoted(word)
             ),
             None => format!(
-                "line {} holds {width} numbers, and other lines hold more, so their order is ambiguous: give one tap to a \
-                 line or all on one, with a point as the decimal sign, and let any index count up by 1",
+                "line {} holds {width} numbers{others}, so it is ambiguous which are the taps: give one tap to a line or \
+                 all on one, with a point as the decimal sign, and let any index count up by 1",
                 widest.number()
             ),
         }

@@ -86,6 +86,9 @@ fn a_tone_keeps_its_frequency_wherever_zero_is_put() {
         work.pass("compare out.dada in.dada --max-error-db -55");
     }
     work.save("edge.dada", Some("FREQ 400\nBW 16\nDSB 0"), 1, &work.load("in.dada").2);
+    let cut = format!("channelize edge.dada {SMALL} --kept-channels 12 -o cut.dada --channel-order");
+    work.refuses(&format!("{cut} critical"), "use --channel-order ascending");
+    work.pass(&format!("{cut} ascending"));
     assert!(work.exits(1, "compare edge.dada in.dada").0.contains("DSB is 0, and should be 1"));
 }
 
