@@ -127,7 +127,8 @@ pub fn of(family: &[Outcome]) -> Vec<Figure> {
     let says_something = |measure: &Measure<'_>| {
         measure.values.iter().any(|&(_, value)| measure.unit != "%" || value != 100.0)
     };
-    let varies = |key: &&String| outcomes.iter().any(|one| one.family.values[*key] != outcomes[0].family.values[*key]);
+    let varies =
+        |key: &&String| outcomes.iter().any(|one| one.family.values[*key] != outcomes[0].family.values[*key]);
     let keys = || family[0].family.values.keys().filter(varies);
     let measures = measures.chain([Measure::of_rates(&outcomes)]).filter(says_something);
     measures.flat_map(|measure| Vec::from_iter(keys().map(|key| measure.against(key)))).collect()

@@ -123,7 +123,7 @@ impl Page<'_> {
         let section = Section {
             title: format!("{} on {}", outcome.case, outcome.engine),
             has_failed: outcome.status == Status::Failed,
-            note: description(outcome).filter(|_| !is_alone).unwrap_or_default(),
+            note: description(outcome).filter(|_| only_family(self.report).is_none()).unwrap_or_default(),
             configuration: if is_alone { Vec::new() } else { tables::configuration(outcome) },
             table: grid(&tables::checks(std::slice::from_ref(outcome), false)),
             findings,
@@ -261,6 +261,7 @@ impl Bundle {
             passed => report.passed,
             summary => report.summary(),
             worst => worst.as_ref().map(|worst| worst.sentence.clone()),
+            left_out => Serde(distinct(outcomes.iter().flat_map(Outcome::not_run))),
             quoted => Serde(quoted),
             configured => worst.as_ref().filter(|_| cases(outcomes).count() > 1).map(|worst| worst.outcome.case.clone()),
             configuration => Serde(worst.as_ref().map_or_default(|worst| tables::configuration(worst.outcome))),

@@ -95,6 +95,12 @@ pub(crate) fn worst_finding(report: &Report) -> Option<Finding<'_>> {
         false => format!("fails by {margin}"),
     };
     let place = if check.place.is_empty() { String::new() } else { format!(" Where: {}.", check.place) };
-    let sentence = format!("Worst finding{}: {} {fate}.{place}", within(outcome), describe(check));
+    let values = format!(
+        "It is {}, and must be {} {}.",
+        with_unit(check, check.measured),
+        bound(check),
+        with_unit(check, check.limit)
+    );
+    let sentence = format!("Worst finding{}: {} {fate}. {values}{place}", within(outcome), check.name);
     Some(Finding { outcome, check: Some(check), sentence })
 }
