@@ -68,6 +68,8 @@ const SHAPES: &[Shape] = &[
         [54, 1, 32],
         "channels=24; kept_channels=18; output_channels=3; spectral_taper='hann'",
     ),
+    shape("critical-order", [24, 2, 16], "channels=32; channel_order='critical'; first_spectrum=1"),
+    shape("critical-taper", [24, 1, 32], "channels=32; channel_order='critical'; spectral_taper='hann'"),
     shape("tukey-taper", [32, 1, 32], "spectral_taper='tukey'; spectral_taper_width=0.3"),
     shape("fitted-taper", [28, 2, 16], "channels=32; kept_channels=28; spectral_taper='fitted'"),
     shape(

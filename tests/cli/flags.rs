@@ -37,7 +37,8 @@ const PROBES: &str = "--preset ska-mid --channelizer mid --channels 32 --kept-ch
     --out folder --csv table.csv --only first --requirements ../limits.toml --margin-db 50 --positions 3 --no-tones \
     --no-impulses --table published --input-bits 8 --steps --roofline --bounds ../card.toml --against ../old.json \
     --markdown --any-method --points taps --formats int9 --together taps=int9 --level-db -30 --max-loss-percent 1e-9 \
-    --stimulus ../tone.dada --fit-gain --fit-lag --ignore-headers --stamp-early 1 --junit junit.xml --all";
+    --stimulus ../tone.dada --fit-gain --fit-lag --ignore-headers --stamp-early 1 --junit junit.xml --all --taps-base 16 \
+    --taps-bits 24 --no-seams --station-delay 7 --header ../other.hdr";
 
 /// Command lines, and the flags that are tried on each. `*` is every flag but those that follow it.
 ///

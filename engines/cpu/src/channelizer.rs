@@ -134,7 +134,7 @@ impl Polyphase {
     fn transform(&mut self, count: usize) {
         let Self { ref bank, ref window, polarisations, .. } = *self;
         let (decimation, channels) = (bank.decimation(), bank.channels);
-        let first_bin = bank.first_channel.rem_euclid(channels as i64) as usize;
+        let runs = bank.output_bins();
         let group_width = bank.output_channels() * polarisations;
         let width = self.width();
         // Whole strips reach past a window's last tap, and past the input's end there are zeros.
@@ -157,11 +157,11 @@ impl Polyphase {
                     bins[turn..].copy_from_slice(&sums[..channels - turn]);
                     bins[..turn].copy_from_slice(&sums[channels - turn..channels]);
                     window.fft.process_with_scratch(bins, fft);
-                    let (upper, lower) = spectrum[group * group_width..][..group_width]
-                        .split_at_mut(group_width.min((channels - first_bin) * polarisations));
-                    for (places, bins) in [(upper, &bins[first_bin..]), (lower, &bins[..])] {
+                    let (start, end) = spectrum[group * group_width..][..group_width]
+                        .split_at_mut(runs[0].len() * polarisations);
+                    for (places, run) in [start, end].into_iter().zip(&runs) {
                         let places = places.chunks_exact_mut(polarisations);
-                        places.zip(bins).for_each(|(place, &bin)| place[polarisation] = bin);
+                        places.zip(&bins[run.clone()]).for_each(|(place, &bin)| place[polarisation] = bin);
                     }
                 }
             }
