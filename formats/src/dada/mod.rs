@@ -56,6 +56,8 @@ fn open(first: InputFile, files: &Files) -> Result<Opened> {
     };
     if header.is_of_weights() {
         files.check_no_layout().at(path)?;
+        // With these a job gets as far as reading, where it is told what this file is.
+        metadata.filterbanks = header.filterbanks().unwrap_or_default();
         metadata.keys = header.entries;
         storage.layout = Some("a scale and weights for each packet".into());
         storage.is_auxiliary = true;
@@ -65,7 +67,7 @@ fn open(first: InputFile, files: &Files) -> Result<Opened> {
     }
 
     let layout = header.layout(shape, files).at(path)?;
-    if let Some(name) = header.unknown_instrument().filter(|_| shape.width() > 1 && layout.is_none()) {
+    if let Some(name) = header.unknown_instrument().filter(|_| layout.is_none()) {
         note!(path, "INSTRUMENT {name} has no known layout, so it is read as time, channel, polarisation");
     }
     let row_bytes = shape.stored_row_bytes() as u64;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Hints;
 use super::arrays::{self, Array};
-use super::numbers::{self, Digits, Word, is_decimal, is_hexadecimal, quoted};
+use super::numbers::{self, Digits, TOO_MANY, Word, is_decimal, is_hexadecimal, quoted};
 use crate::error::bail;
 
 /// A line and its words, of which it has some.
@@ -29,13 +29,17 @@ impl Row<'_> {
     /// Whether it can be no tap, not even a mistyped one. The `next` row shows how long a memory's words are.
     fn is_title(&self, next: Option<&Self>, hints: &Hints) -> bool {
         let (_, first) = self.words[0];
-        let is_mistyped =
-            first.get(first.ceil_char_boundary(1)..).is_some_and(is_decimal) && self.words.len() == 1;
+        let is_mistyped = is_mistyped(first) && self.words.len() == 1;
         let is_like_next = first.len() > 1 && next.is_some_and(|next| next.words[0].1.len() == first.len());
         let is_digits = is_hexadecimal(first) && (hints.base.is_some_and(|base| base > 10) || is_like_next);
         first.starts_with(char::is_alphabetic)
             && !(is_decimal(first) || is_mistyped || is_digits || self.is_labelled())
     }
+}
+
+/// Whether a word would be a number but for its first letter.
+fn is_mistyped(word: &str) -> bool {
+    is_decimal(&word[word.ceil_char_boundary(1)..])
 }
 
 /// Reads a table. Whole numbers that fill a memory, if it `is_memory`, need a base.
@@ -48,7 +52,7 @@ pub fn read(text: &str, is_memory: bool, path: &Path, hints: &mut Hints) -> Resu
     if let [row] = &mut rows[..]
         && row.is_labelled()
         && row.words.len() > 2
-        && !is_hexadecimal(row.words[0].1)
+        && ![is_hexadecimal, is_mistyped, is_decimal].iter().any(|may_be_tap| may_be_tap(row.words[0].1))
     {
         row.words.remove(0);
         row.words.retain(|(_, word)| *word != "=");
@@ -56,6 +60,8 @@ pub fn read(text: &str, is_memory: bool, path: &Path, hints: &mut Hints) -> Resu
     let is_run =
         is_memory || rows.len() <= 1 || rows.iter().all(|row| row.words.len() == 1) || is_wrapped(&rows);
     let words = if is_run { without_addresses(rows)? } else { column(&rows, heading, path, hints)? };
+    let is_only_index = words.len() > 8 && is_index(&words);
+    (!is_only_index).ok_or("these values only count up by 1, as an index does: give the column of taps")?;
     let digits = Digits { words, base: None, bits: None };
     let is_bare = |word: &str| word.bytes().all(|digit| digit.is_ascii_hexdigit() || digit == b'_');
     if is_memory && hints.base.is_none() && digits.words.iter().all(|(_, word)| is_bare(word)) {
@@ -70,8 +76,7 @@ fn rows(text: &str) -> Result<Vec<Row<'_>>, String> {
     for (number, text) in (1..).zip(text.lines()) {
         let words = numbers::split(text, number)?;
         count += words.len();
-        (count <= numbers::MAX_WORDS)
-            .ok_or("there are too many values for a filter: is it the right file?")?;
+        (count <= numbers::MAX_WORDS).ok_or(TOO_MANY)?;
         rows.extend((!words.is_empty()).then_some(Row { text: text.trim(), words }));
     }
     Ok(rows)
@@ -111,6 +116,9 @@ fn column<'a>(
     let widest = rows.iter().rev().max_by_key(|row| row.words.len()).expect("there are rows");
     let width = widest.words.len();
     let ambiguous = || {
+        let narrow = rows.iter().find(|row| row.words.len() < width);
+        let others =
+            narrow.map_or_default(|row| format!(", and line {} holds {}", row.number(), row.words.len()));
         let mut words = rows.iter().flat_map(|row| &row.words);
         match words.find(|(_, word)| !is_decimal(word) && !is_hexadecimal(word)) {
             Some((number, word)) => format!(
@@ -118,15 +126,18 @@ fn column<'a>(
                 quoted(word)
             ),
             None => format!(
-                "line {} holds {width} numbers, and other lines hold more, so their order is ambiguous: give one tap to a \
-                 line or all on one, with a point as the decimal sign, and let any index count up by 1",
+                "line {} holds {width} numbers{others}, so it is ambiguous which are the taps: give one tap to a line or \
+                 all on one, with a point as the decimal sign, and let any index count up by 1",
                 widest.number()
             ),
         }
     };
     rows.iter().all(|row| row.words.len() == width).ok_or_else(ambiguous)?;
+    let is_number = |(_, word): &Word<'_>| is_decimal(word) || is_hexadecimal(word);
     let columns = (0..width).map(|place| (place, Vec::from_iter(rows.iter().map(|row| row.words[place]))));
-    let mut columns = Vec::from_iter(columns.filter(|(place, words)| place + 1 == width || !is_index(words)));
+    let mut columns =
+        Vec::from_iter(columns.filter(|(_, words)| words.iter().any(is_number) && !is_index(words)));
+    columns.iter().all(|(_, words)| words.iter().all(is_number)).ok_or_else(ambiguous)?;
     let names = heading.map(|heading| heading.words).filter(|names| names.len() == width);
     match names {
         None if columns.len() == 1 => Ok(columns.remove(0).1),
@@ -140,7 +151,8 @@ fn column<'a>(
     }
 }
 
+/// Whether the words count up by 1, for longer than taps do by chance.
 fn is_index(words: &[Word<'_>]) -> bool {
     let value = |(_, word): &Word<'_>| word.parse::<f64>().unwrap_or(f64::NAN);
-    words.array_windows().all(|[earlier, later]| value(later) - value(earlier) == 1.0)
+    words.len() > 2 && words.array_windows().all(|[earlier, later]| value(later) - value(earlier) == 1.0)
 }
