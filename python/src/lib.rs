@@ -43,7 +43,7 @@ mod _native {
     };
 
     #[pymodule_init]
-    fn start(_: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+    fn start(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         crate::notes::warn();
         Ok(())
     }
