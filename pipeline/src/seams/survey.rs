@@ -191,11 +191,12 @@ fn other_pairing(edges: &Edges<'_>, pairs: &[Pair], direct: &[Seam]) -> Option<M
 
 /// The order, if any, that has the ends of the band at the one seam of each filterbank that is broken.
 ///
-/// Interference in a channel would break both of its seams. A full band has no ends, so it fits every order.
+/// Interference in a channel would break both of its seams, but a clipped pulse can break one. A full band has no ends,
+/// so it fits every order.
 fn other_order(edges: &Edges<'_>, neighbours: &Neighbours) -> Option<Misfit> {
     let coherence = |pair| {
         let seam = edges.seam(pair, Pairing::Direct);
-        seam.is_usable.then(|| seam.coherence.norm())
+        (seam.is_usable && seam.is_steady).then(|| seam.coherence.norm())
     };
     let fits = |trial: &OrderTrial| {
         let is_parted = coherence(trial.parted)? < INCOHERENT;
