@@ -76,8 +76,8 @@ impl Kind {
         let of_channel = |channel: i64| random[channel.rem_euclid(bank.channels as i64) as usize];
         match self {
             Self::SteeredBeam => {
-                // A delay that is a multiple of M/2ν cannot be told from a phase origin.
-                let turns = (1.4 * share - 0.7) / (2 * bank.ratio[0]) as f64;
+                // A delay that is within the noise of a multiple of M/2ν cannot be told from a phase origin.
+                let turns = (0.8 * share - 0.4) / (2 * bank.ratio[0]) as f64;
                 bank.weigh(&mut spectra, |channel| Complex64::cis(TAU * turns * channel as f64));
             }
             Self::RandomGains => {
