@@ -57,11 +57,10 @@ impl Inputs {
         let mut case = self.case.clone();
         let mut files = Vec::new();
         let mut keep = |file: InputText| Some(files.push_mut(file).name.clone().into());
+        // Taps are written as plain decimals.
+        case.settings = Settings { filter_variable: None, taps_base: None, taps_bits: None, ..case.settings };
         if let Some(filter) = self.given_filter() {
-            let filter = Settings { filter: keep(InputText::of_taps(&filter)), ..Settings::default() };
-            let how_it_was_read =
-                Settings { filter_variable: None, taps_base: None, taps_bits: None, ..case.settings };
-            case.settings = filter.over(how_it_was_read);
+            case.settings.filter = keep(InputText::of_taps(&filter));
         }
         let station = self.cascade.as_ref().and_then(|cascade| cascade.station.as_ref());
         let is_given = case.settings.station_filter.is_some() || case.settings.station_taps.is_some();

@@ -68,14 +68,18 @@ const SCENES: &[(&str, &str)] = &[
     ("generate pulsar --samples 2000 --period 500 --preset ska-low --output out.dada", "* polarisations"),
     ("channelize ../noise.npy --preset ska-low --channels 16 --output out.npy", "*"),
     ("channelize ../noise.dada --preset ska-low --channels 16 --output out.dada", "*"),
+    ("channelize ../noise.dada --preset ska-low --channels 16 --output out.npy", "header"),
     ("channelize ../data.dada --preset ska-low --channels 4 --output out.npy", HEAPS),
     (
         "channelize ../data.dada --no-weights --preset ska-low --channels 4 --output out.npy",
         "polarisation-first",
     ),
     // With these taps both channelizers have the same phases. A header overrides a preset.
-    ("invert ../spectra.npy --preset ska-low --channels 16 --output out.npy", "* channelizer"),
-    ("invert ../spectra.dada --output out.dada", "* channelizer preset"),
+    ("invert ../spectra.npy --preset ska-low --channels 16 --output out.npy", "* channelizer no-seams"),
+    ("invert ../spectra.dada --output out.dada", "* channelizer preset no-seams"),
+    // The seams agree with those two, and show that this starts late.
+    ("invert ../late.npy --preset ska-low --channels 16 --output out.npy", "no-seams"),
+    ("invert ../fine.dada --fft-length 64 --overlap 16 --no-seams --output out.dada", "station-delay"),
     (
         "invert ../spectra.npy --preset ska-low --channels 16 --filter ../taps.txt --output out.npy",
         "channelizer",
@@ -105,6 +109,8 @@ const SCENES: &[(&str, &str)] = &[
     ("info ../noise.dada", "*"),
     ("info ../taps.txt --preset ska-low --channels 16", "*"),
     ("info ../taps.mat", "filter-variable"),
+    ("info ../taps.mem --taps-bits 24", "taps-base"),
+    ("info ../taps.mem --taps-base 16", "taps-bits"),
     ("info ../fine.npy --preset ska-low --channels 32 --kept-channels 27", "station-channels"),
     (
         "info ../fine.npy --preset ska-low --channels 32 --kept-channels 27 --station-channels 2-4",
@@ -180,6 +186,8 @@ const STATION: &str = "station-channels station-size station-filter no-station-d
 /// What some flags need beside them. They are also tried with it on each `*` line whose command has its first flag.
 const COMPANY: &[(&str, &str)] = &[
     ("--filter ../taps.mat", "filter-variable"),
+    ("--filter ../taps.mem --taps-bits 24", "taps-base"),
+    ("--filter ../taps.mem --taps-base 16", "taps-bits"),
     ("--spectral-taper tukey", "spectral-taper-width"),
     ("--design two-stage", "taps-per-step stuffing edge"),
     ("--fft-length none --overlap none", "method"),
@@ -261,6 +269,7 @@ fn with_inputs() -> Workspace {
         "design single-stage BANK -o short.txt",
         "design single-stage --channels 32 --oversampling 32/27 -o station.txt",
         "channelize noise.npy BANK -o spectra.npy",
+        "channelize noise.npy BANK --first-spectrum 1 -o late.npy",
         "channelize noise.dada BANK -o spectra.dada",
         "channelize wide.dada --preset ska-low --channels 32 --kept-channels 27 --station-size 32 --station-channels 2-4 -o fine.dada",
         "convert fine.dada -o fine.npy",
@@ -281,6 +290,9 @@ fn with_inputs() -> Workspace {
     work.save("noise.npy", None, 1, &Vec::from_iter(loud));
     let taps = |name| Vec::from_iter(work.read(name).lines().map(|line| line.parse::<f64>().unwrap()));
     work.write("taps.mat", mat_file(["short.txt", "long.txt"].map(taps)));
+    let word = |tap: f64| format!("{:06X}\n", (tap * 1e7) as i32 & 0xFF_FFFF);
+    work.write("taps.mem", String::from_iter(taps("long.txt").into_iter().map(word)));
+    work.write("other.hdr", "NBIT 32\nNDIM 2\nNPOL 2\nNCHAN 16\nOS_FACTOR 4/3\n");
     let lopsided =
         (0..).zip(taps("long.txt")).map(|(n, tap)| format!("{}\n", tap * (1.0 + 1e-4 * f64::from(n))));
     work.write("taps.txt", lopsided.collect::<String>());

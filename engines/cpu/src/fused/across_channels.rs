@@ -113,7 +113,8 @@ impl<S: Simd> AcrossChannels<S> {
             let transform_rows = |writer: crate::lanes::SharedWriter<'_>| {
                 for row in first..count.min(first + task_rows) {
                     if row == first || rows.factors.len() > rows.factor_channels {
-                        let factors = rows.factors.chunks(rows.factor_channels).cycle().nth(row).unwrap_or_default();
+                        let start = (row * rows.factor_channels).checked_rem(rows.factors.len());
+                        let factors = start.map_or_default(|start| &rows.factors[start..][..rows.factor_channels]);
                         repeat_each(factors, polarisations, &mut scratch.row.factors);
                     }
                     let (spectrum, later) = rows.samples[row * row_bytes..].split_at(row_bytes);
