@@ -33,6 +33,18 @@ def test_a_stretch_is_read_across_files(parts, write_dada):
     assert [len(ipfb.read_dada(paths, start, 50).samples) for start in (990, 1000)] == [10, 0]
 
 
+def test_bare_samples_take_a_separate_header_in_baseband_order(parts, tmp_path):
+    parts.swapaxes(1, 2).tofile(tmp_path / "bare.bin")
+    (tmp_path / "keys.txt").write_text("".join(f"{key} {value}\n" for key, value in KEYS.items()))
+    recording = ipfb.read_dada(tmp_path / "bare.bin", header=tmp_path / "keys.txt", polarisation_first=True)
+    assert np.array_equal(recording.samples, as_complex(parts))
+
+
+def test_an_unknown_instrument_is_a_warning(parts, write_dada):
+    with pytest.warns(ipfb.Assumption, match="INSTRUMENT Ours has no known layout"):
+        ipfb.read_dada(write_dada("a.dada", parts, **KEYS, INSTRUMENT="Ours"))
+
+
 def test_real_samples_stay_real(parts, write_dada):
     samples = ipfb.read_dada(write_dada("a.dada", parts[..., 0], **{**KEYS, "NDIM": 1})).samples
     assert samples.dtype == np.float32

@@ -64,7 +64,7 @@ impl Resolver {
     pub fn prototype(&mut self) -> Result<Option<Filter>> {
         let designer = read!(self.design);
         for (section, owner) in [(SINGLE_STAGE, Designer::SingleStage), (TWO_STAGE, Designer::TwoStage)] {
-            self.rule_out(section, designer != Some(owner), "here", &format!(", or use --design {owner}"))?;
+            self.rule_out(section, designer != Some(owner), &format!("without --design {owner}"), "")?;
         }
         let path = read!(self.filter);
         let has_taps = path.is_some() || self.settings.taps.is_some();

@@ -83,9 +83,9 @@ table! {
         oversampling: Oversampling = "RATIO" for ALL;
     }
     FILTER {
-        /// The prototype filter's taps, as text, .npy or MAT v5
+        /// The prototype filter's taps, as text, CSV, .coe, .mem, C, .npy or MAT v5
         filter: PathBuf = "FILE" for ALL;
-        /// The variable of a MAT file that holds the taps [default: h, or the only vector]
+        /// The variable, array or column that holds the taps [default: h, or the only one]
         filter_variable: String = "NAME" for ALL, only "with a MAT file";
         /// The base of taps that are bare digits, as in a .mem file
         taps_base: u32 = "2|10|16" for ALL, only "with a file of taps that does not give its base";
