@@ -129,7 +129,7 @@ proptest! {
             Ok((output, _)) => {
                 let first = (taps - 1) / 2 + (lost + 128) * bank.decimation();
                 let error = error_db(&Vec::from_iter(output.values.into_iter().map(widen)), &series[first..]);
-                prop_assert!(error < match bits { 4 => -18.0, 8 => -38.0, _ => -57.0 }, "{error} dB");
+                prop_assert!(error < match bits { 4 => -18.0, 8 => -38.0, _ => -60.0 }, "{error} dB");
             }
         }
     }
