@@ -78,10 +78,14 @@ const SCENES: &[(&str, &str)] = &[
     ("invert ../spectra.npy --preset ska-low --channels 16 --output out.npy", "* channelizer no-seams"),
     ("invert ../spectra.dada --output out.dada", "* channelizer preset no-seams"),
     // The seams agree with those two, and show that this starts late.
-    ("invert ../late.npy --preset ska-low --channels 16 --output out.npy", "no-seams"),
+    ("invert ../late.npy --preset ska-low --channels 16 --output out.npy", "no-seams first-spectrum"),
+    (
+        "invert ../spectra.dada --channels 16 --fft-length 64 --overlap 16 --no-seams --output out.npy",
+        "header",
+    ),
     ("invert ../fine.dada --fft-length 64 --overlap 16 --no-seams --output out.dada", "station-delay"),
     (
-        "invert ../spectra.npy --preset ska-low --channels 16 --filter ../taps.txt --output out.npy",
+        "invert ../spectra.npy --preset ska-low --channels 16 --filter ../taps.txt --no-seams --output out.npy",
         "channelizer",
     ),
     (
@@ -105,7 +109,9 @@ const SCENES: &[(&str, &str)] = &[
     ("convert ../noise.dada --output out.dada", "* preset"),
     ("convert ../data.dada --output out.npy", HEAPS),
     ("convert ../data.dada --no-weights --output out.npy", "polarisation-first"),
-    ("info ../spectra.npy --preset ska-low --channels 16", "*"),
+    // Only JSON has enough digits of the gain to tell one design from another.
+    ("info ../spectra.npy --preset ska-low --channels 16 --json", "*"),
+    ("info ../late.npy --preset ska-low --channels 16", "first-spectrum"),
     ("info ../noise.dada", "*"),
     ("info ../taps.txt --preset ska-low --channels 16", "*"),
     ("info ../taps.mat", "filter-variable"),
