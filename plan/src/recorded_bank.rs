@@ -1,5 +1,5 @@
 use ipfb_filters::Filter;
-use ipfb_signal::Oversampling;
+use ipfb_signal::{Oversampling, significant};
 
 use crate::{
     Alignment, AlignmentSource, Beamformer, ChannelOrder, Channelizer, Dc, Filterbank, Result, SettingsError,
@@ -152,7 +152,7 @@ impl RecordedBank {
             assumed.push("the mixers have zero phase at the observation's start (--delay)".into());
         }
         if self.gain.is_none() {
-            assumed.push(format!("the channelizer's gain is {gain} (--gain)"));
+            assumed.push(format!("the channelizer's gain is {} (--gain)", significant(gain)));
         }
         self.alignment_over(Alignment { delay: 0.0, mixer_origin: 0, gain }).map(AlignmentSource::Stated)
     }

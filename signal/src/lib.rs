@@ -63,3 +63,17 @@ pub fn human_bytes(bytes: usize) -> String {
         power => format!("{:.1} {}", bytes as f64 / 1024f64.powi(power as i32), units[power]),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_figure_for_people_keeps_six_digits_and_its_size() {
+        let values = [63.984815636304305, -0.1 - 0.2, 16777215.6, 1.0 / 3e7, 5.2e20, 0.0, f64::NAN];
+        assert_eq!(
+            values.map(significant),
+            ["63.9848", "-0.3", "16777216", "3.33333e-8", "5.2e20", "0", "NaN"]
+        );
+    }
+}

@@ -78,7 +78,8 @@ const SCENES: &[(&str, &str)] = &[
     ("invert ../spectra.npy --preset ska-low --channels 16 --output out.npy", "* channelizer no-seams"),
     ("invert ../spectra.dada --output out.dada", "* channelizer preset no-seams"),
     // The seams agree with those two, and show that this starts late.
-    ("invert ../late.npy --preset ska-low --channels 16 --output out.npy", "no-seams first-spectrum"),
+    ("invert ../late.npy --preset ska-low --channels 16 --output out.npy", "no-seams"),
+    ("invert ../late.npy --preset ska-low --channels 16 --no-seams --output out.npy", "first-spectrum"),
     (
         "invert ../spectra.dada --channels 16 --fft-length 64 --overlap 16 --no-seams --output out.npy",
         "header",
@@ -369,7 +370,7 @@ fn run(work: &Workspace, line: &Line) -> Outcome {
         };
         (name, contents)
     });
-    if status == 2 || said.contains("cannot invert") {
+    if status == 2 || said.replace('_', " ").contains("cannot invert") {
         Err(stderr + &said)
     } else {
         Ok((status, said, files.collect()))
