@@ -161,7 +161,7 @@ def test_what_is_assumed_is_said_at_the_callers_line(noise):
     ("settings", "message"),
     [
         ({"fft_lenght": 64}, "did you mean fft_length"),
-        ({"fft_length": 100}, "the nearest values that work are 96 and 104"),
+        ({"fft_length": 100}, "the nearest value that works is 104"),
         ({"fft_length": [64, 128]}, "give one value"),
         ({"fft_length": 4096}, "less than one block"),
         ({"overlap": -4}, "overlap cannot be -4"),
