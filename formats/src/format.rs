@@ -140,8 +140,8 @@ pub(crate) trait Decoder: Send {
         unreachable!("only a recording that has a packing is asked for heaps")
     }
 
-    /// Passes over up to this many of the first times, and says how many.
-    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64>;
+    /// Moves to this time, or to the nearest before it that it can start from, and says which.
+    fn seek(&mut self, times: u64, shape: Shape) -> Result<u64>;
 
     /// The bytes that it reads.
     fn payload(&mut self) -> &mut Payload;

@@ -220,9 +220,18 @@ impl Payload {
         Ok(self.count - before)
     }
 
-    /// Passes over bytes that are known to be there.
-    pub fn skip_bytes(&mut self, mut bytes: u64) -> Result<()> {
-        self.bytes.ok_or("a pipe cannot be read from its middle: name a file").at(&self.first.path)?;
+    /// Moves to this many bytes from the start, which are known to be there.
+    pub fn seek_byte(&mut self, mut bytes: u64) -> Result<()> {
+        let all =
+            self.bytes.ok_or("a pipe cannot be read from its middle: name a file").at(&self.first.path)?;
+        if !self.passed.is_empty() {
+            self.later = self.passed.drain(..).chain(self.later.drain(..)).collect();
+            self.current = self.first.open()?;
+        }
+        let (_, file) = self.current.get_mut().get_mut();
+        file.seek(io::SeekFrom::Start(self.first.start)).at(&self.first.path)?;
+        self.current.set_limit(self.first.bytes.unwrap_or_default().min(all));
+        self.lookout.iter_mut().for_each(|lookout| lookout.tail.clear());
         while bytes > self.current.limit() && !self.later.is_empty() {
             bytes -= self.current.limit();
             self.advance()?;
@@ -245,8 +254,8 @@ impl Decoder for Payload {
         self.fill(rows).map(|filled| (filled / shape.stored_row_bytes(), filled % shape.stored_row_bytes()))
     }
 
-    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64> {
-        self.skip_bytes(times * shape.stored_row_bytes() as u64).map(|()| times)
+    fn seek(&mut self, times: u64, shape: Shape) -> Result<u64> {
+        self.seek_byte(times * shape.stored_row_bytes() as u64).map(|()| times)
     }
 
     fn payload(&mut self) -> &mut Payload {

@@ -59,9 +59,9 @@ impl Decoder for Array {
         Ok(counts)
     }
 
-    fn skip(&mut self, times: u64, shape: Shape) -> Result<u64> {
+    fn seek(&mut self, times: u64, shape: Shape) -> Result<u64> {
         self.next_in_runs = self.next_in_runs.and(Some(times));
-        self.payload.skip(times, shape)
+        self.payload.seek(times, shape)
     }
 
     fn payload(&mut self) -> &mut Payload {

@@ -1,4 +1,9 @@
-use std::{collections::VecDeque, io::Read, ops::Range, path::Path};
+use std::{
+    collections::VecDeque,
+    io::Read,
+    ops::Range,
+    path::{Path, PathBuf},
+};
 
 use bytemuck::{cast_slice_mut, zeroed_vec};
 use ipfb_plan::Metadata;
@@ -6,12 +11,11 @@ use ipfb_signal::{Complex64, SampleFormat, Shape, with_component};
 
 use crate::format::{Decoder, Opened};
 use crate::{Contents, Dropped, Files, Format, FormatError, InputFile, PIECE_BYTES, Result, Source, Storage};
-use crate::{aligned, error::At, require_of};
+use crate::{aligned, error::At};
 
 /// Reads a recording's samples in time order, whatever their format and their order in the files.
 pub struct Reader {
-    files: Files,
-    contents: Contents,
+    path: PathBuf,
     format: &'static Format,
     metadata: Metadata,
     storage: Storage,
@@ -41,15 +45,15 @@ impl Reader {
         let format =
             Format::of_contents(&first).or(Format::of_name(&first.path)).unwrap_or(Format::usual(true));
         let Opened { metadata, storage, decoder } = (format.open)(first, files, contents)?;
-        let files = files.clone();
+        let path = files.paths[0].clone();
         let unread = VecDeque::new();
         let blanked = Vec::new();
-        Ok(Self { files, contents, format, metadata, storage, decoder, blanked, next_time: 0, unread })
+        Ok(Self { path, format, metadata, storage, decoder, blanked, next_time: 0, unread })
     }
 
     /// The name of its first file.
     pub fn path(&self) -> &Path {
-        &self.files.paths[0]
+        &self.path
     }
 
     /// The kind of file that it is in.
@@ -99,13 +103,7 @@ impl Reader {
         if time == self.next_time {
             return Ok(());
         }
-        if self.next_time > 0 {
-            let again = Self::open_files(&self.files, self.contents)?;
-            let is_same = again.shape().times >= shape.times && again.metadata.keys == self.metadata.keys;
-            require_of!(self.path(), is_same, "the recording changed while it was read");
-            self.decoder = again.decoder;
-        }
-        self.next_time = self.decoder.skip(time, shape)?;
+        self.next_time = self.decoder.seek(time, shape)?;
         let bytes = (time - self.next_time) as usize * shape.row_bytes();
         self.read_any(aligned(&mut Vec::new(), bytes)).map(drop)
     }

@@ -218,11 +218,13 @@ impl Decoder for Heaps {
         Ok((done, 0))
     }
 
-    fn skip(&mut self, times: u64, _: Shape) -> Result<u64> {
-        let StoredHeaps { layout, data, weights, next_time, .. } = &mut self.stored;
+    fn seek(&mut self, times: u64, _: Shape) -> Result<u64> {
+        let StoredHeaps { layout, data, weights, next_time, dropped } = &mut self.stored;
+        dropped.clear();
+        self.first = 0;
         let heaps = times / layout.packing.heap.times;
-        data.skip_bytes(heaps * layout.bytes() as u64)?;
-        weights.iter_mut().try_for_each(|weights| weights.skip(heaps))?;
+        data.seek_byte(heaps * layout.bytes() as u64)?;
+        weights.iter_mut().try_for_each(|weights| weights.seek(heaps))?;
         *next_time = heaps * layout.packing.heap.times;
         Ok(*next_time)
     }

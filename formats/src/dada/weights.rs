@@ -96,8 +96,8 @@ impl Weights {
         bail!("it covers {covered} of the data's {heaps} heaps: give all the weights files")
     }
 
-    pub fn skip(&mut self, heaps: u64) -> Result<()> {
-        self.payload.skip_bytes(heaps * self.records.len() as u64)
+    pub fn seek(&mut self, heaps: u64) -> Result<()> {
+        self.payload.seek_byte(heaps * self.records.len() as u64)
     }
 
     /// Reads the scales of the heap that starts at spectrum `first`, and gives its losses.

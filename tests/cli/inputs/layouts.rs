@@ -77,12 +77,11 @@ fn each_instruments_layout_gives_its_values_from_a_file_a_pipe_or_the_middle() {
         assert!(work.load("in.dada").2 == expected && work.load("plain.dada").2 == expected, "{keys}");
 
         let mut reader = Reader::open(&work.path("in.dada"), Contents::Either).unwrap();
-        reader.seek(2051).unwrap();
-        assert_eq!(
-            reader.read_values(9).unwrap(),
-            expected[2051 * channels * 2..][..9 * channels * 2],
-            "{keys}"
-        );
+        for time in [2051, 3, 2052, 0] {
+            reader.seek(time as u64).unwrap();
+            let wanted = &expected[time * channels * 2..][..9 * channels * 2];
+            assert_eq!(reader.read_values(9).unwrap(), wanted, "{keys}");
+        }
     }
 }
 
