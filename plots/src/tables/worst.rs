@@ -10,6 +10,8 @@ pub(super) fn bound(check: &Check) -> &'static str {
 
 /// A value in a check's unit.
 pub(super) fn in_unit(check: &Check, value: f64) -> Cell {
+    // A spur that is itself the peak comes to 0 dB but for the rounding of a logarithm.
+    let value = if check.unit == "dB" && value.abs() < 1e-9 { 0.0 } else { value };
     Cell::number(value, if check.unit == "%" { 4 } else { 2 })
 }
 
