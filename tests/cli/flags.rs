@@ -448,7 +448,7 @@ fn every_flag_changes_the_result_or_is_refused() {
                 (Ok(before), Ok(after)) if *before == after => fault("is ignored"),
                 (_, Ok(_)) => drop(effective.lock().unwrap().insert((line.command(), *flag))),
                 (_, Err(ref said)) if let Some((start, _)) = said.split_once(" has no effect") => {
-                    if !changed.1.keys().any(|given| start.ends_with(&format!(" --{given}"))) {
+                    if !changed.1.keys().any(|given| start.ends_with(&format!("--{given}"))) {
                         fault(&format!("is not refused by name, in {said:?}"));
                     }
                 }
