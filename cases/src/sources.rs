@@ -76,13 +76,11 @@ fn check_family(cases: Vec<Case>) -> Result<Vec<Job>, CaseError> {
             Err(error) => refused.push((case, error)),
         }
     }
-    match (jobs.last_mut(), refused.first()) {
-        (None, Some((case, error))) => return Err(case.blame(error)),
-        (Some(last), _) => {
-            last.impossible = refused.iter().map(|(case, error)| Impossible::new(case, error)).collect()
-        }
-        (None, None) => {}
-    }
+    let Some(last) = jobs.last_mut() else {
+        let (case, error) = &refused[0];
+        return Err(case.blame(error));
+    };
+    last.impossible = refused.iter().map(|(case, error)| Impossible::new(case, error)).collect();
     Ok(jobs)
 }
 

@@ -8,7 +8,7 @@ use crate::{Axis, Figure, Scale, Series, Style, distinct, values};
 const MAX_CURVES: usize = 6;
 
 /// One measure in each run of a family.
-struct Measure<'a> {
+struct Quantity<'a> {
     name: &'a str,
     unit: &'a str,
     limit: Option<f64>,
@@ -19,7 +19,7 @@ struct Measure<'a> {
     values: Vec<(&'a Outcome, f64)>,
 }
 
-impl<'a> Measure<'a> {
+impl<'a> Quantity<'a> {
     /// A check, unless an engine lacks it, as the fused ones lack those of the stages.
     fn of_check(first: &'a Check, outcomes: &[&'a Outcome]) -> Option<Self> {
         let all = outcomes.iter().filter_map(|&outcome| Some((outcome, outcome.check(&first.name)?)));
@@ -123,13 +123,13 @@ pub fn of(family: &[Outcome]) -> Vec<Figure> {
     let firsts = distinct(checks().map(|check| &check.name))
         .into_iter()
         .filter_map(|name| checks().find(|check| check.name == *name));
-    let measures = firsts.filter_map(|check| Measure::of_check(check, &outcomes));
-    let says_something = |measure: &Measure<'_>| {
+    let measures = firsts.filter_map(|check| Quantity::of_check(check, &outcomes));
+    let says_something = |measure: &Quantity<'_>| {
         measure.values.iter().any(|&(_, value)| measure.unit != "%" || value != 100.0)
     };
     let varies =
         |key: &&String| outcomes.iter().any(|one| one.family.values[*key] != outcomes[0].family.values[*key]);
     let keys = || family[0].family.values.keys().filter(varies);
-    let measures = measures.chain([Measure::of_rates(&outcomes)]).filter(says_something);
+    let measures = measures.chain([Quantity::of_rates(&outcomes)]).filter(says_something);
     measures.flat_map(|measure| Vec::from_iter(keys().map(|key| measure.against(key)))).collect()
 }

@@ -75,9 +75,9 @@ fn grid(table: &Table) -> Option<Grid> {
 
 impl Page<'_> {
     /// Adds a section, and its figures to `plots/` under a `prefix`.
-    fn add(&mut self, mut section: Section, prefix: &str, figures: &[Figure]) {
-        section.images.extend(self.images(prefix, figures));
-        self.sections.push(section);
+    fn add(&mut self, section: Section, prefix: &str, figures: &[Figure]) {
+        let images = self.images(prefix, figures);
+        self.sections.push(Section { images, ..section });
     }
 
     fn images(&mut self, prefix: &str, figures: &[Figure]) -> Vec<(String, String)> {
@@ -119,7 +119,7 @@ impl Page<'_> {
             Detail::Timing { profiles } => (Vec::new(), pulsar_figures::of(profiles).into()),
             Detail::Throughput { .. } => return None,
         };
-        let is_alone = cases(&self.report.outcomes).count() == 1;
+        let is_alone = outcomes.len() == self.report.outcomes.len();
         let section = Section {
             title: format!("{} on {}", outcome.case, outcome.engine),
             has_failed: outcome.status == Status::Failed,
@@ -230,7 +230,11 @@ fn attachments(report: &Report) -> Vec<Attachment> {
             .map(|sha| format!("# SHA-256 of the taps as little-endian doubles: {sha}\n"));
         let name = format!("{number:03}-{}.toml", slug(&outcome.case));
         all.push(Attachment::new(InputText { name, text: toml + &String::from_iter(digest) }, &outcome.case));
-        read = distinct(read.into_iter().chain(files));
+        for file in files {
+            if !read.contains(&file) {
+                read.push(file);
+            }
+        }
     }
     // A report of many files would grow by megabytes for taps that its settings make again.
     let filters =
